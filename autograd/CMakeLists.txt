@@ -1,0 +1,2 @@
+lamina_library(autograd)
+target_link_libraries(lamina_autograd PUBLIC lamina_tensor)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <lamina/autograd/gradient.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <cstdint>
+#include <span>
+
+namespace lamina::internal {
+
+/// The number by which a tape knows a tensor that it tracks.
+using Slot = int64_t;
+inline constexpr Slot kUntracked = -1;
+
+/// What a tape keeps of one application of a primitive. A value is undefined unless `vjp_reads` asked for it.
+struct Saved {
+  struct Operand {
+    Slot slot;
+    Shape shape;
+    DType dtype;
+    Tensor value;
+  };
+
+  SmallVector<Operand, 2> operands;
+  SmallVector<Tensor, 1> results;
+};
+
+/// One application of a primitive, as its `vjp_rule` sees it.
+class BackwardStep {
+ public:
+  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients)
+      : saved_(saved), cotangents_(cotangents), gradients_(gradients) {}
+
+  int operand_count() const { return static_cast<int>(saved_.operands.size()); }
+  bool wants(int operand) const { return saved_.operands[operand].slot != kUntracked; }
+  const Shape& shape(int operand) const { return saved_.operands[operand].shape; }
+  DType dtype(int operand) const { return saved_.operands[operand].dtype; }
+  const Tensor& operand(int index) const { return saved_.operands[index].value; }
+  const Tensor& result(int index = 0) const { return saved_.results[index]; }
+
+  /// A rule may move from a cotangent at its last use, so that the memory is reused.
+  Tensor& cotangent(int result = 0) { return cotangents_[result]; }
+  Gradient& gradient(int operand) { return gradients_[saved_.operands[operand].slot]; }
+
+ private:
+  const Saved& saved_;
+  std::span<Tensor> cotangents_;
+  std::span<Gradient> gradients_;
+};
+
+}  // namespace lamina::internal

@@ -1,0 +1,21 @@
+#include <lamina/autograd/forward.h>
+#include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/core/dispatch.h>
+
+namespace lamina::internal {
+
+Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<Tensor> tangents) {
+  const bool moves = std::ranges::any_of(tangents, &Tensor::defined);
+  const TensorList kept = moves ? TensorList(operands.begin(), operands.end()) : TensorList();
+  Duals duals{dispatch(primitive, operands), {}};
+  if (moves && std::ranges::any_of(duals.values, is_floating_point, &Tensor::dtype)) {
+    const ForwardStep step{kept, duals.values, tangents};
+    primitive.visit([&]<class P>(const P& p) {
+      if constexpr (Differentiable<P>) duals.tangents = jvp_rule(p, step);
+    });
+  }
+  duals.tangents.resize(duals.values.size());
+  return duals;
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,55 @@
+// The primitives that combine the elements along some dims, and are not linear.
+#include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina::internal {
+namespace {
+
+/// `y`, a reduction of `x` over `dims`, shaped to broadcast against it.
+Tensor unreduced(const Tensor& y, const Tensor& x, const Dims& dims) {
+  return reshape(y, reduced_shape(x.shape(), dims, /*keepdim=*/true));
+}
+
+/// Each element's share of an extremum's derivative.
+Tensor shares(const Extremum& p, const Tensor& x, const Tensor& y) {
+  const Tensor ties = eq(x, unreduced(y, x, p.dims)).to(x.dtype());
+  return ties / sum(ties, p.dims, /*keepdim=*/true);
+}
+
+Tensor softmax_product(const Tensor& t, const Tensor& y, int dim) {
+  return (t - sum(t * y, dim, /*keepdim=*/true)) * y;
+}
+
+}  // namespace
+
+TensorList jvp_rule(const Extremum& p, const ForwardStep& step) {
+  const Tensor share = shares(p, step.operands[0], step.results[0]);
+  // An infinite tangent of an element that lost must not become NaN.
+  return sum(where_positive(step.tangents[0], share) * share, p.dims, p.keepdim);
+}
+
+Reads vjp_reads(const Extremum& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
+
+void vjp_rule(const Extremum& p, BackwardStep& step) {
+  const Tensor& x = step.operand(0);
+  step.gradient(0).add(unreduced(step.cotangent(), x, p.dims) * shares(p, x, step.result()));
+}
+
+TensorList jvp_rule(const Softmax& p, const ForwardStep& step) {
+  const Tensor& t = step.tangents[0];
+  const Tensor& y = step.results[0];
+  return p.log ? t - sum(t * exp(y), p.dim, /*keepdim=*/true) : softmax_product(t, y, p.dim);
+}
+
+Reads vjp_reads(const Softmax& /*p*/, int /*operand*/) { return kReadsResults; }
+
+void vjp_rule(const Softmax& p, BackwardStep& step) {
+  const Tensor& t = step.cotangent();
+  const Tensor& y = step.result();
+  step.gradient(0).add(p.log ? t - exp(y) * sum(t, p.dim, /*keepdim=*/true) : softmax_product(t, y, p.dim));
+}
+
+}  // namespace lamina::internal

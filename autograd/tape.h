@@ -1,0 +1,48 @@
+#pragma once
+
+#include <lamina/autograd/backward_step.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace lamina::internal {
+
+/// The primitives applied to tracked tensors at one level, in order. It holds values one wrapper down, so it outlives
+/// its level, and outer levels see the work of its backward pass. Being a flat list, it needs no recursion.
+class Tape {
+ public:
+  /// The results of a primitive, which have consecutive slots from `first_slot` unless that is `kUntracked`.
+  struct Recorded {
+    TensorList results;
+    Slot first_slot;
+  };
+
+  Tape();
+  Tape(Tape&& other) noexcept;
+  ~Tape();
+
+  /// A slot for an input.
+  Slot add_input() { return slot_count_++; }
+
+  /// Applies `primitive` to `operands`, which it may move from, and keeps what their gradients will need.
+  Recorded apply(Primitive primitive, std::span<Tensor> operands, std::span<const Slot> slots);
+
+  /// One empty gradient for each slot, for the caller to seed.
+  std::vector<Gradient> new_gradients() const { return std::vector<Gradient>(slot_count_); }
+
+  /// Carries `gradients` back to the inputs. On an rvalue this frees what was saved as it goes.
+  void backward(std::span<Gradient> gradients) const&;
+  void backward(std::span<Gradient> gradients) &&;
+
+ private:
+  class Node;
+  template <class P>
+  class NodeOf;
+
+  std::vector<std::unique_ptr<Node>> nodes_;
+  Slot slot_count_ = 0;
+};
+
+}  // namespace lamina::internal

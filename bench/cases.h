@@ -1,0 +1,8 @@
+#pragma once
+
+namespace bench {
+
+void add_classifier_cases();
+void add_overhead_cases();
+
+}  // namespace bench

@@ -1,0 +1,49 @@
+// Gradients of classifiers, named job/model/how as in peers/targets.json.
+#include "cases.h"
+#include "harness.h"
+#include "models.h"
+
+namespace bench {
+namespace {
+
+template <class Model>
+Tensor loss(const Model& model, const Tensor& x, const Tensor& label) {
+  return cross_entropy(model(x), label);
+}
+
+/// The baseline that `vmap` replaces.
+template <class Model>
+std::vector<Model> gradients_by_loop(const Model& model, const Tensor& batch, const Tensor& labels) {
+  std::vector<Model> gradients;
+  gradients.reserve(batch.size(0));
+  for (int64_t i = 0; i < batch.size(0); ++i) gradients.push_back(grad(loss<Model>)(model, batch[i], labels[i]));
+  return gradients;
+}
+
+template <class Model, class Job>
+void add_job(const std::string& name, Job job) {
+  add_case(name, [job](benchmark::State& state) {
+    Stream stream;
+    const Model model = Model::draw(stream);
+    const Tensor batch = Model::draw_batch(stream);
+    const Tensor labels = stream.integers({batch.size(0)}, 10);
+    measure(state, [&] { return job(model, batch, labels); });
+  });
+}
+
+template <class Model>
+void add_model(const std::string& name) {
+  const VmapOptions over_examples{.in_dims = {kUnmapped, 0, 0}};
+  add_job<Model>("per_sample/" + name + "/eager", vmap(grad(loss<Model>), over_examples));
+  add_job<Model>("per_sample/" + name + "/loop", gradients_by_loop<Model>);
+  add_job<Model>("batch_grad/" + name + "/eager", grad(vmap(loss<Model>, over_examples)));
+}
+
+}  // namespace
+
+void add_classifier_cases() {
+  add_model<Tiny>("tiny");
+  add_model<Mlp>("mlp");
+}
+
+}  // namespace bench

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+#include <lamina/lamina.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+/// SplitMix64 from state 0, which draws the same inputs as peers/workloads.py.
+class Stream {
+ public:
+  lamina::Tensor uniform(const lamina::Shape& shape, double bound, lamina::DType dtype = lamina::kFloat32) {
+    return ((2 * unit(shape) - 1) * bound).to(dtype);
+  }
+
+  lamina::Tensor integers(const lamina::Shape& shape, int64_t count) {
+    return (unit(shape) * count).to(lamina::kInt64);
+  }
+
+ private:
+  lamina::Tensor unit(const lamina::Shape& shape) {
+    std::vector<double> values(lamina::internal::numel_of(shape));
+    for (double& value : values) {
+      uint64_t z = state_ += 0x9E3779B97F4A7C15;
+      z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+      z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+      value = static_cast<double>((z ^ (z >> 31)) >> 11) * 0x1p-53;
+    }
+    return lamina::tensor(values, shape);
+  }
+
+  uint64_t state_ = 0;
+};
+
+/// Times `job`, which returns a tree. Outside the timed loop it reports the sum of the squares of the result, to
+/// compare with the peers', and the result's size beside the peak of memory that one warm call adds.
+template <class Job>
+void measure(benchmark::State& state, const Job& job) {
+  using lamina::Tensor;
+  double sum_of_squares = 0;
+  size_t result_bytes = 0;
+  for (const Tensor& leaf : lamina::tree_leaves(job())) {
+    const Tensor wide = flatten(leaf.to(lamina::kFloat64));
+    sum_of_squares += dot(wide, wide).item<double>();
+    result_bytes += leaf.numel() * element_size(leaf.dtype());
+  }
+  const size_t before = lamina::memory_stats().current_bytes;
+  lamina::reset_peak_memory();
+  benchmark::DoNotOptimize(job());
+  state.counters["peak_bytes"] = static_cast<double>(lamina::memory_stats().peak_bytes - before);
+  state.counters["result_bytes"] = static_cast<double>(result_bytes);
+  state.counters["sum_of_squares"] = sum_of_squares;
+
+  while (state.KeepRunning()) benchmark::DoNotOptimize(job());
+}
+
+/// Registers `body(state)` under `name`, in wall-clock time.
+template <class Body>
+void add_case(const std::string& name, Body body, benchmark::TimeUnit unit = benchmark::kMicrosecond) {
+  benchmark::RegisterBenchmark(name.c_str(), std::move(body))->UseRealTime()->Unit(unit);
+}
+
+}  // namespace bench

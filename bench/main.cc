@@ -1,0 +1,18 @@
+#include <benchmark/benchmark.h>
+#include <lamina/tensor/cpu/blas.h>
+#include <lamina/tensor/cpu/threads.h>
+
+#include <string>
+
+#include "cases.h"
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  benchmark::AddCustomContext("kernels", lamina::internal::cpu::describe_backends());
+  benchmark::AddCustomContext("threads", std::to_string(lamina::get_num_threads()));
+  bench::add_classifier_cases();
+  bench::add_overhead_cases();
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}

@@ -1,0 +1,34 @@
+# Turns on the project's warnings for a target.
+function(lamina_warnings target)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${LAMINA_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# Makes the current folder the library lamina_<name>, from all its sources. Headers are included as <lamina/name/...>
+# through a link of the library's own, so a library sees only the headers of those that it links.
+function(lamina_library name)
+  set(target lamina_${name})
+  set(include_dir "${CMAKE_CURRENT_BINARY_DIR}/include")
+  file(MAKE_DIRECTORY "${include_dir}/lamina")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${include_dir}/lamina/${name}" SYMBOLIC)
+
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  add_library(${target} ${sources})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${include_dir}>"
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # Integer tensors wrap around, as in PyTorch. The other flags let loops vectorise, and change no result.
+  target_compile_options(${target} PRIVATE -fwrapv -fno-math-errno -fno-trapping-math -fno-semantic-interposition
+                                           $<$<CONFIG:Release>:-O2>)
+  lamina_warnings(${target})
+
+  install(TARGETS ${target} EXPORT lamina-targets)
+  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lamina/${name} FILES_MATCHING PATTERN *.h)
+endfunction()
+
+# Adds a program of the project's own.
+function(lamina_program target)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE lamina::lamina)
+  lamina_warnings(${target})
+endfunction()

@@ -1,0 +1,2 @@
+lamina_library(functorch)
+target_link_libraries(lamina_functorch PUBLIC lamina_autograd)

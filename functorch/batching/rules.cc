@@ -1,0 +1,108 @@
+#include <lamina/functorch/batching/rules.h>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/primitives/shape_rules.h>
+
+namespace lamina::internal {
+namespace {
+
+/// Padding the rank after the batch dim keeps broadcasting from pairing it with a logical dim.
+void pad_rank(Tensor& x, int logical_rank) {
+  if (x.dim() > logical_rank) return;
+  Reshape padded{x.shape()};
+  while (rank_of(padded.shape) <= logical_rank) padded.shape.insert(padded.shape.begin() + 1, 1);
+  x = apply_primitive(padded, std::move(x));
+}
+
+TensorList elementwise(Primitive primitive, Batch& batch) {
+  int rank = 0;
+  for (size_t i = 0; i < batch.operands.size(); ++i) {
+    rank = std::max(rank, batch.operands[i].dim() - static_cast<int>(batch.batched[i]));
+  }
+  for (size_t i = 0; i < batch.operands.size(); ++i) {
+    if (batch.batched[i]) pad_rank(batch.operands[i], rank);
+  }
+  return dispatch(primitive, batch.operands);
+}
+
+/// For a primitive that works along `dim` and treats all other dims alike.
+template <class P>
+TensorList along_next_dim(P p, Batch& batch) {
+  ++p.dim;
+  return dispatch(p, batch.operands);
+}
+
+template <class P>
+TensorList along_next_dims(P p, Batch& batch) {
+  for (int& dim : p.dims) ++dim;
+  return dispatch(p, batch.operands);
+}
+
+}  // namespace
+
+void Batch::add_unit_dim(int operand) {
+  if (!batched[operand]) operands[operand] = unsqueeze(operands[operand], 0);
+}
+
+void Batch::add_batch_dim(int operand) {
+  if (!batched[operand]) operands[operand] = expand(operands[operand], with_dim(operands[operand].shape(), 0, size));
+}
+
+TensorList batch_rule(const Unary& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const Binary& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const Where& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const Cast& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const Detach& p, Batch& batch) { return elementwise(p, batch); }
+
+TensorList batch_rule(const Narrow& p, Batch& batch) { return along_next_dim(p, batch); }
+TensorList batch_rule(const ArgExtremum& p, Batch& batch) { return along_next_dim(p, batch); }
+TensorList batch_rule(const Argsort& p, Batch& batch) { return along_next_dim(p, batch); }
+TensorList batch_rule(const Softmax& p, Batch& batch) { return along_next_dim(p, batch); }
+TensorList batch_rule(const Sum& p, Batch& batch) { return along_next_dims(p, batch); }
+TensorList batch_rule(const Extremum& p, Batch& batch) { return along_next_dims(p, batch); }
+
+TensorList batch_rule(const Random& p, Batch& batch) { return dispatch(p, batch.operands); }
+
+TensorList batch_rule(const Reshape& p, Batch& batch) {
+  return dispatch(Reshape{with_dim(p.shape, 0, batch.size)}, batch.operands);
+}
+
+TensorList batch_rule(const Permute& p, Batch& batch) {
+  Permute shifted{{0}};
+  for (const int dim : p.dims) shifted.dims.push_back(dim + 1);
+  return dispatch(shifted, batch.operands);
+}
+
+TensorList batch_rule(const Expand& p, Batch& batch) {
+  pad_rank(batch.operands[0], rank_of(p.shape));
+  return dispatch(Expand{with_dim(p.shape, 0, batch.size)}, batch.operands);
+}
+
+TensorList batch_rule(const Assemble& p, Batch& batch) {
+  for (int i = 0; i < std::ssize(batch.operands); ++i) batch.add_batch_dim(i);
+  return along_next_dim(p, batch);
+}
+
+TensorList batch_rule(const Gather& p, Batch& batch) {
+  batch.add_unit_dim(0);
+  batch.add_unit_dim(1);
+  return along_next_dim(p, batch);
+}
+
+TensorList batch_rule(const ScatterAdd& p, Batch& batch) {
+  batch.add_batch_dim(0);
+  batch.add_unit_dim(1);
+  return dispatch(ScatterAdd{p.dim + 1, with_dim(p.shape, 0, batch.size), p.rules}, batch.operands);
+}
+
+TensorList batch_rule(const Contract& p, Batch& batch) {
+  int label = 0;
+  while (contains(p.lhs, label) || contains(p.rhs, label)) ++label;
+  Contract batched = p;
+  if (batch.batched[0]) batched.lhs.insert(batched.lhs.begin(), label);
+  if (batch.batched[1]) batched.rhs.insert(batched.rhs.begin(), label);
+  batched.result.insert(batched.result.begin(), label);
+  return dispatch(batched, batch.operands);
+}
+
+}  // namespace lamina::internal

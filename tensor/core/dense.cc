@@ -1,0 +1,54 @@
+#include <lamina/tensor/core/dense.h>
+
+namespace lamina::internal {
+
+bool DenseTensor::is_contiguous() const {
+  int64_t expected = 1;
+  for (int dim = rank_of(shape()) - 1; dim >= 0; --dim) {
+    if (shape()[dim] != 1 && strides_[dim] != expected) return numel_of(shape()) == 0;
+    expected *= shape()[dim];
+  }
+  return true;
+}
+
+bool DenseTensor::is_sole_owner() const {
+  return unique() && storage_->unique() && storage_->size() == numel_of(shape()) * element_size(dtype());
+}
+
+Tensor DenseTensor::view(Shape shape, Strides strides, int64_t offset) const {
+  check_shape(shape);
+  std::byte* first = numel_of(shape) == 0 ? first_ : first_ + offset * static_cast<int64_t>(element_size(dtype()));
+  return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype(), storage_, first);
+}
+
+Strides row_major_strides(const Shape& shape) {
+  Dims order;
+  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) order.push_back(dim);
+  return packed_strides(shape, order);
+}
+
+Strides packed_strides(const Shape& shape, const Dims& inner_to_outer) {
+  check_shape(shape);
+  Strides strides;
+  strides.resize(shape.size(), 0);
+  int64_t stride = 1;
+  for (const int dim : inner_to_outer) {
+    strides[dim] = stride;
+    stride *= std::max<int64_t>(shape[dim], 1);
+  }
+  return strides;
+}
+
+Tensor uninitialized(const Shape& shape, DType dtype) { return uninitialized(shape, row_major_strides(shape), dtype); }
+
+Tensor uninitialized(Shape shape, Strides strides, DType dtype) {
+  size_t size = element_size(dtype);
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (strides[dim] != 0 || shape[dim] == 0) size *= shape[dim];
+  }
+  auto storage = Ref<Storage>::make(size);
+  std::byte* first = storage->data();
+  return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype, std::move(storage), first);
+}
+
+}  // namespace lamina::internal

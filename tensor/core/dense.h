@@ -1,0 +1,71 @@
+#pragma once
+
+#include <lamina/tensor/core/memory.h>
+#include <lamina/tensor/core/ref.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <cstddef>
+
+namespace lamina::internal {
+
+/// The distance in elements between neighbours along each dim. It is 0 along a broadcast dim, and can be negative.
+using Strides = Shape;
+
+/// A block of memory, shared by the tensors that view it.
+class Storage final : public Counted {
+ public:
+  explicit Storage(size_t size) : size_(size), data_(static_cast<std::byte*>(allocate(size))) {}
+  ~Storage() override { deallocate(data_, size_); }
+
+  size_t size() const { return size_; }
+  std::byte* data() const { return data_; }
+
+ private:
+  size_t size_;
+  std::byte* data_;
+};
+
+/// A plain tensor: a strided view of storage. Only kernels write to it, and only before anyone else can see it.
+class DenseTensor final : public TensorImpl {
+ public:
+  DenseTensor(Shape shape, Strides strides, DType dtype, Ref<Storage> storage, std::byte* first)
+      : TensorImpl(std::move(shape), dtype, /*is_wrapper=*/false),
+        strides_(std::move(strides)),
+        storage_(std::move(storage)),
+        first_(first) {}
+
+  const Strides& strides() const { return strides_; }
+  std::byte* bytes() const { return first_; }
+  template <class T>
+  T* data() const {
+    return reinterpret_cast<T*>(first_);
+  }
+
+  /// Whether the elements lie one after another in row-major order.
+  bool is_contiguous() const;
+  /// Whether no other handle or view can see the memory, and this tensor is not a small part of it.
+  bool is_sole_owner() const;
+
+  /// Another view of the same memory, which starts `offset` elements further on.
+  Tensor view(Shape shape, Strides strides, int64_t offset = 0) const;
+
+ private:
+  Strides strides_;
+  Ref<Storage> storage_;
+  std::byte* first_;
+};
+
+/// `x`, which must wear no wrapper.
+inline const DenseTensor& dense(const Tensor& x) { return static_cast<const DenseTensor&>(TensorAccess::impl(x)); }
+
+Strides row_major_strides(const Shape& shape);
+
+/// Strides that pack `shape` with the dims of `inner_to_outer` in that order. Other dims get stride 0.
+Strides packed_strides(const Shape& shape, const Dims& inner_to_outer);
+
+/// A new row-major tensor whose elements are yet to be written.
+Tensor uninitialized(const Shape& shape, DType dtype);
+/// The same with `packed_strides`.
+Tensor uninitialized(Shape shape, Strides strides, DType dtype);
+
+}  // namespace lamina::internal

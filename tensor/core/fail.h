@@ -1,0 +1,62 @@
+#pragma once
+
+#include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/shape.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+// Raises `lamina::Error` without including it, since Abseil's status headers are slow to compile.
+namespace lamina::internal {
+
+/// Names the running operation for errors. The outermost name wins, so a composite operation is blamed rather than
+/// the parts that the user never called. It must not be alive while a user's function runs.
+class Call {
+ public:
+  explicit Call(const char* name) : outer_(current_) {
+    if (outer_ == nullptr) current_ = name;
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() { current_ = outer_; }
+
+  static const char* current() { return current_; }
+
+ private:
+  static inline constinit thread_local const char* current_ = nullptr;
+  const char* outer_;
+};
+
+/// The `absl::StatusCode` of the same name.
+enum class Cause : uint8_t { kInvalidArgument, kOutOfRange, kFailedPrecondition, kResourceExhausted };
+
+/// One part of a message.
+struct Text {
+  Text(const char* text);
+  Text(std::string_view text);
+  Text(const std::string& text);
+  Text(std::integral auto number) : value(std::to_string(number)) {}
+  Text(double number);
+  Text(DType dtype);
+  Text(const Shape& shape);
+  Text(const Dims& dims);
+
+  std::string value;
+};
+
+[[noreturn]] void raise(Cause cause, std::initializer_list<Text> parts);
+
+/// Throws an `Error` whose message is the current `Call`'s name and then `parts`.
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Cause cause, const Parts&... parts) {
+  raise(cause, {parts...});
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(const Parts&... parts) {
+  raise(Cause::kInvalidArgument, {parts...});
+}
+
+}  // namespace lamina::internal

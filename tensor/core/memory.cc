@@ -1,0 +1,162 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/memory.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+
+namespace lamina {
+namespace {
+
+constexpr size_t kAlignment = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+// Four size classes to each doubling. The unused end of a large block is never touched, so it costs no memory.
+constexpr int kClassBits = 2;
+constexpr size_t kClassCount = 64 << kClassBits;
+
+struct SizeClass {
+  explicit SizeClass(size_t request) {
+    const size_t last_byte = std::max(request, kAlignment) - 1;
+    const int shift = std::bit_width(last_byte) - 1 - kClassBits;
+    bytes = ((last_byte >> shift) + 1) << shift;
+    index = (static_cast<size_t>(shift) << kClassBits) + (last_byte >> shift);
+  }
+
+  size_t bytes;
+  size_t index;
+};
+
+// Page faults, not arithmetic, dominate a call that writes a large result into fresh memory. Huge pages cut their
+// number, and the cache below avoids them altogether.
+void* system_allocate(size_t bytes) {
+  const size_t alignment = bytes < kHugePage ? kAlignment : kHugePage;
+  void* block = nullptr;
+  if (posix_memalign(&block, alignment, bytes) != 0) return nullptr;
+  if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+/// Freed blocks by size class. Each is linked through its own first bytes, so that freeing allocates nothing.
+class BlockCache {
+ public:
+  /// The most recently freed block of the class, which is the likeliest to be in the CPU's cache.
+  void* take(SizeClass size) {
+    const std::lock_guard lock(mutex_);
+    Block* block = newest_[size.index];
+    if (block != nullptr) unlink(block);
+    return block;
+  }
+
+  void give(void* memory, SizeClass size) noexcept {
+    const std::lock_guard lock(mutex_);
+    if (size.bytes > limit_) return std::free(memory);
+    shrink_to(limit_ - size.bytes);
+    Block*& newest = newest_[size.index];
+    auto* block = new (memory) Block{.size = size, .older = newest, .earlier = latest_};
+    if (newest != nullptr) newest->newer = block;
+    (latest_ != nullptr ? latest_->later : earliest_) = block;
+    newest = latest_ = block;
+    bytes_ += size.bytes;
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    shrink_to(0);
+  }
+
+  void set_limit(size_t limit) {
+    const std::lock_guard lock(mutex_);
+    limit_ = limit;
+    shrink_to(limit);
+  }
+
+  size_t bytes() {
+    const std::lock_guard lock(mutex_);
+    return bytes_;
+  }
+
+ private:
+  struct Block {
+    SizeClass size;
+    Block* older = nullptr;  // Within its class.
+    Block* newer = nullptr;
+    Block* earlier = nullptr;  // Among all blocks.
+    Block* later = nullptr;
+  };
+  static_assert(sizeof(Block) <= kAlignment);
+
+  void unlink(Block* block) {
+    (block->newer != nullptr ? block->newer->older : newest_[block->size.index]) = block->older;
+    if (block->older != nullptr) block->older->newer = block->newer;
+    (block->later != nullptr ? block->later->earlier : latest_) = block->earlier;
+    (block->earlier != nullptr ? block->earlier->later : earliest_) = block->later;
+    bytes_ -= block->size.bytes;
+  }
+
+  void shrink_to(size_t bytes) {
+    while (bytes_ > bytes) {
+      Block* block = earliest_;
+      unlink(block);
+      std::free(block);
+    }
+  }
+
+  std::mutex mutex_;
+  std::array<Block*, kClassCount> newest_{};
+  Block* earliest_ = nullptr;
+  Block* latest_ = nullptr;
+  size_t bytes_ = 0;
+  size_t limit_ = size_t{2} << 30;
+};
+
+// Never destroyed, so that it outlives tensors with static storage.
+BlockCache& cache() {
+  static auto* const instance = new BlockCache;
+  return *instance;
+}
+
+constinit std::atomic<size_t> current_bytes = 0;
+constinit std::atomic<size_t> peak_bytes = 0;
+
+}  // namespace
+
+MemoryStats memory_stats() { return {current_bytes.load(), peak_bytes.load(), cache().bytes()}; }
+
+void reset_peak_memory() { peak_bytes = current_bytes.load(); }
+
+void empty_cache() { cache().clear(); }
+
+void set_cache_limit(size_t bytes) { cache().set_limit(bytes); }
+
+namespace internal {
+
+void* allocate(size_t bytes) {
+  const SizeClass size(bytes);
+  void* block = cache().take(size);
+  if (block == nullptr) block = system_allocate(size.bytes);
+  if (block == nullptr) {
+    empty_cache();
+    block = system_allocate(size.bytes);
+  }
+  if (block == nullptr) fail(Cause::kResourceExhausted, "out of memory for a tensor of ", bytes, " bytes.");
+
+  const size_t current = current_bytes.fetch_add(bytes, std::memory_order_relaxed) + bytes;
+  size_t peak = peak_bytes.load(std::memory_order_relaxed);
+  while (current > peak && !peak_bytes.compare_exchange_weak(peak, current, std::memory_order_relaxed)) {
+  }
+  return block;
+}
+
+void deallocate(void* block, size_t bytes) noexcept {
+  current_bytes.fetch_sub(bytes, std::memory_order_relaxed);
+  cache().give(block, SizeClass(bytes));
+}
+
+}  // namespace internal
+}  // namespace lamina

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+
+namespace lamina {
+
+/// Memory for tensors' elements, over the whole process.
+struct MemoryStats {
+  size_t current_bytes = 0;  ///< Held by live tensors.
+  size_t peak_bytes = 0;     ///< The most that `current_bytes` has been since `reset_peak_memory`.
+  size_t cached_bytes = 0;   ///< Freed, and kept for reuse.
+};
+
+MemoryStats memory_stats();
+
+/// Starts the peak again from the current use.
+void reset_peak_memory();
+
+/// Returns all cached memory to the system.
+void empty_cache();
+
+/// Bounds the cached memory, 2 GiB at first. The blocks that have been unused for longest go first.
+void set_cache_limit(size_t bytes);
+
+namespace internal {
+
+/// `bytes` of memory aligned for any SIMD vector. Throws an `Error` if there is none.
+void* allocate(size_t bytes);
+void deallocate(void* block, size_t bytes) noexcept;
+
+}  // namespace internal
+}  // namespace lamina

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+// A row gives a tag and its name in text, which is PyTorch's.
+// clang-format off
+#define LAMINA_MODES(X)        \
+  X(kNone, "none")             \
+  X(kMean, "mean")             \
+  X(kSum, "sum")               \
+  X(kError, "error")           \
+  X(kSame, "same")             \
+  X(kDifferent, "different")
+// clang-format on
+
+namespace lamina {
+namespace internal {
+
+#define LAMINA_ENUMERATOR(tag, name) tag,
+enum class Mode : uint8_t { LAMINA_MODES(LAMINA_ENUMERATOR) };
+#undef LAMINA_ENUMERATOR
+
+std::string name_of(Mode mode);
+Mode parse_mode(std::string_view name, std::initializer_list<Mode> accepted);
+
+/// The type of one tag. It converts to an options struct whose `kTagged` names a member that accepts it.
+template <Mode kMode>
+struct Tag {
+  template <class Options>
+    requires requires(Options options, Tag tag) { options.*Options::kTagged = tag; }
+  operator Options() const {
+    Options options;
+    options.*Options::kTagged = *this;
+    return options;
+  }
+
+  friend std::string to_string(Tag /*tag*/) { return name_of(kMode); }
+};
+
+}  // namespace internal
+
+#define LAMINA_TAG(tag, name) inline constexpr internal::Tag<internal::Mode::tag> tag;
+LAMINA_MODES(LAMINA_TAG)
+#undef LAMINA_TAG
+
+/// An option that holds one of the tags `kAccepted`. Giving it any other does not compile.
+template <auto... kAccepted>
+class OneOf {
+  template <internal::Mode kMode>
+  static constexpr internal::Mode mode_of(internal::Tag<kMode> /*tag*/) {
+    return kMode;
+  }
+
+ public:
+  template <internal::Mode kMode>
+    requires((kMode == mode_of(kAccepted)) || ...)
+  constexpr OneOf(internal::Tag<kMode> /*tag*/) : mode_(kMode) {}
+
+  /// The tag with this name. A wrong name is an error that lists the right ones.
+  static OneOf parse(std::string_view name) { return OneOf(internal::parse_mode(name, {mode_of(kAccepted)...})); }
+
+  friend std::string to_string(OneOf option) { return internal::name_of(option.mode_); }
+  friend constexpr bool operator==(OneOf a, OneOf b) = default;
+
+ private:
+  explicit OneOf(internal::Mode mode) : mode_(mode) {}
+
+  internal::Mode mode_;
+};
+
+}  // namespace lamina

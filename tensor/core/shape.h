@@ -1,0 +1,92 @@
+#pragma once
+
+#include <lamina/tensor/core/small_vector.h>
+
+#include <concepts>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace lamina {
+
+/// The most dims a tensor can have, counting one for each `vmap` around it.
+inline constexpr int kMaxRank = 32;
+
+/// The size of each dim: `{2, 3}`, one size, or a vector.
+class Shape : public internal::SmallVector<int64_t, 6> {
+ public:
+  using SmallVector::SmallVector;
+  Shape() noexcept {}  // NOLINT(modernize-use-equals-default): `Shape{}` need not zero the inline sizes.
+  template <std::integral T>
+  Shape(const std::vector<T>& sizes) : SmallVector(sizes.begin(), sizes.end()) {}
+
+  operator std::vector<int64_t>() const { return {begin(), end()}; }
+  friend bool operator==(const Shape& a, const Shape& b) { return a.equals(b); }
+};
+
+/// Stands for every dim where `Dims` is expected: `sum(x, kAllDims, /*keepdim=*/true)`.
+struct AllDims {};
+inline constexpr AllDims kAllDims;
+
+/// Some dims of a tensor: one dim, `{0, -1}`, a vector, or `kAllDims`. Negative dims count from the end.
+class Dims : public internal::SmallVector<int, 8> {
+ public:
+  using SmallVector::SmallVector;
+  Dims() noexcept {}  // NOLINT(modernize-use-equals-default): as for Shape.
+  Dims(AllDims /*all*/) : all_(true) {}
+  template <std::integral T>
+  Dims(const std::vector<T>& dims) : SmallVector(dims.begin(), dims.end()) {}
+
+  bool is_all() const { return all_; }
+  friend bool operator==(const Dims& a, const Dims& b) { return a.all_ == b.all_ && a.equals(b); }
+
+ private:
+  bool all_ = false;
+};
+
+/// Such as "[2, 3]".
+std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+/// The shape to which both `a` and `b` broadcast.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+namespace internal {
+
+inline int rank_of(const Shape& shape) { return static_cast<int>(shape.size()); }
+
+/// The product of the sizes of a valid shape.
+inline int64_t numel_of(const Shape& shape) {
+  int64_t numel = 1;
+  for (const int64_t size : shape) numel *= size;
+  return numel;
+}
+
+/// Refuses negative sizes, too many dims, and more elements than memory could be asked for.
+void check_shape(const Shape& shape);
+
+/// `dim` as an index in [0, rank). As in PyTorch, a 0-d tensor accepts 0 and -1.
+int resolve_dim(int dim, int rank);
+
+/// Each of `dims` resolved, in their order; they must differ. A 0-d tensor has none.
+Dims resolve_dims(const Dims& dims, int rank);
+
+/// `first`, ..., `last` - 1.
+Dims dim_range(int first, int last);
+
+inline bool contains(const Dims& dims, int dim) { return std::ranges::find(dims, dim) != dims.end(); }
+
+/// `shape` with one size replaced, inserted or removed.
+Shape with_size(Shape shape, int dim, int64_t size);
+Shape with_dim(Shape shape, int dim, int64_t size);
+Shape without_dim(Shape shape, int dim);
+
+/// The sizes of `a`, then those of `b`.
+Shape joined(Shape a, const Shape& b);
+
+/// `shape` once `dims` are reduced: dropped, or kept with size 1.
+Shape reduced_shape(const Shape& shape, const Dims& dims, bool keepdim);
+
+}  // namespace internal
+}  // namespace lamina

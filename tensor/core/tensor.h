@@ -1,0 +1,147 @@
+#pragma once
+
+#include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/ref.h>
+#include <lamina/tensor/core/shape.h>
+#include <lamina/tensor/core/small_vector.h>
+
+#include <cstdint>
+#include <iosfwd>
+#include <limits>
+#include <string>
+#include <vector>
+
+namespace lamina {
+
+class Index;
+
+namespace internal {
+
+/// What a `Tensor` points to: a `DenseTensor`, or a `Wrapper` that a transform put around another tensor.
+class TensorImpl : public Counted {
+ public:
+  /// The logical shape, without the dims that `vmap` hides.
+  const Shape& shape() const { return shape_; }
+  DType dtype() const { return dtype_; }
+  bool is_wrapper() const { return is_wrapper_; }
+
+ protected:
+  TensorImpl(Shape shape, DType dtype, bool is_wrapper)
+      : shape_(std::move(shape)), dtype_(dtype), is_wrapper_(is_wrapper) {}
+
+ private:
+  Shape shape_;
+  DType dtype_;
+  bool is_wrapper_;
+};
+
+struct TensorAccess;
+[[noreturn]] void fail_undefined_tensor();
+
+}  // namespace internal
+
+/// An n-dimensional array, and a value: copies are cheap, and no operation changes what another handle sees.
+class Tensor {
+ public:
+  /// An undefined tensor, which can only be assigned to.
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  // `&` keeps `x[0] = y` from compiling: it would assign to a temporary.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  ~Tensor() = default;
+
+  bool defined() const { return impl_.get() != nullptr; }
+  DType dtype() const { return impl().dtype(); }
+  /// Inside `vmap`, the shape of one example.
+  const Shape& shape() const& { return impl().shape(); }
+  Shape shape() && { return impl().shape(); }
+  /// The number of dims.
+  int dim() const { return internal::rank_of(impl().shape()); }
+  /// The size of one dim; negative dims count from the end.
+  int64_t size(int dim) const;
+  int64_t numel() const { return internal::numel_of(impl().shape()); }
+
+  /// The same values in another dtype.
+  Tensor to(DType dtype) const;
+
+  /// NumPy's indexing: `x[0]`, `x[indices]`, `x[{Slice(1, 3), kNewAxis, -1}]`.
+  Tensor operator[](const Index& index) const;
+
+  /// The only element. It sees through `grad`, and throws inside `vmap`.
+  template <internal::Number T>
+  T item() const;
+
+  /// The elements in row-major order. It sees through `grad`, and throws inside `vmap`.
+  template <internal::Number T>
+  std::vector<T> to_vector() const;
+
+ private:
+  friend struct internal::TensorAccess;
+
+  internal::TensorImpl& impl() const {
+    if (!defined()) internal::fail_undefined_tensor();
+    return *impl_;
+  }
+
+  internal::Ref<internal::TensorImpl> impl_;
+};
+
+/// The elements as NumPy lays them out, inside any wrappers that the tensor wears.
+std::string to_string(const Tensor& x);
+std::ostream& operator<<(std::ostream& out, const Tensor& x);
+
+namespace internal {
+
+using TensorList = SmallVector<Tensor, 3>;
+
+struct TensorAccess {
+  static TensorImpl& impl(const Tensor& x) { return x.impl(); }
+
+  template <class Impl, class... Args>
+  static Tensor make(Args&&... args) {
+    Tensor x;
+    x.impl_ = Ref<TensorImpl>::make<Impl>(std::forward<Args>(args)...);
+    return x;
+  }
+};
+
+/// A tensor's elements, row-major in memory that `owner` keeps alive.
+struct Elements {
+  Tensor owner;
+  const void* data;
+};
+
+enum class Reading : uint8_t { kItem, kVector };
+
+/// The elements of `x` as `dtype`. If that is an integer type, they must lie in [`lowest`, `highest`].
+Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lowest, uint64_t highest);
+
+/// The element type through which values of type `T` are read.
+template <Number T>
+using ReadAs = std::conditional_t<std::same_as<T, bool> || std::same_as<T, float>, T,
+                                  std::conditional_t<std::integral<T>, int64_t, double>>;
+
+template <Number T>
+Elements read_elements(const Tensor& x, Reading reading) {
+  using Limits = std::numeric_limits<std::conditional_t<std::integral<T>, T, int64_t>>;
+  return read_elements(x, reading, dtype_of<ReadAs<T>>(), Limits::lowest(), Limits::max());
+}
+
+}  // namespace internal
+
+template <internal::Number T>
+T Tensor::item() const {
+  const internal::Elements elements = internal::read_elements<T>(*this, internal::Reading::kItem);
+  return static_cast<T>(*static_cast<const internal::ReadAs<T>*>(elements.data));
+}
+
+template <internal::Number T>
+std::vector<T> Tensor::to_vector() const {
+  const internal::Elements elements = internal::read_elements<T>(*this, internal::Reading::kVector);
+  const auto* first = static_cast<const internal::ReadAs<T>*>(elements.data);
+  return std::vector<T>(first, first + numel());
+}
+
+}  // namespace lamina

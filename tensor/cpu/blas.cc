@@ -1,0 +1,99 @@
+#include <absl/strings/str_cat.h>
+#include <cblas.h>
+#include <hwy/targets.h>
+#include <lamina/tensor/cpu/blas.h>
+#include <lamina/tensor/cpu/gemm.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <climits>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+namespace lamina::internal::cpu {
+namespace {
+
+/// The pthreads build has one thread count for the whole process: the first user lowers it and the last restores it.
+class PthreadsCount {
+ public:
+  void lower() {
+    const std::lock_guard lock(mutex_);
+    if (users_++ > 0) return;
+    saved_ = openblas_get_num_threads();
+    openblas_set_num_threads(1);
+  }
+
+  void restore() {
+    const std::lock_guard lock(mutex_);
+    if (--users_ == 0) openblas_set_num_threads(saved_);
+  }
+
+ private:
+  std::mutex mutex_;
+  int users_ = 0;
+  int saved_ = 1;
+};
+
+constinit PthreadsCount pthreads_count;
+
+int64_t best_simd_target() { return hwy::SupportedAndGeneratedTargets().front(); }
+
+/// OpenBLAS falls back to SSE kernels on x86 CPUs that are newer than itself.
+bool blas_lags_the_cpu() {
+  static const bool lags = best_simd_target() <= HWY_AVX2 && std::string_view(openblas_get_corename()) == "Prescott";
+  return lags;
+}
+
+struct BlasLayout {
+  CBLAS_TRANSPOSE transpose;
+  int leading;
+};
+
+/// How BLAS can read a matrix, if at all. Given a leading dimension shorter than a row, it would write nothing.
+std::optional<BlasLayout> layout_of(const MatrixView& x, int64_t rows, int64_t columns) {
+  if (x.column_stride == 1 && x.row_stride >= columns && x.row_stride <= INT_MAX) {
+    return BlasLayout{CblasNoTrans, static_cast<int>(x.row_stride)};
+  }
+  if (x.row_stride == 1 && x.column_stride >= rows && x.column_stride <= INT_MAX) {
+    return BlasLayout{CblasTrans, static_cast<int>(x.column_stride)};
+  }
+  return std::nullopt;
+}
+
+template <class T, auto kRoutine>
+void blas_gemm(const Gemm& g) {
+  const BlasLayout a = layout_of(g.a, g.m, g.k).value();
+  const BlasLayout b = layout_of(g.b, g.k, g.n).value();
+  kRoutine(CblasRowMajor, a.transpose, b.transpose, g.m, g.n, g.k, 1, g.a.at<T>(0, 0), a.leading, g.b.at<T>(0, 0),
+           b.leading, 0, g.c.at<T>(0, 0), g.c.row_stride);
+}
+
+}  // namespace
+
+SingleThreadedBlas::SingleThreadedBlas() : openmp_threads_(omp_get_max_threads()) {
+  if (openblas_get_parallel() == OPENBLAS_THREAD) pthreads_count.lower();
+  omp_set_num_threads(1);
+}
+
+SingleThreadedBlas::~SingleThreadedBlas() {
+  if (openblas_get_parallel() == OPENBLAS_THREAD) pthreads_count.restore();
+  omp_set_num_threads(openmp_threads_);
+}
+
+std::string describe_backends() {
+  return absl::StrCat("Highway ", hwy::TargetName(best_simd_target()), ", OpenBLAS ", openblas_get_corename());
+}
+
+GemmKernel blas_gemm_kernel(const Gemm& g, DType dtype) {
+  // Below this, packing both operands costs OpenBLAS more than it gains.
+  constexpr int64_t kSmallest = 96;
+  const bool large = std::min({g.m, g.n, g.k}) >= kSmallest && std::max({g.m, g.n, g.k, g.c.row_stride}) <= INT_MAX;
+  if (!large || !is_floating_point(dtype) || !layout_of(g.a, g.m, g.k) || !layout_of(g.b, g.k, g.n) ||
+      blas_lags_the_cpu()) {
+    return nullptr;
+  }
+  return dtype == kFloat32 ? blas_gemm<float, cblas_sgemm> : blas_gemm<double, cblas_dgemm>;
+}
+
+}  // namespace lamina::internal::cpu

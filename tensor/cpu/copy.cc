@@ -1,0 +1,33 @@
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/cpu/map.h>
+
+namespace lamina::internal::cpu {
+
+void copy_into(const Tensor& out, const Tensor& source) {
+  map_into(out, source.dtype() == out.dtype() ? nullptr : cast_kernel(source.dtype(), out.dtype()), {&source, 1});
+}
+
+Tensor contiguous(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype && dense(x).is_contiguous()) return x;
+  Tensor out = uninitialized(x.shape(), dtype);
+  copy_into(out, x);
+  return out;
+}
+
+Tensor repacked(const Tensor& x, const Dims& inner_to_outer) {
+  Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), inner_to_outer), x.dtype());
+  copy_into(out, x);
+  return out;
+}
+
+Tensor filled(const Shape& shape, Scalar value, DType dtype) {
+  Tensor element = uninitialized({}, {}, dtype);
+  with_type(dtype, [&]<class T> { *dense(element).data<T>() = element_from<T>(value); });
+  if (shape.empty()) return element;
+  Tensor out = uninitialized(shape, dtype);
+  copy_into(out, element);
+  return out;
+}
+
+}  // namespace lamina::internal::cpu

@@ -1,0 +1,118 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/parallel.h>
+
+namespace lamina::internal::cpu {
+namespace {
+
+// The operands of both kernels: the table is what the indices point into, and the items are what is read or added.
+constexpr int kItems = 0;
+constexpr int kIndex = 1;
+constexpr int kTable = 2;
+
+constexpr int64_t kSkip = -1;
+
+/// `index` in [0, `size`), or `kSkip`.
+int64_t resolve_index(int64_t index, int64_t size, const IndexRules& rules) {
+  if (rules.skipped.enabled && index == rules.skipped.value) return kSkip;
+  if (index >= size || index < (rules.negative ? -size : 0)) {
+    fail(Cause::kOutOfRange, "index ", index, " is out of range for a dim of size ", size, ".");
+  }
+  return index < 0 ? index + size : index;
+}
+
+/// Pairs each item with the element of the table that its index names.
+template <class T>
+class Pairing {
+ public:
+  Pairing(const Tensor& items, const Tensor& index, const Tensor& table, int dim, const IndexRules& rules)
+      : items_(dense(items)),
+        index_(dense(index)),
+        table_(dense(table)),
+        walk_(items.shape()),
+        dim_(dim),
+        rules_(rules) {
+    walk_.set(kItems, items_);
+    walk_.set(kIndex, index_);
+    walk_.set(kTable, table_);
+    walk_.freeze(kTable, dim);
+  }
+
+  const Walk& walk() const { return walk_; }
+
+  /// Calls `visit(item, element)` along `row`, or `visit(item)` where the index is skipped.
+  template <class Visit>
+  void visit_row(const Loop::Dim& row, const Loop::Steps& offsets, const Visit& visit) const {
+    auto* items = reinterpret_cast<T*>(items_.bytes() + offsets[kItems]);
+    const auto* indices = reinterpret_cast<const int64_t*>(index_.bytes() + offsets[kIndex]);
+    auto* table = reinterpret_cast<T*>(table_.bytes() + offsets[kTable]);
+    const int64_t item_stride = row.steps[kItems] / int64_t{sizeof(T)};
+    const int64_t index_stride = row.steps[kIndex] / int64_t{sizeof(int64_t)};
+    const int64_t table_stride = row.steps[kTable] / int64_t{sizeof(T)};
+    // One index often serves a whole row, as in an embedding.
+    const int64_t run = index_stride == 0 ? row.size : 1;
+    for (int64_t first = 0; first < row.size; first += run) {
+      const int64_t index = resolve_index(indices[first * index_stride], table_.shape()[dim_], rules_);
+      if (index == kSkip) {
+        for (int64_t i = first; i < first + run; ++i) visit(items[i * item_stride]);
+        continue;
+      }
+      T* elements = table + index * table_.strides()[dim_];
+      for (int64_t i = first; i < first + run; ++i) visit(items[i * item_stride], elements[i * table_stride]);
+    }
+  }
+
+ private:
+  const DenseTensor& items_;
+  const DenseTensor& index_;
+  const DenseTensor& table_;
+  Walk walk_;
+  int dim_;
+  IndexRules rules_;
+};
+
+}  // namespace
+
+TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes results) {
+  Tensor out = uninitialized(results[0].shape, results[0].dtype);
+  if (out.numel() == 0) return out;
+  with_type(out.dtype(), [&]<class T> {
+    const Pairing<T> pairing(out, operands[1], operands[0], p.dim, p.rules);
+    Loop rows = pairing.walk().loop(pairing.walk().by_stride(dim_range(0, out.dim())));
+    const Loop::Dim row = rows.take_inner();
+    parallel_for(rows.count(), row.size, [&](int64_t begin, int64_t end) {
+      rows.for_each(begin, end, [&](const Loop::Steps& offsets) {
+        pairing.visit_row(row, offsets, [](T& item, T element = T()) { item = element; });
+      });
+    });
+  });
+  return out;
+}
+
+TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes results) {
+  Tensor out = filled(p.shape, 0, results[0].dtype);
+  if (operands[0].numel() == 0) return out;
+  with_type(out.dtype(), [&]<class T> {
+    const Pairing<T> pairing(operands[0], operands[1], out, p.dim, p.rules);
+    // Threads share out only the leading dims along which the result varies, so no two add to one element.
+    Dims separate;
+    Dims shared;
+    for (int dim = out.dim() - 1; dim >= 0; --dim) (dim < p.dim && p.shape[dim] > 1 ? separate : shared).push_back(dim);
+    const Loop slabs = pairing.walk().loop(separate);
+    Loop rows = pairing.walk().loop(shared);
+    const Loop::Dim row = rows.take_inner();
+    parallel_for(slabs.count(), rows.count() * row.size, [&](int64_t begin, int64_t end) {
+      slabs.for_each(begin, end, [&](const Loop::Steps& slab) {
+        rows.for_each(0, rows.count(), [&](Loop::Steps offsets) {
+          for (int i = 0; i < Loop::kMaxOperands; ++i) offsets[i] += slab[i];
+          pairing.visit_row(row, offsets, []([[maybe_unused]] T item, auto&... element) { ((element += item), ...); });
+        });
+      });
+    });
+  });
+  return out;
+}
+
+}  // namespace lamina::internal::cpu

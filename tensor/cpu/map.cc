@@ -1,0 +1,165 @@
+#include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/map.h>
+#include <lamina/tensor/cpu/parallel.h>
+
+namespace lamina::internal::cpu {
+namespace {
+
+// The output follows the operands, so that they decide the order of the loops.
+constexpr int kOut = Loop::kMaxOperands - 1;
+
+/// Shorter rows are packed several to a tile, so that a kernel call has enough to do.
+constexpr int64_t kShortRow = 48;
+
+/// How the two innermost loops are cut into tiles.
+struct Tiling {
+  explicit Tiling(Loop& loop) : columns(loop.take_inner()), rows(loop.take_inner()) {
+    tile_columns = std::min(columns.size, kTile);
+    tile_rows = columns.size >= kShortRow ? 1 : rows.size * columns.size <= kTile ? rows.size : kTile / columns.size;
+    across = ceil_div(columns.size, kTile);
+    per_plane = across * (tile_rows == 1 ? rows.size : ceil_div(rows.size, tile_rows));
+  }
+
+  Loop::Dim columns;
+  Loop::Dim rows;
+  int64_t tile_columns;
+  int64_t tile_rows;
+  int64_t across;
+  int64_t per_plane;
+};
+
+/// One operand as a kernel sees it: in place if a tile of it is adjacent in memory, and through a buffer otherwise.
+class Stage {
+ public:
+  void open(const DenseTensor& x, const Tiling& tiling, int index) {
+    whole_ = {x.bytes(), tiling.columns.steps[index], tiling.rows.steps[index]};
+    element_size_ = static_cast<int64_t>(element_size(x.dtype()));
+    in_place_ = (whole_.column_step == element_size_ || tiling.tile_columns == 1) &&
+                (whole_.row_step == element_size_ * tiling.tile_columns || tiling.tile_rows == 1);
+    copy_ = block_copy(x.dtype());
+  }
+
+  void seek(int64_t offset, int64_t row, int64_t column) {
+    tile_ = whole_;
+    tile_.first += offset + row * whole_.row_step + column * whole_.column_step;
+  }
+
+  const void* read(int64_t rows, int64_t columns) {
+    if (in_place_) return tile_.first;
+    // A broadcast operand is the same for tile after tile.
+    if (tile_.first != buffered_ || rows * columns > buffered_size_) copy_(packed(columns), tile_, rows, columns);
+    buffered_ = tile_.first;
+    buffered_size_ = rows * columns;
+    return buffer_;
+  }
+
+  void* begin_write() { return in_place_ ? tile_.first : buffer_; }
+  void end_write(int64_t rows, int64_t columns) {
+    if (!in_place_) copy_(tile_, packed(columns), rows, columns);
+  }
+  void copy_from(const Stage& source, int64_t rows, int64_t columns) { copy_(tile_, source.tile_, rows, columns); }
+
+ private:
+  Block packed(int64_t columns) { return {buffer_, element_size_, element_size_ * columns}; }
+
+  alignas(64) std::byte buffer_[kTile * sizeof(double)];
+  Block whole_;
+  Block tile_;
+  BlockCopy copy_;
+  int64_t element_size_;
+  bool in_place_;
+  const std::byte* buffered_ = nullptr;
+  int64_t buffered_size_ = 0;
+};
+
+/// One thread's share of a map.
+class Worker {
+ public:
+  Worker(TileKernel kernel, std::span<const Tensor> operands, const Tensor& out, const Tiling& tiling)
+      : kernel_(kernel), tiling_(tiling), operand_count_(static_cast<int>(operands.size())) {
+    for (int i = 0; i < operand_count_; ++i) stages_[i].open(dense(operands[i]), tiling, i);
+    stages_[kOut].open(dense(out), tiling, kOut);
+  }
+
+  void run(const Loop& planes, int64_t begin, int64_t end) {
+    const int64_t first_plane = begin == 0 ? 0 : begin / tiling_.per_plane;
+    const int64_t skipped = begin - first_plane * tiling_.per_plane;
+    int64_t row = skipped == 0 ? 0 : skipped / tiling_.across * tiling_.tile_rows;
+    int64_t column = skipped == 0 ? 0 : skipped % tiling_.across * kTile;
+    int64_t left = end - begin;
+    planes.for_each(first_plane, ceil_div(end, tiling_.per_plane), [&](const Loop::Steps& offsets) {
+      for (; row < tiling_.rows.size && left > 0; row += tiling_.tile_rows, column = 0) {
+        for (; column < tiling_.columns.size && left > 0; column += kTile, --left) run_tile(offsets, row, column);
+      }
+      row = 0;
+    });
+  }
+
+ private:
+  void run_tile(const Loop::Steps& offsets, int64_t row, int64_t column) {
+    const int64_t rows = std::min(tiling_.tile_rows, tiling_.rows.size - row);
+    const int64_t columns = std::min(kTile, tiling_.columns.size - column);
+    for (int i = 0; i < operand_count_; ++i) stages_[i].seek(offsets[i], row, column);
+    stages_[kOut].seek(offsets[kOut], row, column);
+    if (kernel_ == nullptr) return stages_[kOut].copy_from(stages_[0], rows, columns);
+
+    std::array<const void*, kOut> inputs;
+    for (int i = 0; i < operand_count_; ++i) inputs[i] = stages_[i].read(rows, columns);
+    kernel_(stages_[kOut].begin_write(), inputs.data(), rows * columns);
+    stages_[kOut].end_write(rows, columns);
+  }
+
+  std::array<Stage, Loop::kMaxOperands> stages_;
+  TileKernel kernel_;
+  const Tiling& tiling_;
+  int operand_count_;
+};
+
+void run(Loop loop, TileKernel kernel, std::span<const Tensor> operands, const Tensor& out) {
+  const Tiling tiling(loop);
+  parallel_for(tiling.per_plane * loop.count(), tiling.tile_rows * tiling.tile_columns,
+               [&](int64_t begin, int64_t end) { Worker(kernel, operands, out, tiling).run(loop, begin, end); });
+}
+
+bool can_take_over(const DenseTensor& x, const TensorType& result, const Strides& strides) {
+  if (x.dtype() != result.dtype || x.shape() != result.shape || !x.is_sole_owner()) return false;
+  for (size_t dim = 0; dim < strides.size(); ++dim) {
+    if (x.shape()[dim] != 1 && x.strides()[dim] != strides[dim]) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Tensor map(TileKernel kernel, std::span<const Tensor> operands, TensorType result) {
+  if (numel_of(result.shape) == 0) return uninitialized(result.shape, result.dtype);
+  Walk walk(result.shape);
+  for (size_t i = 0; i < operands.size(); ++i) walk.set(static_cast<int>(i), dense(operands[i]));
+
+  // Along a dim where every operand is broadcast, the result is too.
+  Dims varying;
+  for (int dim = 0; dim < rank_of(result.shape); ++dim) {
+    if (walk.steps(dim) != Loop::Steps{}) varying.push_back(dim);
+  }
+  const Dims order = walk.for_vectors(varying);
+  Strides strides = packed_strides(result.shape, order);
+
+  const auto spare =
+      std::ranges::find_if(operands, [&](const Tensor& x) { return can_take_over(dense(x), result, strides); });
+  Tensor out = spare != operands.end() ? *spare : uninitialized(result.shape, std::move(strides), result.dtype);
+  walk.set(kOut, dense(out));
+  run(walk.loop(order), kernel, operands, out);
+  return out;
+}
+
+void map_into(const Tensor& out, TileKernel kernel, std::span<const Tensor> operands) {
+  if (out.numel() == 0) return;
+  Walk layout(out.shape());
+  layout.set(0, dense(out));
+  Walk walk(out.shape());
+  for (size_t i = 0; i < operands.size(); ++i) walk.set(static_cast<int>(i), dense(operands[i]));
+  walk.set(kOut, dense(out));
+  run(walk.loop(layout.by_stride(dim_range(0, out.dim()))), kernel, operands, out);
+}
+
+}  // namespace lamina::internal::cpu

@@ -1,0 +1,118 @@
+// Highway's polynomials are wrong outside their ranges, so each function here states its range, and lanes outside it
+// (NaN too) go to the C library.
+#include <lamina/tensor/cpu/scalar_math.h>
+#include <lamina/tensor/cpu/tile_kernels.h>
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/math_kernels.cc"
+#include <hwy/foreach_target.h>
+// Each of these needs the one above.
+#include <hwy/contrib/math/math-inl.h>
+#include <lamina/tensor/cpu/simd-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+constexpr T kInfinity = std::numeric_limits<T>::infinity();
+template <class T>
+constexpr T kLargest = std::numeric_limits<T>::max();
+template <class T>
+constexpr T kLargestExponent = sizeof(T) == 4 ? 87 : 706;
+template <class T>
+constexpr T kLargestAngle = HWY_NATIVE_FMA ? 39000 : 100;
+
+#define LAMINA_MATH(Name, name, lowest, highest, formula)                 \
+  template <class T>                                                      \
+  struct Name {                                                           \
+    static constexpr T kLowest = lowest;                                  \
+    static constexpr T kHighest = highest;                                \
+    static T exact(T x) { return scalar::name(x); }                       \
+    static HWY_INLINE Vec<T> fast(Tag<T> d, Vec<T> x) { return formula; } \
+  }
+
+LAMINA_MATH(Exp, exp, -kInfinity<T>, kLargestExponent<T>, hn::Exp(d, x));
+LAMINA_MATH(Expm1, expm1, -kLargestExponent<T>, kLargestExponent<T>, hn::Expm1(d, x));
+LAMINA_MATH(Log, log, std::numeric_limits<T>::min(), kLargest<T>, hn::Log(d, x));
+LAMINA_MATH(Log1p, log1p, 0, kLargest<T> / 4, hn::Log1p(d, x));
+LAMINA_MATH(Sin, sin, -kLargestAngle<T>, kLargestAngle<T>, hn::Sin(d, x));
+LAMINA_MATH(Cos, cos, -kLargestAngle<T>, kLargestAngle<T>, hn::Cos(d, x));
+LAMINA_MATH(Tanh, tanh, -kLargest<T>, kLargest<T>, hn::Tanh(d, x));
+LAMINA_MATH(Sigmoid, sigmoid, -kLargestExponent<T>, kInfinity<T>,
+            hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x)))));
+#undef LAMINA_MATH
+
+template <class T, class Function>
+HWY_NOINLINE Vec<T> mend_lanes(Vec<T> x, Vec<T> y, int64_t count) {
+  HWY_ALIGN T xs[kLanes<T>];
+  HWY_ALIGN T ys[kLanes<T>];
+  hn::Store(x, Tag<T>(), xs);
+  hn::Store(y, Tag<T>(), ys);
+  for (int64_t i = 0; i < count; ++i) {
+    const bool in_range = xs[i] >= Function::kLowest && xs[i] <= Function::kHighest;
+    if (!in_range) ys[i] = Function::exact(xs[i]);
+  }
+  return hn::Load(Tag<T>(), ys);
+}
+
+template <class T, class Function>
+void math_loop(void* out, const void* const* operands, int64_t size) {
+  const Tag<T> d;
+  const auto* xs = static_cast<const T*>(operands[0]);
+  auto* ys = static_cast<T*>(out);
+  for (int64_t i = 0; i < size; i += kLanes<T>) {
+    const bool whole = i + kLanes<T> <= size;
+    const Vec<T> x = whole ? hn::LoadU(d, xs + i) : load_first(xs + i, size - i);
+    Vec<T> y = Function::fast(d, x);
+    const auto in_range = hn::And(hn::Ge(x, hn::Set(d, Function::kLowest)), hn::Le(x, hn::Set(d, Function::kHighest)));
+    if (HWY_UNLIKELY(!hn::AllTrue(d, in_range))) y = mend_lanes<T, Function>(x, y, whole ? kLanes<T> : size - i);
+    if (whole) {
+      hn::StoreU(y, d, ys + i);
+    } else {
+      store_first(y, ys + i, size - i);
+    }
+  }
+}
+
+template <class T>
+TileKernel math_kernel_for(Unary::Function function) {
+  switch (function) {
+    case Unary::kExp: return math_loop<T, Exp<T>>;
+    case Unary::kExpm1: return math_loop<T, Expm1<T>>;
+    case Unary::kLog: return math_loop<T, Log<T>>;
+    case Unary::kLog1p: return math_loop<T, Log1p<T>>;
+    case Unary::kSin: return math_loop<T, Sin<T>>;
+    case Unary::kCos: return math_loop<T, Cos<T>>;
+    case Unary::kTanh: return math_loop<T, Tanh<T>>;
+    case Unary::kSigmoid: return math_loop<T, Sigmoid<T>>;
+    default: return nullptr;
+  }
+}
+
+TileKernel find_math(Unary::Function function, DType dtype) {
+  // One lane at a time, the C library is as fast.
+  if constexpr (kLanes<double> == 1) {
+    return nullptr;
+  } else {
+    return with_float_type(dtype, [&]<class T> { return math_kernel_for<T>(function); });
+  }
+}
+
+}  // namespace
+}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lamina::internal::cpu {
+
+HWY_EXPORT(find_math);
+
+TileKernel math_kernel(Unary::Function function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_math)(function, dtype);
+}
+
+}  // namespace lamina::internal::cpu
+#endif

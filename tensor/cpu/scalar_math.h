@@ -1,0 +1,61 @@
+#pragma once
+
+#include <lamina/tensor/cpu/threefry.h>
+
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+
+// The elementwise functions on one element, under the names in primitives/elementwise.h. They are branch-free where
+// that lets the compiler vectorise them.
+namespace lamina::internal::scalar {
+
+using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cbrt, std::cos, std::cosh, std::erf,
+    std::erfc, std::exp, std::exp2, std::expm1, std::log, std::log10, std::log1p, std::log2, std::sin, std::sinh,
+    std::sqrt, std::tan, std::tanh;
+
+template <class T>
+constexpr bool is_nan(T x) {
+  if constexpr (std::floating_point<T>) return std::isnan(x);
+  return false;
+}
+
+// clang-format off
+template <class T> T neg(T x) { return -x; }
+template <class T> T abs(T x) { if constexpr (std::unsigned_integral<T>) return x; else return std::abs(x); }
+template <class T> T sign(T x) { return static_cast<int>(T{0} < x) - static_cast<int>(x < T{0}); }
+template <class T> T floor(T x) { if constexpr (std::integral<T>) return x; else return std::floor(x); }
+template <class T> T ceil(T x) { if constexpr (std::integral<T>) return x; else return std::ceil(x); }
+template <class T> T trunc(T x) { if constexpr (std::integral<T>) return x; else return std::trunc(x); }
+template <class T> T round(T x) { if constexpr (std::integral<T>) return x; else return std::nearbyint(x); }
+template <class T> T relu(T x) { return x < T{0} ? T{0} : x; }
+template <class T> T reciprocal(T x) { return 1 / x; }
+template <class T> T rsqrt(T x) { return 1 / std::sqrt(x); }
+template <class T> T sigmoid(T x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
+
+template <class T> T add(T a, T b) { return a + b; }
+template <class T> T sub(T a, T b) { return a - b; }
+template <class T> T mul(T a, T b) { if constexpr (std::same_as<T, bool>) return a & b; else return a * b; }
+template <class T> T div(T a, T b) { return a / b; }
+template <class T> T maximum(T a, T b) { const T larger = a > b ? a : b; return is_nan(a) ? a : larger; }
+template <class T> T minimum(T a, T b) { const T smaller = a < b ? a : b; return is_nan(a) ? a : smaller; }
+template <class T> bool eq(T a, T b) { return a == b; }
+template <class T> bool ne(T a, T b) { return a != b; }
+template <class T> bool lt(T a, T b) { return a < b; }
+template <class T> bool le(T a, T b) { return a <= b; }
+
+template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
+// The complement keeps derived keys apart from the bits drawn from `key`, whose counters start at 0.
+template <class T> T fold_key(T key, T data) { return threefry(key, ~data); }
+// clang-format on
+
+/// `static_cast`, but defined for every value: NaN and floats beyond int64 become its lowest value, as on x86.
+template <class To, class From>
+To convert(From x) {
+  if constexpr (std::floating_point<From> && std::integral<To> && !std::same_as<To, bool>) {
+    return static_cast<To>(std::abs(x) < From{0x1p63} ? static_cast<int64_t>(x) : INT64_MIN);
+  }
+  return static_cast<To>(x);
+}
+
+}  // namespace lamina::internal::scalar

@@ -1,0 +1,204 @@
+// Plain loops, which the compiler vectorises once for each of Highway's targets.
+#include <lamina/tensor/cpu/scalar_math.h>
+#include <lamina/tensor/cpu/tile_kernels.h>
+
+#include <array>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/tile_kernels.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+constexpr bool is_in(Domain domain) {
+  if (domain == Domain::kNumbers) return !std::same_as<T, bool>;
+  if (domain == Domain::kFloats) return std::floating_point<T>;
+  return domain != Domain::kKeys || std::same_as<T, int64_t>;
+}
+
+template <class T, class Function>
+void unary_loop(void* out, const void* const* operands, int64_t size) {
+  const auto* x = static_cast<const T*>(operands[0]);
+  auto* y = static_cast<decltype(Function()(T()))*>(out);
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) y[i] = Function()(x[i]);
+}
+
+template <class T, class Function>
+void binary_loop(void* out, const void* const* operands, int64_t size) {
+  const auto* a = static_cast<const T*>(operands[0]);
+  const auto* b = static_cast<const T*>(operands[1]);
+  auto* y = static_cast<decltype(Function()(T(), T()))*>(out);
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) y[i] = Function()(a[i], b[i]);
+}
+
+template <class T>
+void where_loop(void* out, const void* const* operands, int64_t size) {
+  const auto* condition = static_cast<const uint8_t*>(operands[0]);
+  const auto* a = static_cast<const T*>(operands[1]);
+  const auto* b = static_cast<const T*>(operands[2]);
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) {
+    const T if_true = a[i];
+    const T if_false = b[i];
+    static_cast<T*>(out)[i] = condition[i] != 0 ? if_true : if_false;
+  }
+}
+
+// The lanes are fixed in number, so every target adds in the same order.
+template <class T, class Function>
+void fold_loop(void* out, const void* elements, int64_t size) {
+  constexpr int64_t kLanes = 128 / sizeof(T);
+  const auto* x = static_cast<const T*>(elements);
+  T total = x[0];
+  int64_t i = 1;
+  if (size >= kLanes) {
+    std::array<T, kLanes> lanes;
+    for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = x[lane];
+    for (i = kLanes; i + kLanes <= size; i += kLanes) {
+#pragma omp simd
+      for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = Function()(lanes[lane], x[i + lane]);
+    }
+#pragma GCC unroll 8
+    for (int64_t half = kLanes / 2; half > 0; half /= 2) {
+      for (int64_t lane = 0; lane < half; ++lane) lanes[lane] = Function()(lanes[lane], lanes[half + lane]);
+    }
+    total = lanes[0];
+  }
+  for (; i < size; ++i) total = Function()(total, x[i]);
+  *static_cast<T*>(out) = total;
+}
+
+template <class T>
+void copy_block(Block to, Block from, int64_t rows, int64_t columns) {
+  constexpr auto kSize = static_cast<int64_t>(sizeof(T));
+  const int64_t to_step = to.column_step / kSize;
+  const int64_t from_step = from.column_step / kSize;
+  for (int64_t row = 0; row < rows; ++row) {
+    T* out = reinterpret_cast<T*>(to.first + row * to.row_step);
+    const T* in = reinterpret_cast<const T*>(from.first + row * from.row_step);
+    if (to_step == 1 && from_step == 1) {
+#pragma omp simd
+      for (int64_t i = 0; i < columns; ++i) out[i] = in[i];
+    } else if (to_step == 1 && from_step == 0) {
+      const T value = *in;
+#pragma omp simd
+      for (int64_t i = 0; i < columns; ++i) out[i] = value;
+    } else {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < columns; ++i) out[i * to_step] = in[i * from_step];
+    }
+  }
+}
+
+#define LAMINA_FUNCTOR(id, name, domain) \
+  struct name##_functor {                \
+    template <class... T>                \
+    auto operator()(T... x) const {      \
+      return scalar::name(x...);         \
+    }                                    \
+  };
+LAMINA_UNARY_FUNCTIONS(LAMINA_FUNCTOR)
+LAMINA_ALL_BINARY_FUNCTIONS(LAMINA_FUNCTOR)
+#undef LAMINA_FUNCTOR
+
+template <class To>
+struct ConvertTo {
+  template <class From>
+  To operator()(From x) const {
+    return scalar::convert<To>(x);
+  }
+};
+
+template <class T>
+TileKernel unary_kernel_for(Unary::Function function) {
+#define LAMINA_CASE(id, name, domain)                                             \
+  case Unary::id:                                                                 \
+    if constexpr (is_in<T>(Domain::domain)) return unary_loop<T, name##_functor>; \
+    break;
+  switch (function) { LAMINA_UNARY_FUNCTIONS(LAMINA_CASE) }
+#undef LAMINA_CASE
+  return nullptr;
+}
+
+template <class T>
+TileKernel binary_kernel_for(Binary::Function function) {
+#define LAMINA_CASE(id, name, domain)                                              \
+  case Binary::id:                                                                 \
+    if constexpr (is_in<T>(Domain::domain)) return binary_loop<T, name##_functor>; \
+    break;
+  switch (function) { LAMINA_ALL_BINARY_FUNCTIONS(LAMINA_CASE) }
+#undef LAMINA_CASE
+  return nullptr;
+}
+
+TileKernel find_unary(Unary::Function function, DType dtype) {
+  return with_type(dtype, [&]<class T> { return unary_kernel_for<T>(function); });
+}
+
+TileKernel find_binary(Binary::Function function, DType dtype) {
+  return with_type(dtype, [&]<class T> { return binary_kernel_for<T>(function); });
+}
+
+TileKernel find_where(DType dtype) {
+  return with_type(dtype, []<class T>() -> TileKernel { return where_loop<T>; });
+}
+
+TileKernel find_cast(DType from, DType to) {
+  return with_type(from, [&]<class From> {
+    return with_type(to, []<class To>() -> TileKernel { return unary_loop<From, ConvertTo<To>>; });
+  });
+}
+
+FoldKernel find_fold(Binary::Function function, DType dtype) {
+  return with_type(dtype, [&]<class T>() -> FoldKernel {
+    if (function == Binary::kAdd) return fold_loop<T, add_functor>;
+    if (function == Binary::kMul) return fold_loop<T, mul_functor>;
+    return function == Binary::kMaximum ? fold_loop<T, maximum_functor> : fold_loop<T, minimum_functor>;
+  });
+}
+
+BlockCopy find_copy(DType dtype) {
+  return with_type(dtype, []<class T>() -> BlockCopy { return copy_block<T>; });
+}
+
+}  // namespace
+}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lamina::internal::cpu {
+
+HWY_EXPORT(find_unary);
+HWY_EXPORT(find_binary);
+HWY_EXPORT(find_where);
+HWY_EXPORT(find_cast);
+HWY_EXPORT(find_fold);
+HWY_EXPORT(find_copy);
+
+TileKernel unary_kernel(Unary::Function function, DType dtype) {
+  const TileKernel polynomial = math_kernel(function, dtype);
+  return polynomial != nullptr ? polynomial : HWY_DYNAMIC_DISPATCH(find_unary)(function, dtype);
+}
+
+TileKernel binary_kernel(Binary::Function function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_binary)(function, dtype);
+}
+
+TileKernel where_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_where)(dtype); }
+
+TileKernel cast_kernel(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast)(from, to); }
+
+FoldKernel fold_kernel(Binary::Function function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_fold)(function, dtype);
+}
+
+BlockCopy block_copy(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_copy)(dtype); }
+
+}  // namespace lamina::internal::cpu
+#endif

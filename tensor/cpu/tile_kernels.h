@@ -1,0 +1,42 @@
+#pragma once
+
+#include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/primitives/elementwise.h>
+
+#include <cstdint>
+
+// Kernels over runs of adjacent elements, compiled for each SIMD target and chosen at run time.
+namespace lamina::internal::cpu {
+
+/// Elements in a tile: few enough that all of a kernel's operands stay in the L1 cache.
+inline constexpr int64_t kTile = 1024;
+
+/// Writes `size` results. `out` may be one of the operands.
+using TileKernel = void (*)(void* out, const void* const* operands, int64_t size);
+
+TileKernel unary_kernel(Unary::Function function, DType dtype);
+TileKernel binary_kernel(Binary::Function function, DType dtype);
+TileKernel where_kernel(DType dtype);
+TileKernel cast_kernel(DType from, DType to);
+
+/// A polynomial form of a transcendental function, or null if the C library's is used.
+TileKernel math_kernel(Unary::Function function, DType dtype);
+
+/// Combines `size` > 0 elements into one.
+using FoldKernel = void (*)(void* out, const void* elements, int64_t size);
+
+/// `function` is kAdd, kMul, kMaximum or kMinimum.
+FoldKernel fold_kernel(Binary::Function function, DType dtype);
+
+/// Rows and columns of elements, with the bytes between them.
+struct Block {
+  std::byte* first;
+  int64_t column_step;
+  int64_t row_step;
+};
+
+using BlockCopy = void (*)(Block to, Block from, int64_t rows, int64_t columns);
+
+BlockCopy block_copy(DType dtype);
+
+}  // namespace lamina::internal::cpu

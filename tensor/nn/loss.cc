@@ -1,0 +1,81 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/nn/loss.h>
+#include <lamina/tensor/nn/softmax.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+Tensor reduce(const Tensor& losses, Reduction reduction) {
+  if (reduction == kNone) return losses;
+  return reduction == kSum ? sum(losses) : mean(losses);
+}
+
+/// A weight for each class, shaped to broadcast against `scores`.
+Tensor along_classes(const Tensor& weight, const Tensor& scores, int class_dim) {
+  if (weight.shape() != Shape{scores.size(class_dim)}) {
+    fail("expected a weight for each of ", scores.size(class_dim), " classes, but got shape ", weight.shape(), ".");
+  }
+  Shape shape;
+  shape.resize(scores.dim(), 1);
+  return reshape(weight, with_size(shape, class_dim, weight.numel()));
+}
+
+Tensor loss_for_probabilities(const Tensor& log_p, const Tensor& target, int class_dim,
+                              const CrossEntropyOptions& options) {
+  if (target.shape() != log_p.shape()) {
+    fail("a floating target holds probabilities and needs shape ", log_p.shape(), ", but has ", target.shape(),
+         ". Class indices must be integers.");
+  }
+  const double smoothing = options.label_smoothing;
+  Tensor terms =
+      log_p *
+      (smoothing == 0 ? target : target * (1 - smoothing) + smoothing / static_cast<double>(log_p.size(class_dim)));
+  if (options.weight) terms *= along_classes(*options.weight, log_p, class_dim);
+  return reduce(-sum(terms, class_dim), options.reduction);
+}
+
+Tensor loss_for_indices(const Tensor& log_p, const Tensor& target, int class_dim, const CrossEntropyOptions& options) {
+  if (target.shape() != without_dim(log_p.shape(), class_dim)) {
+    fail("an input of shape ", log_p.shape(), " needs a target of shape ", without_dim(log_p.shape(), class_dim),
+         ", but got ", target.shape(), ".");
+  }
+  const Tensor indices = unsqueeze(as_indices(target), class_dim);
+  const Gather at_target{class_dim, {.skipped = {.enabled = true, .value = options.ignore_index}}};
+  const auto counted = [&] { return ne(indices, options.ignore_index); };
+  const Tensor weight = options.weight ? along_classes(*options.weight, log_p, class_dim) : Tensor();
+  const Tensor weighted = options.weight ? log_p * weight : log_p;
+
+  Tensor scores = apply_primitive(at_target, weighted, indices);
+  if (const double smoothing = options.label_smoothing; smoothing > 0) {
+    scores = (1 - smoothing) * scores + smoothing * where(counted(), mean(weighted, class_dim, /*keepdim=*/true), 0);
+  }
+  Tensor losses = -reshape(scores, target.shape());
+  if (options.reduction != kMean) return reduce(losses, options.reduction);
+  const Tensor shares = options.weight ? apply_primitive(at_target, weight, indices) : counted().to(losses.dtype());
+  return sum(losses) / sum(reshape(shares, target.shape()));
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  const Call call("cross_entropy");
+  if (logits.dim() == 0) fail("the logits need a dim of classes, but are 0-d.");
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
+    fail("label_smoothing must be from 0 to 1, but is ", options.label_smoothing, ".");
+  }
+  const int class_dim = logits.dim() == 1 ? 0 : 1;
+  const Tensor log_p = log_softmax(logits, class_dim);
+  return is_floating_point(target.dtype()) ? loss_for_probabilities(log_p, target, class_dim, options)
+                                           : loss_for_indices(log_p, target, class_dim, options);
+}
+
+}  // namespace lamina

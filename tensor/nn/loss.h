@@ -1,0 +1,26 @@
+#pragma once
+
+#include <lamina/tensor/core/modes.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <optional>
+
+namespace lamina {
+
+/// Whether a loss is returned element by element, averaged or summed.
+using Reduction = OneOf<kNone, kMean, kSum>;
+
+struct CrossEntropyOptions {
+  std::optional<Tensor> weight{};  ///< One for each class.
+  int64_t ignore_index = -100;     ///< A target that counts for nothing.
+  Reduction reduction = kMean;
+  double label_smoothing = 0;
+
+  static constexpr auto kTagged = &CrossEntropyOptions::reduction;
+};
+
+/// The cross entropy of `logits`, which are [classes] for one example or [batch, classes, ...]. `target` holds class
+/// indices and lacks the class dim, or holds probabilities and has the shape of `logits`.
+Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options = {});
+
+}  // namespace lamina

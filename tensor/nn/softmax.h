@@ -1,0 +1,11 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+namespace lamina {
+
+/// exp(x) scaled to sum to 1 along `dim`, and its logarithm. Neither overflows.
+Tensor softmax(const Tensor& x, int dim);
+Tensor log_softmax(const Tensor& x, int dim);
+
+}  // namespace lamina

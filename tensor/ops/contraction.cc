@@ -1,0 +1,63 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/contraction.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+Tensor internal::contract(const Tensor& a, Dims a_labels, const Tensor& b, Dims b_labels, Dims result_labels) {
+  const DType dtype = promote_types(a.dtype(), b.dtype());
+  const Contract product{std::move(a_labels), std::move(b_labels), std::move(result_labels)};
+  return apply_primitive(product, a.to(dtype), b.to(dtype));
+}
+
+Tensor matmul(const Tensor& a, const Tensor& b) {
+  const Call call("matmul");
+  if (a.dim() == 0 || b.dim() == 0 || a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) {
+    fail("cannot multiply shapes ", a.shape(), " and ", b.shape(), ".");
+  }
+  const auto batch_of = [](const Tensor& x) {
+    return Shape(x.shape().begin(), x.shape().end() - std::min(x.dim(), 2));
+  };
+  const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
+  const int row = rank_of(batch);
+  const int column = row + 1;
+  const int inner = row + 2;
+
+  // An operand drops the batch dims along which it is broadcast, so that its gradient is summed inside the product.
+  const auto labelled = [&](const Tensor& x, const Dims& matrix_labels) {
+    const int batch_rank = std::max(x.dim() - 2, 0);
+    Dims labels;
+    Dims broadcast;
+    for (int dim = 0; dim < batch_rank; ++dim) {
+      const int label = rank_of(batch) - batch_rank + dim;
+      x.size(dim) == batch[label] ? labels.push_back(label) : broadcast.push_back(dim);
+    }
+    labels.append(matrix_labels.begin(), matrix_labels.end());
+    return std::pair(squeeze(x, broadcast), labels);
+  };
+  const auto [left, left_labels] = labelled(a, a.dim() == 1 ? Dims{inner} : Dims{row, inner});
+  const auto [right, right_labels] = labelled(b, b.dim() == 1 ? Dims{inner} : Dims{inner, column});
+  Dims labels = dim_range(0, rank_of(batch));
+  if (a.dim() > 1) labels.push_back(row);
+  if (b.dim() > 1) labels.push_back(column);
+  return contract(left, left_labels, right, right_labels, labels);
+}
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  const Call call("dot");
+  if (a.dim() != 1 || a.shape() != b.shape()) {
+    fail("needs two vectors of one length, but got shapes ", a.shape(), " and ", b.shape(), ".");
+  }
+  return contract(a, {0}, b, {0}, {});
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  const Call call("outer");
+  if (a.dim() != 1 || b.dim() != 1) fail("needs two vectors, but got shapes ", a.shape(), " and ", b.shape(), ".");
+  return contract(a, {0}, b, {1}, {0, 1});
+}
+
+}  // namespace lamina

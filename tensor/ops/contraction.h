@@ -1,0 +1,23 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+// Products that sum over shared dims. The operands' dtypes promote.
+namespace lamina {
+
+/// The matrix product. A vector counts as a row on the left and a column on the right, and leading dims broadcast.
+Tensor matmul(const Tensor& a, const Tensor& b);
+
+/// The inner product of two vectors.
+Tensor dot(const Tensor& a, const Tensor& b);
+
+/// The matrix of `a[i] * b[j]`.
+Tensor outer(const Tensor& a, const Tensor& b);
+
+namespace internal {
+
+/// The `Contract` primitive, after promotion.
+Tensor contract(const Tensor& a, Dims a_labels, const Tensor& b, Dims b_labels, Dims result_labels);
+
+}  // namespace internal
+}  // namespace lamina

@@ -1,0 +1,103 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+
+#include <cmath>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+DType working_dtype(Domain domain, DType dtype) {
+  if (domain == Domain::kNumbers && dtype == kBool) fail("does not take bool tensors. Convert them with to().");
+  return domain == Domain::kFloats ? floating(dtype) : dtype;
+}
+
+Tensor unary(Unary::Function function, const Tensor& x) {
+  const Call call(Unary::kRows[function].name);
+  return apply_primitive(Unary{function}, x.to(working_dtype(Unary::kRows[function].domain, x.dtype())));
+}
+
+Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
+  const auto [name, domain] = Binary::kRows[function];
+  const Call call(name);
+  DType dtype = working_dtype(domain, internal::result_type({&a, &b}));
+  // Wider than the tensor's type, so that `bytes < 300` has an answer.
+  if (domain == Domain::kComparison && (dtype == kUInt8 || dtype == kInt32)) {
+    for (const Operand* operand : {&a, &b}) {
+      if (operand->scalar() && !fits(*operand->scalar(), 0, UINT8_MAX)) dtype = kInt64;
+    }
+  }
+  return apply_primitive(Binary{function}, std::move(a).to(dtype), std::move(b).to(dtype));
+}
+
+}  // namespace
+
+#define LAMINA_DEFINE(id, name, domain) \
+  Tensor name(const Tensor& x) { return unary(Unary::id, x); }
+LAMINA_UNARY_FUNCTIONS(LAMINA_DEFINE)
+#undef LAMINA_DEFINE
+
+#define LAMINA_DEFINE(id, name, domain) \
+  Tensor name(Operand a, Operand b) { return binary(Binary::id, std::move(a), std::move(b)); }
+LAMINA_BINARY_FUNCTIONS(LAMINA_DEFINE)
+namespace internal {
+LAMINA_HELPER_FUNCTIONS(LAMINA_DEFINE)
+}
+#undef LAMINA_DEFINE
+
+Tensor square(const Tensor& x) {
+  const Call call("square");
+  const Tensor number = x.dtype() == kBool ? x.to(kInt64) : x;
+  return number * number;
+}
+
+Tensor gt(Operand a, Operand b) {
+  const Call call("gt");
+  return lt(std::move(b), std::move(a));
+}
+
+Tensor ge(Operand a, Operand b) {
+  const Call call("ge");
+  return le(std::move(b), std::move(a));
+}
+
+Tensor where(const Tensor& condition, Operand a, Operand b) {
+  const Call call("where");
+  if (condition.dtype() != kBool) fail("the condition must be bool, but is ", condition.dtype(), ".");
+  const DType dtype = result_type(a, b);
+  return apply_primitive(Where{}, condition, std::move(a).to(dtype), std::move(b).to(dtype));
+}
+
+Tensor detach(const Tensor& x) {
+  const Call call("detach");
+  return apply_primitive(Detach{}, x);
+}
+
+Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
+  const Call call("isclose");
+  if (!(options.rtol >= 0 && options.atol >= 0)) {
+    fail("tolerances cannot be negative, but got rtol ", options.rtol, " and atol ", options.atol, ".");
+  }
+  const DType common = result_type(a, b);
+  const DType dtype = is_floating_point(common) ? common : kFloat64;
+  const Tensor distance = abs(detach(a).to(dtype) - detach(b).to(dtype));
+  const Tensor allowed = options.atol + options.rtol * abs(detach(b).to(dtype));
+  const Tensor close = eq(a, b) + (distance <= allowed) * (distance < INFINITY);
+  return options.equal_nan ? close + ne(a, a) * ne(b, b) : close;
+}
+
+bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
+  const Call call("allclose");
+  return all(isclose(a, b, options)).item<bool>();
+}
+
+bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
+  return allclose(a, b, {.rtol = rtol, .atol = atol});
+}
+
+}  // namespace lamina

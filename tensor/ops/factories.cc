@@ -1,0 +1,68 @@
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/ops/factories.h>
+
+#include <cmath>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+Tensor named_full(const char* name, const Shape& shape, Scalar value, DType dtype) {
+  const Call call(name);
+  return cpu::filled(shape, value, dtype);
+}
+
+/// The vector whose element `i` is `value_at(i)`.
+template <class Function>
+Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
+  Tensor result = uninitialized({size}, dtype);
+  with_type(dtype, [&]<class T> {
+    T* values = dense(result).data<T>();
+    for (int64_t i = 0; i < size; ++i) values[i] = cpu::element_from<T>(value_at(i));
+  });
+  return result;
+}
+
+}  // namespace
+
+Tensor zeros(const Shape& shape, DType dtype) { return named_full("zeros", shape, 0, dtype); }
+Tensor ones(const Shape& shape, DType dtype) { return named_full("ones", shape, 1, dtype); }
+Tensor full(const Shape& shape, Scalar value, DType dtype) { return named_full("full", shape, value, dtype); }
+
+Tensor zeros_like(const Tensor& x) { return named_full("zeros_like", x.shape(), 0, x.dtype()); }
+Tensor ones_like(const Tensor& x) { return named_full("ones_like", x.shape(), 1, x.dtype()); }
+Tensor full_like(const Tensor& x, Scalar value) { return named_full("full_like", x.shape(), value, x.dtype()); }
+
+Tensor eye(int64_t size, DType dtype) { return eye(size, size, dtype); }
+
+Tensor eye(int64_t rows, int64_t columns, DType dtype) {
+  const Call call("eye");
+  Tensor result = zeros({rows, columns}, dtype);
+  cpu::copy_into(dense(result).view({std::min(rows, columns)}, {columns + 1}), ones({}, dtype));
+  return result;
+}
+
+Tensor arange(Scalar end, DType dtype) { return arange(0, end, 1, dtype); }
+
+Tensor arange(Scalar start, Scalar end, DType dtype) { return arange(start, end, 1, dtype); }
+
+Tensor arange(Scalar start, Scalar end, Scalar step, DType dtype) {
+  const Call call("arange");
+  // Long double holds every int64, so integer bounds give an exact count.
+  const bool integers = std::max({start.dtype(), end.dtype(), step.dtype()}) != kFloat64;
+  const long double steps = integers ? (end.as<long double>() - start.as<long double>()) / step.as<long double>()
+                                     : (end.as<double>() - start.as<double>()) / step.as<double>();
+  if (!(steps >= 0 && steps < 0x1p62)) {
+    fail("cannot go from ", start.as<double>(), " to ", end.as<double>(), " in steps of ", step.as<double>(), ".");
+  }
+  return tabulate(static_cast<int64_t>(std::ceil(steps)), dtype, [&](int64_t i) {
+    return integers ? Scalar(start.as<int64_t>() + i * step.as<int64_t>())
+                    : Scalar(start.as<double>() + static_cast<double>(i) * step.as<double>());
+  });
+}
+
+}  // namespace lamina

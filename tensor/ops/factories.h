@@ -1,0 +1,27 @@
+#pragma once
+
+#include <lamina/tensor/core/scalar.h>
+#include <lamina/tensor/core/tensor.h>
+
+namespace lamina {
+
+/// A tensor with one value everywhere.
+Tensor zeros(const Shape& shape, DType dtype = kFloat32);
+Tensor ones(const Shape& shape, DType dtype = kFloat32);
+Tensor full(const Shape& shape, Scalar value, DType dtype = kFloat32);
+
+/// The same with the shape and dtype of `x`. The result is a constant: it wears none of the wrappers of `x`.
+Tensor zeros_like(const Tensor& x);
+Tensor ones_like(const Tensor& x);
+Tensor full_like(const Tensor& x, Scalar value);
+
+/// Ones on the diagonal, and zeros elsewhere.
+Tensor eye(int64_t size, DType dtype = kFloat32);
+Tensor eye(int64_t rows, int64_t columns, DType dtype = kFloat32);
+
+/// The numbers from `start` (or 0) up to but not including `end`, `step` (or 1) apart.
+Tensor arange(Scalar end, DType dtype = kFloat32);
+Tensor arange(Scalar start, Scalar end, DType dtype = kFloat32);
+Tensor arange(Scalar start, Scalar end, Scalar step, DType dtype = kFloat32);
+
+}  // namespace lamina

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <lamina/tensor/core/scalar.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+namespace lamina {
+
+/// A number, or braces around literals of one shape: `2.0`, `{1, 2}`, `{{2.0, 1}, {1, 3}}`.
+class TensorLiteral {
+ public:
+  template <internal::Number T>
+  TensorLiteral(T value) : values_{Scalar(value)}, dtype_(std::same_as<T, float> ? kFloat32 : Scalar(value).dtype()) {}
+  TensorLiteral(std::initializer_list<TensorLiteral> items);
+
+ private:
+  friend Tensor tensor(const TensorLiteral& literal, std::optional<DType> dtype);
+
+  std::vector<Scalar> values_;
+  Shape shape_;
+  DType dtype_ = kBool;
+};
+
+/// A tensor of the given numbers. By default it has the dtype of the widest: `double` is float64, `float` is float32,
+/// and integers are int64.
+Tensor tensor(const TensorLiteral& literal, std::optional<DType> dtype = {});
+
+namespace internal {
+
+/// A new row-major tensor of `count` elements for the caller to write.
+std::pair<Tensor, void*> tensor_to_fill(const Shape& shape, DType dtype, size_t count);
+
+}  // namespace internal
+
+/// A copy of `values`, in row-major order. `bool`, `uint8_t`, `int32_t`, `float` and `double` keep their type, and
+/// other integers become int64.
+template <internal::Number T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape) {
+  constexpr DType kDType = internal::dtype_of<T>();
+  using Element = std::conditional_t<kDType == kInt64, int64_t, std::conditional_t<kDType == kFloat64, double, T>>;
+  auto [result, data] = internal::tensor_to_fill(shape, kDType, values.size());
+  std::copy(values.begin(), values.end(), static_cast<Element*>(data));
+  return std::move(result);
+}
+
+/// A copy of `values` as a vector.
+template <internal::Number T>
+Tensor tensor(const std::vector<T>& values) {
+  return tensor(values, Shape{values.size()});
+}
+
+}  // namespace lamina

@@ -1,0 +1,53 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/ops/operand.h>
+
+#include <array>
+
+namespace lamina {
+
+using namespace internal;
+
+Tensor Tensor::to(DType dtype) const {
+  const Call call("to");
+  return dtype == this->dtype() ? *this : apply_primitive(Cast{dtype}, *this);
+}
+
+Tensor Operand::to(DType dtype) && {
+  if (scalar_) return cpu::filled({}, *scalar_, dtype);
+  return tensor_.dtype() == dtype ? std::move(tensor_) : tensor_.to(dtype);
+}
+
+DType result_type(const Operand& a, const Operand& b) {
+  const Call call("result_type");
+  return internal::result_type({&a, &b});
+}
+
+namespace internal {
+
+DType result_type(std::initializer_list<const Operand*> operands) {
+  // The widest dtype among tensors with dims, 0-d tensors and numbers. Bool, the narrowest, stands for none.
+  std::array widest = {kBool, kBool, kBool};
+  for (const Operand* operand : operands) {
+    if (const std::optional<Scalar>& scalar = operand->scalar()) {
+      widest[2] = promote_types(widest[2], std::min(scalar->dtype(), kFloat32));
+    } else {
+      DType& slot = widest[operand->tensor().dim() == 0 ? 1 : 0];
+      slot = promote_types(slot, operand->tensor().dtype());
+    }
+  }
+  const auto kind = [](DType dtype) { return is_floating_point(dtype) ? 2 : static_cast<int>(dtype != kBool); };
+  return *std::ranges::max_element(widest, {}, kind);
+}
+
+void check_floating(const Tensor& x, const char* name) {
+  if (!is_floating_point(x.dtype())) fail(name, " must be float32 or float64, but is ", x.dtype(), ".");
+}
+
+void check_integral(const Tensor& x, const char* name) {
+  if (is_floating_point(x.dtype()) || x.dtype() == kBool) fail(name, " must hold integers, but is ", x.dtype(), ".");
+}
+
+}  // namespace internal
+}  // namespace lamina

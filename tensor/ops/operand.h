@@ -1,0 +1,52 @@
+#pragma once
+
+#include <lamina/tensor/core/scalar.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <initializer_list>
+#include <optional>
+#include <utility>
+
+namespace lamina {
+
+/// A tensor or a C++ number, where an operation takes either. Passing a temporary tensor lets its memory be reused.
+class Operand {
+ public:
+  Operand(Tensor tensor) : tensor_(std::move(tensor)) {}
+  Operand(Scalar scalar) : scalar_(scalar) {}
+  template <internal::Number T>
+  Operand(T number) : scalar_(number) {}
+
+  /// The number, or nothing if this is a tensor.
+  const std::optional<Scalar>& scalar() const { return scalar_; }
+  /// The tensor, which is undefined if this is a number.
+  const Tensor& tensor() const { return tensor_; }
+
+  /// As a tensor of `dtype`.
+  Tensor to(DType dtype) &&;
+
+ private:
+  Tensor tensor_;
+  std::optional<Scalar> scalar_;
+};
+
+/// The dtype in which `a` and `b` are combined, by PyTorch's rules: tensors with dims outrank 0-d tensors, which
+/// outrank numbers, unless the lower rank is of a wider kind (bool, integer, floating).
+DType result_type(const Operand& a, const Operand& b);
+
+namespace internal {
+
+DType result_type(std::initializer_list<const Operand*> operands);
+
+/// `dtype`, or float32 if it is not floating.
+constexpr DType floating(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
+
+/// `x`, converted to float32 if it is not floating.
+inline Tensor floating(const Tensor& x) { return x.to(floating(x.dtype())); }
+
+/// Refuses a tensor that is not floating, or not of integers.
+void check_floating(const Tensor& x, const char* name = "the input");
+void check_integral(const Tensor& x, const char* name);
+
+}  // namespace internal
+}  // namespace lamina

@@ -1,0 +1,100 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+int64_t count_along(const Tensor& x, const Dims& dims) {
+  int64_t count = 1;
+  for (const int dim : resolve_dims(dims, x.dim())) count *= x.shape()[dim];
+  return count;
+}
+
+void check_not_empty(const Tensor& x, const Dims& dims) {
+  if (count_along(x, dims) == 0)
+    fail("there are no elements to choose from along the reduced dims of shape ", x.shape(), ".");
+}
+
+Tensor extremum(const char* name, Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call(name);
+  check_not_empty(x, dims);
+  return apply_primitive(Extremum{function, resolve_dims(dims, x.dim()), keepdim}, x);
+}
+
+Tensor arg_extremum(const char* name, bool largest, const Tensor& x, std::optional<int> dim, bool keepdim) {
+  const Call call(name);
+  const Dims dims = resolve_dims(dim ? Dims(*dim) : Dims(kAllDims), x.dim());
+  check_not_empty(x, dims);
+  const Tensor indices = dims.size() == 1 ? apply_primitive(ArgExtremum{largest, dims[0]}, x)
+                                          : apply_primitive(ArgExtremum{largest, 0}, flatten(x));
+  return reshape(indices, reduced_shape(x.shape(), dims, keepdim));
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& x) { return sum(x, kAllDims); }
+
+Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call("sum");
+  Tensor terms = is_floating_point(x.dtype()) ? x : x.to(kInt64);
+  Dims resolved = resolve_dims(dims, x.dim());
+  return resolved.empty() ? terms : apply_primitive(Sum{std::move(resolved), keepdim}, std::move(terms));
+}
+
+Tensor mean(const Tensor& x) { return mean(x, kAllDims); }
+
+Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call("mean");
+  check_floating(x);
+  return sum(x, dims, keepdim) / count_along(x, dims);
+}
+
+Tensor amax(const Tensor& x) { return amax(x, kAllDims); }
+Tensor amax(const Tensor& x, const Dims& dims, bool keepdim) {
+  return extremum("amax", Binary::kMaximum, x, dims, keepdim);
+}
+Tensor amin(const Tensor& x) { return amin(x, kAllDims); }
+Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) {
+  return extremum("amin", Binary::kMinimum, x, dims, keepdim);
+}
+
+Tensor all(const Tensor& x) { return all(x, kAllDims); }
+
+Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call("all");
+  return count_along(x, dims) == 0 ? sum(x, dims, keepdim) <= 0 : amin(x.to(kBool), dims, keepdim);
+}
+
+Tensor any(const Tensor& x) { return any(x, kAllDims); }
+
+Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call("any");
+  return count_along(x, dims) == 0 ? sum(x, dims, keepdim) > 0 : amax(x.to(kBool), dims, keepdim);
+}
+
+Tensor argmax(const Tensor& x) { return argmax(x, std::nullopt); }
+Tensor argmax(const Tensor& x, std::optional<int> dim, bool keepdim) {
+  return arg_extremum("argmax", true, x, dim, keepdim);
+}
+Tensor argmin(const Tensor& x) { return argmin(x, std::nullopt); }
+Tensor argmin(const Tensor& x, std::optional<int> dim, bool keepdim) {
+  return arg_extremum("argmin", false, x, dim, keepdim);
+}
+
+Tensor internal::sum_to(Tensor x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const int added = x.dim() - rank_of(shape);
+  Dims dims = dim_range(0, added);
+  for (int dim = added; dim < x.dim(); ++dim) {
+    if (x.shape()[dim] != shape[dim - added]) dims.push_back(dim);
+  }
+  return reshape(apply_primitive(Sum{std::move(dims), /*keepdim=*/added == 0}, std::move(x)), shape);
+}
+
+}  // namespace lamina

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+#include <optional>
+
+// Reductions. Without dims they reduce everything; an empty list of dims reduces nothing. With `keepdim` the reduced
+// dims stay, with size 1.
+namespace lamina {
+
+/// The total. Integers and bools are added as int64.
+Tensor sum(const Tensor& x);
+Tensor sum(const Tensor& x, const Dims& dims, bool keepdim = false);
+
+/// The average of a floating tensor.
+Tensor mean(const Tensor& x);
+Tensor mean(const Tensor& x, const Dims& dims, bool keepdim = false);
+
+/// The largest or smallest element; NaN if there is one. Ties share the derivative evenly.
+Tensor amax(const Tensor& x);
+Tensor amax(const Tensor& x, const Dims& dims, bool keepdim = false);
+Tensor amin(const Tensor& x);
+Tensor amin(const Tensor& x, const Dims& dims, bool keepdim = false);
+
+/// Whether all elements, or any, are not zero.
+Tensor all(const Tensor& x);
+Tensor all(const Tensor& x, const Dims& dims, bool keepdim = false);
+Tensor any(const Tensor& x);
+Tensor any(const Tensor& x, const Dims& dims, bool keepdim = false);
+
+/// The first index of the largest or smallest element along `dim`, or in the flattened tensor.
+Tensor argmax(const Tensor& x);
+Tensor argmax(const Tensor& x, std::optional<int> dim, bool keepdim = false);
+Tensor argmin(const Tensor& x);
+Tensor argmin(const Tensor& x, std::optional<int> dim, bool keepdim = false);
+
+namespace internal {
+
+/// `x` summed down to `shape`, from which it could have been broadcast.
+Tensor sum_to(Tensor x, const Shape& shape);
+
+}  // namespace internal
+}  // namespace lamina

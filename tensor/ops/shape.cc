@@ -1,0 +1,160 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+int internal::existing_dim(const Tensor& x, int dim) {
+  if (x.dim() == 0) fail(Cause::kOutOfRange, "a 0-d tensor has no dim ", dim, ".");
+  return resolve_dim(dim, x.dim());
+}
+
+Tensor reshape(const Tensor& x, const Shape& shape) {
+  const Call call("reshape");
+  if (shape == x.shape()) return x;
+  Reshape target{shape};
+  int64_t* open = std::ranges::find(target.shape, -1);
+  const bool has_open = open != target.shape.end();
+  if (has_open) *open = 1;
+  if (std::ranges::count(target.shape, -1) > 0) fail("only one size can be -1, but got ", shape, ".");
+  check_shape(target.shape);
+  const int64_t known = numel_of(target.shape);
+  if (has_open && known == 0) fail("the -1 in ", shape, " could be any size.");
+  if (has_open) *open = x.numel() / known;
+  if (numel_of(target.shape) != x.numel()) {
+    fail("shape ", x.shape(), " has ", x.numel(), " elements, which do not fill shape ", shape, ".");
+  }
+  return apply_primitive(target, x);
+}
+
+Tensor flatten(const Tensor& x) { return flatten(x, 0); }
+
+Tensor flatten(const Tensor& x, int start_dim, int end_dim) {
+  const Call call("flatten");
+  const int first = resolve_dim(start_dim, x.dim());
+  const int last = resolve_dim(end_dim, x.dim());
+  if (first > last) fail("start_dim ", start_dim, " comes after end_dim ", end_dim, ".");
+  if (x.dim() == 0) return reshape(x, {1});
+  const int64_t* sizes = x.shape().begin();
+  const int64_t merged = numel_of(Shape(sizes + first, sizes + last + 1));
+  return reshape(x, with_dim(reduced_shape(x.shape(), dim_range(first, last + 1), false), first, merged));
+}
+
+Tensor squeeze(const Tensor& x) { return squeeze(x, kAllDims); }
+
+Tensor squeeze(const Tensor& x, const Dims& dims) {
+  const Call call("squeeze");
+  Dims dropped;
+  for (const int dim : resolve_dims(dims, x.dim())) {
+    if (x.shape()[dim] == 1) dropped.push_back(dim);
+  }
+  return reshape(x, reduced_shape(x.shape(), dropped, false));
+}
+
+Tensor unsqueeze(const Tensor& x, int dim) {
+  const Call call("unsqueeze");
+  return reshape(x, with_dim(x.shape(), resolve_dim(dim, x.dim() + 1), 1));
+}
+
+Tensor permute(const Tensor& x, const Dims& dims) {
+  const Call call("permute");
+  if (!dims.is_all() && std::ssize(dims) != x.dim()) fail("got dims ", dims, " for a tensor of shape ", x.shape(), ".");
+  Dims order = resolve_dims(dims, x.dim());
+  return std::ranges::is_sorted(order) ? x : apply_primitive(Permute{std::move(order)}, x);
+}
+
+Tensor transpose(const Tensor& x, int dim0, int dim1) {
+  const Call call("transpose");
+  dim0 = resolve_dim(dim0, x.dim());
+  dim1 = resolve_dim(dim1, x.dim());
+  Dims order = dim_range(0, x.dim());
+  if (dim0 != dim1) std::swap(order[dim0], order[dim1]);
+  return permute(x, order);
+}
+
+Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination) {
+  const Call call("movedim");
+  const Dims from = resolve_dims(source, x.dim());
+  const Dims to = resolve_dims(destination, x.dim());
+  if (from.size() != to.size()) fail("source ", source, " and destination ", destination, " differ in length.");
+  if (from == to) return x;
+  Dims order;
+  int next = 0;
+  for (int dim = 0; dim < x.dim(); ++dim) {
+    const int* moved = std::ranges::find(to, dim);
+    while (contains(from, next)) ++next;
+    order.push_back(moved != to.end() ? from[moved - to.begin()] : next++);
+  }
+  return permute(x, order);
+}
+
+Tensor expand(const Tensor& x, const Shape& shape) {
+  const Call call("expand");
+  const int added = rank_of(shape) - x.dim();
+  bool possible = added >= 0;
+  Expand target{shape};
+  for (int dim = 0; possible && dim < x.dim(); ++dim) {
+    int64_t& size = target.shape[added + dim];
+    if (size == -1) size = x.shape()[dim];
+    possible = size == x.shape()[dim] || x.shape()[dim] == 1;
+  }
+  if (!possible) fail("shape ", x.shape(), " does not broadcast to ", shape, ".");
+  check_shape(target.shape);
+  return target.shape == x.shape() ? x : apply_primitive(target, x);
+}
+
+Tensor narrow(const Tensor& x, int dim, int64_t start, int64_t length) {
+  const Call call("narrow");
+  dim = existing_dim(x, dim);
+  const int64_t size = x.shape()[dim];
+  const int64_t first = start < 0 ? start + size : start;
+  if (first < 0 || length < 0 || length > size - first) {
+    fail(Cause::kOutOfRange, length, " elements from ", start, " do not fit dim ", dim, " of shape ", x.shape(), ".");
+  }
+  return length == size ? x : apply_primitive(Narrow{dim, {first, length}}, x);
+}
+
+Tensor select(const Tensor& x, int dim, int64_t index) {
+  const Call call("select");
+  dim = existing_dim(x, dim);
+  if (index < -x.shape()[dim] || index >= x.shape()[dim]) {
+    fail(Cause::kOutOfRange, "index ", index, " is out of range for dim ", dim, " of shape ", x.shape(), ".");
+  }
+  return reshape(narrow(x, dim, index, 1), without_dim(x.shape(), dim));
+}
+
+Tensor cat(const std::vector<Tensor>& tensors, int dim) {
+  const Call call("cat");
+  if (tensors.empty()) fail("needs at least one tensor.");
+  Assemble assemble{.dim = existing_dim(tensors[0], dim), .size = 0, .ranges = {}};
+  const Shape others = with_size(tensors[0].shape(), assemble.dim, 0);
+  DType dtype = kBool;
+  for (const Tensor& x : tensors) {
+    if (x.dim() != rank_of(others) || with_size(x.shape(), assemble.dim, 0) != others) {
+      fail("shapes ", tensors[0].shape(), " and ", x.shape(), " may differ only along dim ", dim, ".");
+    }
+    assemble.ranges.push_back({assemble.size, x.shape()[assemble.dim]});
+    assemble.size += x.shape()[assemble.dim];
+    check_shape({assemble.size});
+    dtype = promote_types(dtype, x.dtype());
+  }
+  if (tensors.size() == 1) return tensors[0];
+  TensorList pieces;
+  for (const Tensor& x : tensors) pieces.push_back(x.to(dtype));
+  return dispatch(assemble, pieces).front();
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int dim) {
+  const Call call("stack");
+  std::vector<Tensor> slices;
+  slices.reserve(tensors.size());
+  for (const Tensor& x : tensors) {
+    if (x.shape() != tensors[0].shape()) fail("needs one shape, but got ", tensors[0].shape(), " and ", x.shape(), ".");
+    slices.push_back(unsqueeze(x, dim));
+  }
+  return cat(slices, dim);
+}
+
+}  // namespace lamina

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+#include <vector>
+
+// Operations that rearrange elements. Most give a view, and copy nothing.
+namespace lamina {
+
+/// The same elements, in row-major order, in another shape. One size can be -1, for whatever is left.
+Tensor reshape(const Tensor& x, const Shape& shape);
+
+/// Merges the dims from `start_dim` to `end_dim`, both included; by default, all.
+Tensor flatten(const Tensor& x);
+Tensor flatten(const Tensor& x, int start_dim, int end_dim = -1);
+
+/// Drops those of `dims` that have size 1; by default, all.
+Tensor squeeze(const Tensor& x);
+Tensor squeeze(const Tensor& x, const Dims& dims);
+
+/// Adds a dim of size 1 at `dim`.
+Tensor unsqueeze(const Tensor& x, int dim);
+
+/// Dim `i` of the result is dim `dims[i]` of `x`.
+Tensor permute(const Tensor& x, const Dims& dims);
+
+/// Swaps two dims.
+Tensor transpose(const Tensor& x, int dim0, int dim1);
+
+/// Moves each `source` dim to its `destination`; the others keep their order.
+Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination);
+
+/// Broadcasts to `shape`, in which -1 keeps a size.
+Tensor expand(const Tensor& x, const Shape& shape);
+
+/// `length` elements along `dim`, from `start`.
+Tensor narrow(const Tensor& x, int dim, int64_t start, int64_t length);
+
+/// The slice at `index` along `dim`, without that dim.
+Tensor select(const Tensor& x, int dim, int64_t index);
+
+/// Joins tensors along an existing dim, or along a new one. Their dtypes promote.
+Tensor cat(const std::vector<Tensor>& tensors, int dim = 0);
+Tensor stack(const std::vector<Tensor>& tensors, int dim = 0);
+
+namespace internal {
+
+/// `resolve_dim`, but a 0-d tensor has no dim at all.
+int existing_dim(const Tensor& x, int dim);
+
+}  // namespace internal
+}  // namespace lamina

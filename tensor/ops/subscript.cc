@@ -1,0 +1,100 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/subscript.h>
+
+namespace lamina {
+namespace internal {
+namespace {
+
+/// The elements of a dim of `size` that Python's slice picks.
+Range range_of(const Slice& slice, int64_t size) {
+  if (slice.step == 0) fail("a slice's step cannot be 0.");
+  const int64_t step = std::clamp(slice.step, -size - 1, size + 1);
+  const int64_t lowest = step > 0 ? 0 : -1;
+  const int64_t highest = lowest + size;
+  const auto bound = [&](std::optional<int64_t> given, int64_t open) {
+    return given ? std::clamp(*given < 0 ? *given + size : *given, lowest, highest) : open;
+  };
+  const int64_t start = bound(slice.start, step > 0 ? lowest : highest);
+  const int64_t stop = bound(slice.stop, step > 0 ? highest : lowest);
+  const int64_t length = (stop - start + step - (step > 0 ? 1 : -1)) / step;
+  return length > 0 ? Range{start, length, step} : Range{0, 0};
+}
+
+}  // namespace
+
+/// An index applied to a tensor. As in PyTorch, integers and slices go first and give a view. Then the tensor entries
+/// broadcast together, and their dims replace the indexed ones: in place if those are adjacent, and in front if not.
+class Selection {
+  using Kind = IndexEntry::Kind;
+
+ public:
+  Selection(const Tensor& x, const Index& index) : view_(x) {
+    const int left_over = dims_left_over(x, index);
+    int dim = 0;
+    for (const IndexEntry& entry : index.entries_) {
+      switch (entry.kind_) {
+        case Kind::kPosition: view_ = select(view_, dim, entry.slice_.start.value()); break;
+        case Kind::kSlice: slice(dim++, entry.slice_); break;
+        case Kind::kNewDim: view_ = unsqueeze(view_, dim++); break;
+        case Kind::kRest: dim += left_over; break;
+        case Kind::kTensor: add_tensor(dim++, entry.tensor_); break;
+      }
+    }
+  }
+
+  Tensor read() const {
+    if (dims_.empty()) return view_;
+    if (dims_.size() == 1) return take(view_, dims_[0], tensors_[0], /*negative=*/true);
+    const int count = static_cast<int>(dims_.size());
+    const int first = dims_.back() - dims_.front() == count - 1 ? dims_.front() : 0;
+    Tensor positions = zeros({}, kInt64);
+    for (int i = 0; i < count; ++i) {
+      // Taking from a range checks the indices, batched or not, and resolves the negative ones.
+      const int64_t size = view_.size(dims_[i]);
+      positions = positions * size + take(arange(size, kInt64), 0, tensors_[i], /*negative=*/true);
+    }
+    const Tensor merged = flatten(movedim(view_, dims_, dim_range(first, first + count)), first, first + count - 1);
+    return take(merged, first, positions, /*negative=*/false);
+  }
+
+ private:
+  static int dims_left_over(const Tensor& x, const Index& index) {
+    int used = 0;
+    int ellipses = 0;
+    for (const IndexEntry& entry : index.entries_) {
+      used += static_cast<int>(entry.kind_ != Kind::kNewDim && entry.kind_ != Kind::kRest);
+      ellipses += static_cast<int>(entry.kind_ == Kind::kRest);
+    }
+    if (ellipses > 1) fail("an index can have only one kEllipsis.");
+    if (used > x.dim()) fail(Cause::kOutOfRange, used, " indices are too many for shape ", x.shape(), ".");
+    return x.dim() - used;
+  }
+
+  void slice(int dim, const Slice& slice) {
+    const Range range = range_of(slice, view_.size(dim));
+    if (range.length != view_.size(dim) || range.step != 1) view_ = apply_primitive(Narrow{dim, range}, view_);
+  }
+
+  void add_tensor(int dim, const Tensor& tensor) {
+    dims_.push_back(dim);
+    tensors_.push_back(tensor);
+  }
+
+  Tensor view_;
+  Dims dims_;
+  TensorList tensors_;
+};
+
+}  // namespace internal
+
+Tensor Tensor::operator[](const Index& index) const {
+  const internal::Call call("index");
+  return internal::Selection(*this, index).read();
+}
+
+}  // namespace lamina

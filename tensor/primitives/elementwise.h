@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+
+// The tables of elementwise functions. A row gives the enumerator, the function's name and its `Domain`. The public
+// function and its dtype rules come from the row; its formula is in cpu/scalar_math.h and its derivative in
+// autograd/rules/elementwise.cc, and the build fails without either.
+
+// clang-format off
+#define LAMINA_UNARY_FUNCTIONS(X)      \
+  X(kNeg, neg, kNumbers)               \
+  X(kAbs, abs, kNumbers)               \
+  X(kSign, sign, kAny)                 \
+  X(kFloor, floor, kNumbers)           \
+  X(kCeil, ceil, kNumbers)             \
+  X(kTrunc, trunc, kNumbers)           \
+  X(kRound, round, kNumbers)           \
+  X(kRelu, relu, kNumbers)             \
+  X(kReciprocal, reciprocal, kFloats)  \
+  X(kSqrt, sqrt, kFloats)              \
+  X(kRsqrt, rsqrt, kFloats)            \
+  X(kCbrt, cbrt, kFloats)              \
+  X(kExp, exp, kFloats)                \
+  X(kExp2, exp2, kFloats)              \
+  X(kExpm1, expm1, kFloats)            \
+  X(kLog, log, kFloats)                \
+  X(kLog2, log2, kFloats)              \
+  X(kLog10, log10, kFloats)            \
+  X(kLog1p, log1p, kFloats)            \
+  X(kSin, sin, kFloats)                \
+  X(kCos, cos, kFloats)                \
+  X(kTan, tan, kFloats)                \
+  X(kAsin, asin, kFloats)              \
+  X(kAcos, acos, kFloats)              \
+  X(kAtan, atan, kFloats)              \
+  X(kSinh, sinh, kFloats)              \
+  X(kCosh, cosh, kFloats)              \
+  X(kTanh, tanh, kFloats)              \
+  X(kAsinh, asinh, kFloats)            \
+  X(kAcosh, acosh, kFloats)            \
+  X(kAtanh, atanh, kFloats)            \
+  X(kErf, erf, kFloats)                \
+  X(kErfc, erfc, kFloats)              \
+  X(kSigmoid, sigmoid, kFloats)
+
+#define LAMINA_BINARY_FUNCTIONS(X)        \
+  X(kAdd, add, kAny)                      \
+  X(kSub, sub, kNumbers)                  \
+  X(kMul, mul, kAny)                      \
+  X(kDiv, div, kFloats)                   \
+  X(kMaximum, maximum, kAny)              \
+  X(kMinimum, minimum, kAny)              \
+  X(kEq, eq, kComparison)                 \
+  X(kNe, ne, kComparison)                 \
+  X(kLt, lt, kComparison)                 \
+  X(kLe, le, kComparison)
+
+// Functions that only other operations and rules use.
+#define LAMINA_HELPER_FUNCTIONS(X)             \
+  X(kWherePositive, where_positive, kFloats)   \
+  X(kFoldKey, fold_key, kKeys)
+// clang-format on
+
+#define LAMINA_ALL_BINARY_FUNCTIONS(X) LAMINA_BINARY_FUNCTIONS(X) LAMINA_HELPER_FUNCTIONS(X)
+
+namespace lamina::internal {
+
+/// The dtypes that an elementwise function computes in.
+enum class Domain : uint8_t {
+  kAny,
+  kNumbers,     ///< All but bool, which is refused.
+  kFloats,      ///< Other dtypes become float32.
+  kComparison,  ///< Any, and the result is bool.
+  kKeys,        ///< int64.
+};
+
+#define LAMINA_ENUMERATOR(id, name, domain) id,
+#define LAMINA_ROW(id, name, domain) {#name, Domain::domain},
+
+struct FunctionRow {
+  const char* name;
+  Domain domain;
+};
+
+/// A function of one operand, element by element.
+struct Unary {
+  enum Function : uint8_t { LAMINA_UNARY_FUNCTIONS(LAMINA_ENUMERATOR) };
+  static constexpr FunctionRow kRows[] = {LAMINA_UNARY_FUNCTIONS(LAMINA_ROW)};
+
+  Function function;
+};
+
+/// A function of two operands of one dtype, which broadcast.
+struct Binary {
+  enum Function : uint8_t { LAMINA_ALL_BINARY_FUNCTIONS(LAMINA_ENUMERATOR) };
+  static constexpr FunctionRow kRows[] = {LAMINA_ALL_BINARY_FUNCTIONS(LAMINA_ROW)};
+
+  Function function;
+};
+
+#undef LAMINA_ENUMERATOR
+#undef LAMINA_ROW
+
+}  // namespace lamina::internal

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/shape.h>
+#include <lamina/tensor/primitives/elementwise.h>
+
+#include <cstdint>
+
+// The primitives, on which every operation rests. Each is a struct of parameters. Operations have already validated
+// the operands, promoted their dtypes and made dims non-negative.
+namespace lamina::internal {
+
+/// (condition, a, b), which broadcast.
+struct Where {};
+
+struct Cast {
+  DType dtype;
+};
+
+/// Its operand, as a constant to every derivative.
+struct Detach {};
+
+struct Reshape {
+  Shape shape;
+};
+
+/// Dim `i` of the result is dim `dims[i]` of the operand.
+struct Permute {
+  Dims dims;
+};
+
+/// Broadcasts to `shape`, which may add leading dims.
+struct Expand {
+  Shape shape;
+};
+
+/// `length` indices from `start`, `step` apart. The step can be negative.
+struct Range {
+  int64_t start;
+  int64_t length;
+  int64_t step = 1;
+};
+
+/// The view of `range` along `dim`.
+struct Narrow {
+  int dim;
+  Range range;
+};
+
+/// Adds each operand to its range of a tensor of zeros with `size` along `dim`. This is the transpose of `Narrow`, and
+/// also concatenates and pads.
+struct Assemble {
+  int dim;
+  int64_t size;
+  SmallVector<Range, 2> ranges;
+};
+
+/// An index that `Gather` reads as 0 and `ScatterAdd` drops, if `enabled`.
+struct SkippedIndex {
+  bool enabled = false;
+  int64_t value = 0;
+};
+
+/// Which indices `Gather` and `ScatterAdd` accept besides 0 to size - 1.
+struct IndexRules {
+  bool negative = false;  ///< Counting from the end.
+  SkippedIndex skipped{};
+};
+
+/// (x, index) of equal rank: the elements of `x` at `index` along `dim`. The other dims broadcast.
+struct Gather {
+  int dim;
+  IndexRules rules{};
+};
+
+/// (source, index), which broadcast: the transpose of a `Gather` from a tensor of `shape`.
+struct ScatterAdd {
+  int dim;
+  Shape shape;
+  IndexRules rules{};
+};
+
+struct Sum {
+  Dims dims;
+  bool keepdim;
+};
+
+/// A two-operand einsum. Each dim has a label, and each label is in at least two of the lists, once, with one size.
+struct Contract {
+  Dims lhs;
+  Dims rhs;
+  Dims result;
+};
+
+/// The largest or smallest element over `dims`, which are dropped or kept with size 1. NaN wins.
+struct Extremum {
+  Binary::Function function;  ///< kMaximum or kMinimum.
+  Dims dims;
+  bool keepdim;
+};
+
+/// The first index of the largest or smallest element along `dim`, which is kept with size 1. NaN wins.
+struct ArgExtremum {
+  bool largest;
+  int dim;
+};
+
+/// The indices that sort along `dim`, stably. NaN is the largest.
+struct Argsort {
+  int dim;
+  bool descending;
+};
+
+/// Softmax along `dim`, or its logarithm.
+struct Softmax {
+  int dim;
+  bool log;
+};
+
+/// (keys): a tensor of `shape` for each key, whose elements depend only on the key and their position.
+struct Random {
+  enum Distribution : uint8_t { kBits, kUniform, kNormal };
+
+  Distribution distribution;
+  Shape shape;
+  DType dtype;
+};
+
+// Every layer declares its rules from these lists, so a primitive that lacks one fails the build.
+// clang-format off
+#define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
+#define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
+  X(Unary) X(Binary) X(Where) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax)
+#define LAMINA_CONSTANT_PRIMITIVES(X) X(Detach) X(ArgExtremum) X(Argsort) X(Random)
+#define LAMINA_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
+// clang-format on
+
+/// A reference to any primitive. Whoever needs it after the call copies the struct, with whatever that owns.
+class Primitive {
+ public:
+#define LAMINA_CONSTRUCTOR(P) \
+  Primitive(const P& primitive) : kind_(Kind::k##P), parameters_(&primitive) {}
+  LAMINA_PRIMITIVES(LAMINA_CONSTRUCTOR)
+#undef LAMINA_CONSTRUCTOR
+
+  /// Calls `visitor` with the primitive's struct.
+  template <class Visitor>
+  decltype(auto) visit(const Visitor& visitor) const {
+    switch (kind_) {
+#define LAMINA_CASE(P) \
+  case Kind::k##P: return visitor(*static_cast<const P*>(parameters_));
+      LAMINA_PRIMITIVES(LAMINA_CASE)
+#undef LAMINA_CASE
+    }
+    __builtin_unreachable();
+  }
+
+ private:
+#define LAMINA_KIND(P) k##P,
+  enum class Kind : uint8_t { LAMINA_PRIMITIVES(LAMINA_KIND) };
+#undef LAMINA_KIND
+
+  Kind kind_;
+  const void* parameters_;
+};
+
+}  // namespace lamina::internal

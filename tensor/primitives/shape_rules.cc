@@ -1,0 +1,91 @@
+#include <lamina/tensor/primitives/shape_rules.h>
+
+namespace lamina::internal {
+namespace {
+
+using Operands = std::span<const Tensor>;
+
+ResultTypes result(Shape shape, DType dtype) { return TensorType{std::move(shape), dtype}; }
+
+ResultTypes like(const Tensor& x) { return result(x.shape(), x.dtype()); }
+
+}  // namespace
+
+Shape broadcast_shape(Operands operands) {
+  Shape shape = operands[0].shape();
+  for (const Tensor& operand : operands.subspan(1)) {
+    if (operand.dim() > 0 && operand.shape() != shape) shape = broadcast_shapes(shape, operand.shape());
+  }
+  return shape;
+}
+
+ResultTypes shape_rule(const Unary& /*p*/, Operands operands) { return like(operands[0]); }
+
+ResultTypes shape_rule(const Binary& p, Operands operands) {
+  const bool compares = Binary::kRows[p.function].domain == Domain::kComparison;
+  return result(broadcast_shape(operands), compares ? kBool : operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Where& /*p*/, Operands operands) {
+  return result(broadcast_shape(operands), operands[1].dtype());
+}
+
+ResultTypes shape_rule(const Cast& p, Operands operands) { return result(operands[0].shape(), p.dtype); }
+
+ResultTypes shape_rule(const Detach& /*p*/, Operands operands) { return like(operands[0]); }
+
+ResultTypes shape_rule(const Reshape& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
+
+ResultTypes shape_rule(const Permute& p, Operands operands) {
+  Shape shape;
+  for (const int dim : p.dims) shape.push_back(operands[0].shape()[dim]);
+  return result(std::move(shape), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Expand& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
+
+ResultTypes shape_rule(const Narrow& p, Operands operands) {
+  return result(with_size(operands[0].shape(), p.dim, p.range.length), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Assemble& p, Operands operands) {
+  return result(with_size(operands[0].shape(), p.dim, p.size), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Gather& p, Operands operands) {
+  return result(broadcast_shapes(with_size(operands[0].shape(), p.dim, 1), operands[1].shape()), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const ScatterAdd& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
+
+ResultTypes shape_rule(const Sum& p, Operands operands) {
+  return result(reduced_shape(operands[0].shape(), p.dims, p.keepdim), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Contract& p, Operands operands) {
+  Shape shape;
+  for (const int label : p.result) {
+    const bool in_lhs = contains(p.lhs, label);
+    const Dims& labels = in_lhs ? p.lhs : p.rhs;
+    shape.push_back(operands[in_lhs ? 0 : 1].shape()[std::ranges::find(labels, label) - labels.begin()]);
+  }
+  return result(std::move(shape), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Extremum& p, Operands operands) {
+  return result(reduced_shape(operands[0].shape(), p.dims, p.keepdim), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const ArgExtremum& p, Operands operands) {
+  return result(with_size(operands[0].shape(), p.dim, 1), kInt64);
+}
+
+ResultTypes shape_rule(const Argsort& /*p*/, Operands operands) { return result(operands[0].shape(), kInt64); }
+
+ResultTypes shape_rule(const Softmax& /*p*/, Operands operands) { return like(operands[0]); }
+
+ResultTypes shape_rule(const Random& p, Operands operands) {
+  return result(joined(operands[0].shape(), p.shape), p.dtype);
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/primitives/primitive.h>
+
+#include <span>
+
+namespace lamina::internal {
+
+/// All that is known of a tensor without its elements.
+struct TensorType {
+  Shape shape;
+  DType dtype;
+};
+
+/// The type of each result. Only the operands' types are read.
+using ResultTypes = SmallVector<TensorType, 1>;
+#define LAMINA_DECLARE(P) ResultTypes shape_rule(const P& p, std::span<const Tensor> operands);
+LAMINA_PRIMITIVES(LAMINA_DECLARE)
+#undef LAMINA_DECLARE
+
+/// The shape to which all `operands` broadcast.
+Shape broadcast_shape(std::span<const Tensor> operands);
+
+}  // namespace lamina::internal

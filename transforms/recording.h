@@ -1,0 +1,40 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <lamina/transforms/flat_tree.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+// The compiled core of reverse mode.
+namespace lamina::internal {
+
+/// A function's result: the part to differentiate, and the extras.
+struct ResultTrees {
+  FlatTree value;
+  FlatTree aux;
+};
+
+/// A bit for each argument that is differentiated.
+using ArgumentSet = uint64_t;
+
+/// Runs `body`, whose value must be one scalar for each example of `mapped_rank` dims. Then it replaces the leaves of
+/// the `differentiated` arguments by their gradients.
+void run_grad(const char* name, std::span<const FlatTree> arguments, ArgumentSet differentiated, int mapped_rank,
+              absl::FunctionRef<ResultTrees()> body);
+
+class Recording;
+
+/// Runs `body`, and keeps what is needed to pull cotangents of its value back to the `differentiated` arguments. It
+/// leaves all the arguments' leaves undefined.
+std::shared_ptr<const Recording> record(const char* name, std::span<const FlatTree> arguments,
+                                        ArgumentSet differentiated, absl::FunctionRef<ResultTrees()> body);
+
+/// Writes the gradients for `cotangent` to the leaves of `gradients`, which are those of the differentiated arguments.
+void pull_back(const Recording& recording, const FlatTree& cotangent, const FlatTree& gradients);
+
+/// A leaf of a differentiated argument, which must be floating.
+Tensor& differentiable_leaf(const FlatTree& argument, size_t leaf, int position);
+
+}  // namespace lamina::internal

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+// Which types are trees, and which only look like them.
+namespace lamina::internal {
+
+template <class T, template <class...> class Template>
+inline constexpr bool kIsInstance = false;
+template <template <class...> class Template, class... Args>
+inline constexpr bool kIsInstance<Template<Args...>, Template> = true;
+
+template <class T>
+inline constexpr bool kIsArray = false;
+template <class T, size_t N>
+inline constexpr bool kIsArray<std::array<T, N>> = true;
+
+template <class T>
+concept Struct = requires(T& node) { node.lamina_fields(); };
+template <class T>
+concept Tuple = kIsInstance<T, std::tuple> || kIsInstance<T, std::pair>;
+template <class T>
+concept Sequence = kIsInstance<T, std::vector> || kIsArray<T>;
+template <class T>
+concept Optional = kIsInstance<T, std::optional>;
+template <class T>
+concept Map = requires(T& node, typename T::key_type key) {
+  typename T::mapped_type;
+  node.at(key);
+};
+
+template <class... T>
+struct Types {};
+
+template <template <class...> class Template, class... Args>
+Types<Args...> arguments_of(const Template<Args...>*);
+
+/// The types of a node's children.
+template <class T>
+consteval auto child_types() {
+  if constexpr (Struct<T>) {
+    return decltype(arguments_of(std::add_pointer_t<decltype(std::declval<T&>().lamina_fields())>()))();
+  } else if constexpr (Tuple<T>) {
+    return decltype(arguments_of(std::add_pointer_t<T>()))();
+  } else if constexpr (Sequence<T> || Optional<T>) {
+    return Types<typename T::value_type>();
+  } else if constexpr (Map<T>) {
+    return Types<typename T::mapped_type>();
+  } else {
+    return Types<>();
+  }
+}
+
+/// `Outer` holds the enclosing types, at which a recursive struct stops.
+template <class T, class... Outer>
+consteval bool has_leaves() {
+  if constexpr (std::same_as<T, Tensor> || (std::same_as<T, Outer> || ...)) {
+    return std::same_as<T, Tensor>;
+  } else {
+    return []<class... Child>(Types<Child...>) {
+      return (has_leaves<std::remove_cvref_t<Child>, T, Outer...>() || ...);
+    }(child_types<T>());
+  }
+}
+
+/// A tensor, or a container or `LAMINA_FIELDS` struct that can hold one.
+template <class T>
+concept Tree = has_leaves<std::remove_cvref_t<T>>();
+
+// C++20 cannot list a struct's members, but it can ask whether the struct can be initialised from so many stand-ins.
+
+struct AnyMember {
+  template <class T>
+  operator T() const;
+};
+
+template <class T, class Member, size_t kCount>
+inline constexpr bool kInitializable = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+  return requires { T{(void(kIndex), Member())...}; };
+}(std::make_index_sequence<kCount>());
+
+template <class T, int kDepth = 6>
+consteval bool contains_tensor();
+
+template <int kDepth>
+struct MemberWithoutTensor {
+  template <class T>
+    requires(!contains_tensor<T, kDepth>())
+  operator T() const;
+  template <class T>
+    requires(contains_tensor<T, kDepth>())
+  operator T() const = delete;
+};
+
+template <class T, int kDepth, size_t kCount = 1>
+consteval bool some_member_contains_tensor() {
+  constexpr size_t kMostMembers = 64;
+  if constexpr (kCount > kMostMembers ||
+                (kInitializable<T, AnyMember, kCount - 1> && !kInitializable<T, AnyMember, kCount>)) {
+    return false;
+  } else if constexpr (kInitializable<T, AnyMember, kCount> &&
+                       !kInitializable<T, MemberWithoutTensor<kDepth>, kCount>) {
+    return true;
+  } else {
+    return some_member_contains_tensor<T, kDepth, kCount + 1>();
+  }
+}
+
+/// Whether a `T` has a tensor anywhere that the compiler can look, tree or not.
+template <class T, int kDepth>
+consteval bool contains_tensor() {
+  using Plain = std::remove_cv_t<std::remove_all_extents_t<std::remove_reference_t<T>>>;
+  if constexpr (Tree<Plain> || kDepth == 0 || !std::is_class_v<Plain>) {
+    return Tree<Plain>;
+  } else if constexpr (requires { typename Plain::value_type; }) {
+    return contains_tensor<typename Plain::value_type, kDepth - 1>();
+  } else if constexpr (Tuple<Plain> || kIsInstance<Plain, std::reference_wrapper> ||
+                       requires(Plain variant) { variant.valueless_by_exception(); }) {
+    return []<class... Item>(Types<Item...>) {
+      return (contains_tensor<Item, kDepth - 1>() || ...);
+    }(decltype(arguments_of(std::add_pointer_t<Plain>()))());
+  } else if constexpr (std::is_aggregate_v<Plain>) {
+    return some_member_contains_tensor<Plain, kDepth - 1>();
+  } else {
+    return false;
+  }
+}
+
+/// Entry `index` of a list such as "w1, b1".
+constexpr std::string_view field_name(const char* names, size_t index) {
+  for (; index > 0; ++names) index -= static_cast<size_t>(*names == ',');
+  while (*names == ' ') ++names;
+  size_t length = 0;
+  while (names[length] != '\0' && names[length] != ',' && names[length] != ' ') ++length;
+  return {names, length};
+}
+
+template <Struct T>
+consteval bool lists_every_member() {
+  return []<class... Field>(Types<Field&...>) {
+    for (size_t i = 0; i < sizeof...(Field); ++i) {
+      for (size_t j = 0; j < i; ++j) {
+        if (field_name(T::lamina_field_names(), i) == field_name(T::lamina_field_names(), j)) return false;
+      }
+    }
+    // A built-in array takes an initialiser for each element. The size catches members of a base, which take one in
+    // all.
+    constexpr size_t kInitializers = ((sizeof(Field) / sizeof(std::remove_all_extents_t<Field>)) + ... + 0);
+    constexpr size_t kPaddedSize = (((sizeof(Field) + alignof(T) - 1) / alignof(T) * alignof(T)) + ... + 0);
+    return !std::is_aggregate_v<T> || (!kInitializable<T, AnyMember, kInitializers + 1> && sizeof(T) <= kPaddedSize);
+  }(child_types<T>());
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <lamina/transforms/grad.h>
+
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+namespace lamina {
+namespace internal {
+
+/// Maps a cotangent of type `Value` to `Gradients`.
+template <class Value, class Gradients>
+class Pullback {
+ public:
+  /// The two trees give only the structure.
+  Pullback(std::shared_ptr<const Recording> recording, const Value& value, Gradients gradients)
+      : recording_(std::move(recording)),
+        value_(tree_map([](const Tensor& /*leaf*/) { return Tensor(); }, value)),
+        gradients_(std::move(gradients)) {}
+
+  Gradients operator()(Value cotangent) const {
+    const auto seeds = FlatTree::of(cotangent);
+    seeds.check_same_structure("vjp", "the cotangent", FlatTree::of(value_), "the result");
+    Gradients gradients = gradients_;
+    pull_back(*recording_, seeds, FlatTree::of(gradients));
+    return gradients;
+  }
+
+ private:
+  std::shared_ptr<const Recording> recording_;
+  Value value_;
+  Gradients gradients_;
+};
+
+template <class F, size_t... kIndex, class... Args>
+auto vjp_of_all(F& f, std::index_sequence<kIndex...> /*indices*/, Args&&... args) {
+  using All = Positions<kIndex...>;
+  All::template check<Args...>();
+  Arguments<Args...> arguments(std::forward<Args>(args)...);
+  std::optional<decltype(arguments.call(f))> result;
+  auto recording =
+      record("vjp", arguments.trees(), All::kSet, [&] { return trees_of(result.emplace(arguments.call(f))); });
+  Pullback pullback(std::move(recording), value_part(result.value()),
+                    std::make_tuple(arguments.template take<kIndex>()...));
+  return std::pair(std::move(result).value(), std::move(pullback));
+}
+
+}  // namespace internal
+
+/// Reverse mode: `auto [y, pullback] = vjp(f, x...)`. The pullback maps a cotangent of `y` to a tuple with a gradient
+/// for each `x`, and can be called again. If `y` is a `WithAux`, the cotangent is for its value alone.
+template <class F = internal::TensorFunction, class... Args>
+auto vjp(F f, Args&&... args) {
+  return internal::vjp_of_all(f, std::index_sequence_for<Args...>(), std::forward<Args>(args)...);
+}
+
+}  // namespace lamina
