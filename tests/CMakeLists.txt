@@ -1,1 +1,45 @@
 find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(gd REQUIRED IMPORTED_TARGET gdlib)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC lamina::lamina GTest::gtest_main)
+# The time goes into compiling the tests, not into running them.
+target_compile_options(test_support PUBLIC -O0)
+lamina_warnings(test_support)
+
+# Makes all the sources of a folder one program, <folder>_test, and one ctest entry. It also links the other arguments.
+function(lamina_test_folder folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  lamina_program(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
+endfunction()
+
+lamina_test_folder(sweep)
+lamina_test_folder(tensor hwy::hwy)
+lamina_test_folder(functorch)
+lamina_test_folder(transforms)
+
+# OpenBLAS hangs if it counts on threads that OpenMP does not grant.
+add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_filter=Kernels.*_2)
+set_tests_properties(tensor.thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1 TIMEOUT 300)
+
+if(LAMINA_BUILD_EXAMPLES)
+  lamina_test_folder(examples demo_data PkgConfig::gd ZLIB::ZLIB)
+  target_include_directories(examples_test PRIVATE "${PROJECT_SOURCE_DIR}/docs/examples")
+  target_compile_definitions(examples_test PRIVATE LAMINA_DEMO="$<TARGET_FILE:demo>")
+  add_dependencies(examples_test demo)
+endif()
+
+add_test(NAME compile_errors
+         COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
+                 "-DINCLUDES=$<TARGET_PROPERTY:lamina_transforms,INCLUDE_DIRECTORIES>"
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.cmake")
+add_test(NAME package
+         COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DGENERATOR=${CMAKE_GENERATOR}"
+                 "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_FLAGS}"
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake")

@@ -1,0 +1,17 @@
+# Compiles misuses.cc.in once, and looks for each "Fails with:" message as often as the file expects it.
+set(source "${CMAKE_CURRENT_LIST_DIR}/misuses.cc.in")
+list(TRANSFORM INCLUDES PREPEND -I)
+execute_process(COMMAND "${COMPILER}" -std=c++20 -fsyntax-only ${INCLUDES} -x c++ "${source}" ERROR_VARIABLE output)
+
+file(STRINGS "${source}" expected REGEX "^// Fails with: ")
+list(TRANSFORM expected REPLACE "^// Fails with: " "")
+foreach(text IN LISTS expected)
+  set(wanted ${expected})
+  list(FILTER wanted INCLUDE REGEX "${text}")
+  list(LENGTH wanted wanted_count)
+  string(REGEX MATCHALL "error: [^\n;]*lamina: ${text}" found "${output}")
+  list(LENGTH found found_count)
+  if(found_count LESS wanted_count)
+    message(FATAL_ERROR "${output}\nExpected '${text}' ${wanted_count} times, but found it ${found_count} times.")
+  endif()
+endforeach()

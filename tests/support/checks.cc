@@ -1,0 +1,50 @@
+#include "support/checks.h"
+
+#include <cmath>
+
+namespace lamina::test {
+
+using testing::AssertionFailure, testing::AssertionResult, testing::AssertionSuccess;
+
+AssertionResult near(const Numbers& actual, const Numbers& expected, double tolerance) {
+  if (actual.size() != expected.size()) {
+    return AssertionFailure() << actual.size() << " values instead of " << expected.size();
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    const double a = actual[i];
+    const double e = expected[i];
+    if (a == e || (std::isnan(a) && std::isnan(e))) continue;
+    if (std::isfinite(e) && std::abs(a - e) <= tolerance * (1 + std::abs(e))) continue;
+    return AssertionFailure() << "element " << i << " is " << a << " instead of " << e;
+  }
+  return AssertionSuccess();
+}
+
+AssertionResult holds(const Tensor& x, const Shape& shape, const Numbers& values) {
+  if (x.shape() != shape) return AssertionFailure() << "the shape is " << x.shape() << " instead of " << shape;
+  const double rounding = x.dtype() == kFloat32 ? 1e-5 : 1e-11;
+  return near(values_of(x), values, is_floating_point(x.dtype()) ? rounding : 0);
+}
+
+AssertionResult matches(const Tensor& actual, const Tensor& expected) {
+  if (actual.dtype() != expected.dtype()) {
+    return AssertionFailure() << "the dtype is " << actual.dtype() << " instead of " << expected.dtype();
+  }
+  // A double cannot tell all int64 values apart.
+  if (actual.dtype() == kInt64 && actual.to_vector<int64_t>() != expected.to_vector<int64_t>()) {
+    return AssertionFailure() << actual << " instead of " << expected;
+  }
+  return holds(actual, expected.shape(), values_of(expected));
+}
+
+AssertionResult throws(absl::FunctionRef<void()> body, const std::string& text) {
+  try {
+    body();
+  } catch (const Error& error) {
+    if (std::string(error.what()).find(text) != std::string::npos) return AssertionSuccess();
+    return AssertionFailure() << "the message is: " << error.what();
+  }
+  return AssertionFailure() << "nothing was thrown";
+}
+
+}  // namespace lamina::test

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+#include <gtest/gtest.h>
+#include <lamina/lamina.h>
+
+#include <string>
+#include <vector>
+
+// Assertions for EXPECT_TRUE. They read values through `to_vector`, and rely on none of lamina's comparisons.
+namespace lamina::test {
+
+using Numbers = std::vector<double>;
+
+inline Numbers values_of(const Tensor& x) { return x.to_vector<double>(); }
+
+/// Whether each |actual - expected| <= tolerance (1 + |expected|). NaNs and infinities must match.
+testing::AssertionResult near(const Numbers& actual, const Numbers& expected, double tolerance);
+
+/// Whether `x` has this shape and these values, up to the rounding of its dtype.
+testing::AssertionResult holds(const Tensor& x, const Shape& shape, const Numbers& values);
+
+/// Whether the shapes, dtypes and values agree, up to the rounding of the dtype.
+testing::AssertionResult matches(const Tensor& actual, const Tensor& expected);
+
+/// Whether `body` throws an `Error` whose message contains `text`.
+testing::AssertionResult throws(absl::FunctionRef<void()> body, const std::string& text);
+
+}  // namespace lamina::test
+
+#define EXPECT_ERROR(expression, text) EXPECT_TRUE(::lamina::test::throws([&] { (void)(expression); }, text))

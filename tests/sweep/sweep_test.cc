@@ -1,0 +1,419 @@
+// Runs every row of the table under every composition of transforms. A derivative is itself a function of tensors, so
+// the two checks here, against a loop and against finite differences, apply to it as they do to the operation.
+#include <bit>
+#include <cctype>
+#include <map>
+#include <numeric>
+
+#include "support/checks.h"
+#include "support/sampler.h"
+#include "sweep/row.h"
+
+namespace lamina::test {
+namespace {
+
+using testing::AssertionFailure, testing::AssertionResult, testing::AssertionSuccess;
+
+/// Some of a function's arguments, by position.
+using Subset = std::vector<size_t>;
+
+struct Subject {
+  Function f;
+  std::vector<Input> inputs;
+};
+
+bool is_floating(const Tensor& x) { return is_floating_point(x.dtype()); }
+bool has(const Subset& subset, size_t position) { return std::ranges::count(subset, position) > 0; }
+
+Subset first_positions(size_t count) {
+  Subset positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
+Subset floating_positions(const std::vector<Input>& inputs) {
+  Subset positions = first_positions(inputs.size());
+  std::erase_if(positions, [&](size_t i) { return !is_floating_point(inputs[i].dtype); });
+  return positions;
+}
+
+/// All the non-empty subsets. Where those are too many: the whole, each one alone, and all but each one.
+std::vector<Subset> subsets_of(const Subset& whole) {
+  std::vector<Subset> subsets;
+  for (uint64_t bits = 1; bits < uint64_t{1} << whole.size(); ++bits) {
+    const size_t count = std::popcount(bits);
+    if (whole.size() > 6 && count > 1 && count + 1 < whole.size()) continue;
+    Subset& subset = subsets.emplace_back();
+    for (size_t i = 0; i < whole.size(); ++i) {
+      if ((bits >> i & 1) != 0) subset.push_back(whole[i]);
+    }
+  }
+  return subsets;
+}
+
+Tensors picked(const Tensors& tensors, const Subset& subset) {
+  Tensors chosen;
+  chosen.reserve(subset.size());
+  for (const size_t i : subset) chosen.push_back(tensors[i]);
+  return chosen;
+}
+
+Tensors replaced(Tensors tensors, const Subset& subset, const Tensors& replacements) {
+  for (size_t i = 0; i < subset.size(); ++i) tensors[subset[i]] = replacements[i];
+  return tensors;
+}
+
+/// `f` as a function of the `subset` of its arguments alone.
+Function restricted(const Function& f, const Tensors& arguments, const Subset& subset) {
+  return [=](const Tensors& chosen) { return f(replaced(arguments, subset, chosen)); };
+}
+
+Function mapped(const Function& f, size_t arity, const Subset& batched, int dim) {
+  std::vector<MapDims> dims(arity, kUnmapped);
+  for (const size_t i : batched) dims[i] = dim;
+  return vmap(f, {.in_dims = MapDims(std::vector<MapDims>(1, MapDims(dims)))});
+}
+
+Tensors converted(Tensors tensors, DType dtype) {
+  for (Tensor& x : tensors) x = is_floating(x) ? x.to(dtype) : x;
+  return tensors;
+}
+
+double inner_product(const Tensors& a, const Tensors& b) {
+  double total = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (!is_floating(a[i])) continue;
+    const Numbers left = values_of(a[i]);
+    total = std::inner_product(left.begin(), left.end(), values_of(b[i]).begin(), total);
+  }
+  return total;
+}
+
+/// `scale_a` a + `scale_b` b, computed outside lamina.
+Tensor combined(double scale_a, const Tensor& a, double scale_b, const Tensor& b) {
+  Numbers values = values_of(a);
+  const Numbers others = values_of(b);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = scale_a * values[i] + scale_b * others[i];
+  return tensor(values, a.shape());
+}
+
+AssertionResult all_match(const Tensors& actual, const Tensors& expected) {
+  if (actual.size() != expected.size()) return AssertionFailure() << "the number of results differs";
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (AssertionResult result = matches(actual[i], expected[i]); !result) return result << " in result " << i;
+  }
+  return AssertionSuccess();
+}
+
+/// The arguments of a mapped call, and of each call of the loop that it stands for.
+struct Batch {
+  Tensors arguments;
+  std::vector<Tensors> examples;  ///< Has one even if `size` is 0, to give the shapes.
+  Subset batched;
+  int dim;
+  int64_t size;
+
+  std::string describe() const {
+    return std::to_string(size) + " examples along dim " + std::to_string(dim) + " of arguments " +
+           testing::PrintToString(batched);
+  }
+
+  Tensor joined(const Tensors& pieces, int along) const { return narrow(stack(pieces, along), along, 0, size); }
+
+  /// For each result of `f`, its value for each example.
+  std::vector<Tensors> loop(const Function& f) const {
+    std::vector<Tensors> columns;
+    for (const Tensors& example : examples) {
+      const Tensors results = f(example);
+      columns.resize(results.size());
+      for (size_t i = 0; i < results.size(); ++i) columns[i].push_back(results[i]);
+    }
+    return columns;
+  }
+};
+
+struct NamedRow {
+  std::string name;
+  const Row* row;
+
+  friend void PrintTo(const NamedRow& named, std::ostream* out) { *out << named.name; }
+};
+
+class Sweep : public testing::TestWithParam<NamedRow> {
+ protected:
+  Subject operation() const { return {GetParam().row->function, GetParam().row->inputs}; }
+
+  Tensor draw(const Input& input) {
+    const Tensor x = sampler_.uniform(input.shape, input.dtype, input.low, input.high);
+    return input.transform != nullptr ? input.transform(x) : x;
+  }
+
+  Tensors draw(const std::vector<Input>& inputs) {
+    Tensors tensors;
+    tensors.reserve(inputs.size());
+    for (const Input& input : inputs) tensors.push_back(draw(input));
+    return tensors;
+  }
+
+  Tensors draw_like(Tensors tensors) {
+    for (Tensor& x : tensors) x = is_floating(x) ? sampler_.uniform(x.shape(), x.dtype(), -1, 1) : zeros_like(x);
+    return tensors;
+  }
+
+  /// The inputs of `subject`, then a weight for each of its floating results.
+  std::vector<Input> with_weights(const Subject& subject) {
+    std::vector<Input> inputs = subject.inputs;
+    for (const Tensor& y : subject.f(draw(subject.inputs))) {
+      if (is_floating(y)) inputs.push_back(between(-1, 1, y.shape()));
+    }
+    return inputs;
+  }
+
+  /// From the arguments and cotangents to the gradients.
+  Subject reverse(const Subject& subject) {
+    const auto f = [subject](const Tensors& all) {
+      const Subset tracked = floating_positions(subject.inputs);
+      size_t next = subject.inputs.size();
+      auto [cotangents, pullback] =
+          vjp(restricted(subject.f, picked(all, first_positions(next)), tracked), picked(all, tracked));
+      for (Tensor& y : cotangents) y = is_floating(y) ? all[next++] : y;
+      return std::get<0>(pullback(cotangents));
+    };
+    return {f, with_weights(subject)};
+  }
+
+  /// From the arguments and their tangents to the tangents of the results.
+  static Subject forward(const Subject& subject) {
+    const Subset tracked = floating_positions(subject.inputs);
+    const auto f = [subject, tracked](const Tensors& all) {
+      const auto tangents = all.begin() + std::ssize(subject.inputs);
+      return jvp(restricted(subject.f, Tensors(all.begin(), tangents), tracked), std::make_tuple(picked(all, tracked)),
+                 std::make_tuple(Tensors(tangents, all.end())))
+          .second;
+    };
+    std::vector<Input> inputs = subject.inputs;
+    for (const size_t i : tracked) inputs.push_back(between(-1, 1, draw_shape(subject.inputs[i])));
+    return {f, inputs};
+  }
+
+  /// From the arguments and weights to one result: the weighted sum of all the floating ones.
+  Subject weighted_sum(const Subject& subject) {
+    const auto f = [subject](const Tensors& all) {
+      size_t next = subject.inputs.size();
+      Tensor total = zeros({}, kFloat64);
+      for (const Tensor& y : subject.f(picked(all, first_positions(next)))) {
+        if (is_floating(y)) total += sum(y * all[next++]);
+      }
+      return Tensors{total};
+    };
+    return {f, with_weights(subject)};
+  }
+
+  /// The gradient of the one result of `scalar` by the `tracked` arguments.
+  static Function gradient(const Function& scalar, const Subset& tracked) {
+    return [=](const Tensors& all) {
+      return grad([&](const Tensors& chosen) { return scalar(replaced(all, tracked, chosen))[0]; })(
+          picked(all, tracked));
+    };
+  }
+
+  Batch draw_batch(const std::vector<Input>& inputs, const Subset& batched, int dim, int64_t size) {
+    Batch batch{draw(inputs), {}, batched, dim, size};
+    batch.examples.resize(std::max<int64_t>(size, 1), batch.arguments);
+    for (const size_t i : batched) {
+      Tensors pieces;
+      pieces.reserve(batch.examples.size());
+      for (Tensors& example : batch.examples) pieces.push_back(example[i] = draw(inputs[i]));
+      batch.arguments[i] = batch.joined(pieces, dim);
+    }
+    return batch;
+  }
+
+  /// Every subset of the arguments batched, in every way.
+  std::vector<Batch> draw_batches(const std::vector<Input>& inputs) {
+    std::vector<Batch> batches;
+    for (const Subset& batched : subsets_of(first_positions(inputs.size()))) {
+      for (const int dim : {0, -1}) {
+        for (const int64_t size : {0, 1, 3}) batches.push_back(draw_batch(inputs, batched, dim, size));
+        Batch strided = draw_batch(inputs, batched, dim, 3);
+        for (Tensor& x : strided.arguments) x = sampler_.scatter(x);
+        batches.push_back(std::move(strided));
+      }
+    }
+    return batches;
+  }
+
+  void check_against_loop(const Subject& subject) {
+    for (const Batch& batch : draw_batches(subject.inputs)) {
+      SCOPED_TRACE(batch.describe());
+      Tensors expected;
+      for (const Tensors& column : batch.loop(subject.f)) expected.push_back(batch.joined(column, 0));
+      const Function f = mapped(subject.f, subject.inputs.size(), batch.batched, batch.dim);
+      ASSERT_TRUE(all_match(f(batch.arguments), expected));
+    }
+  }
+
+  /// Both modes, by every subset of the floating arguments, since a rule may save less when it is asked for less.
+  void check_against_differences(const Subject& subject) {
+    constexpr double kStep = 1e-6;
+    constexpr double kTolerance = 1e-6;
+    for (const Subset& tracked : subsets_of(floating_positions(subject.inputs))) {
+      SCOPED_TRACE("by arguments " + testing::PrintToString(tracked));
+      const Tensors arguments = draw(subject.inputs);
+      const Function f = restricted(subject.f, arguments, tracked);
+      const Tensors x = picked(arguments, tracked);
+      const Tensors direction = draw_like(x);
+      const auto moved = [&](double step) {
+        Tensors point = x;
+        for (size_t i = 0; i < x.size(); ++i) point[i] = combined(1, x[i], step, direction[i]);
+        return f(point);
+      };
+
+      const auto [y, tangents] = jvp(f, std::make_tuple(x), std::make_tuple(direction));
+      ASSERT_TRUE(all_match(y, f(x)));
+      const Tensors ahead = moved(kStep);
+      const Tensors behind = moved(-kStep);
+      Tensors slopes = tangents;
+      for (size_t i = 0; i < y.size(); ++i) {
+        ASSERT_EQ(tangents[i].shape(), y[i].shape());
+        ASSERT_EQ(tangents[i].dtype(), y[i].dtype());
+        if (GetParam().row->derivative == kByDefinition || !is_floating(y[i])) continue;
+        slopes[i] = combined(0.5 / kStep, ahead[i], -0.5 / kStep, behind[i]);
+        ASSERT_TRUE(near(values_of(tangents[i]), values_of(slopes[i]), kTolerance)) << "jvp of result " << i;
+      }
+
+      const auto [value, pullback] = vjp(f, x);
+      ASSERT_TRUE(all_match(value, y));
+      const Tensors cotangents = draw_like(y);
+      const Tensors gradients = std::get<0>(pullback(cotangents));
+      for (size_t i = 0; i < x.size(); ++i) ASSERT_EQ(gradients[i].shape(), x[i].shape());
+      ASSERT_TRUE(near({inner_product(gradients, direction)}, {inner_product(cotangents, slopes)}, kTolerance))
+          << "vjp";
+    }
+  }
+
+  Sampler sampler_{GetParam().name};
+
+ private:
+  static Shape draw_shape(const Input& input) {
+    if (input.transform == nullptr) return input.shape;
+    return input.transform(Sampler("shape").uniform(input.shape)).shape();
+  }
+};
+
+/// For the rows that have a floating argument.
+class DerivativeSweep : public Sweep {};
+
+TEST_P(Sweep, VmapMatchesALoop) { check_against_loop(operation()); }
+
+TEST_P(Sweep, NestedVmapMatchesNestedLoops) {
+  const auto [f, inputs] = operation();
+  const std::vector<Subset> subsets = subsets_of(first_positions(inputs.size()));
+  for (const Subset& inner : subsets) {
+    for (const Subset& outer : subsets) {
+      SCOPED_TRACE("inner " + testing::PrintToString(inner) + ", outer " + testing::PrintToString(outer));
+      const Batch shared = draw_batch(inputs, inner, -1, 3);
+      Batch batch{shared.arguments, {}, outer, 0, 2};
+      std::vector<Tensors> expected;
+      for (int64_t row = 0; row < batch.size; ++row) {
+        Batch own = draw_batch(inputs, inner, -1, 3);
+        batch.examples.push_back(replaced(shared.arguments, outer, picked(own.arguments, outer)));
+        for (int64_t i = 0; i < own.size; ++i) {
+          own.examples[i] = replaced(shared.examples[i], outer, picked(own.examples[i], outer));
+        }
+        Tensors& results = expected.emplace_back();
+        for (const Tensors& column : own.loop(f)) results.push_back(stack(column));
+      }
+      for (const size_t i : outer) batch.arguments[i] = stack({batch.examples[0][i], batch.examples[1][i]});
+      for (size_t i = 0; i < expected[0].size(); ++i) expected[0][i] = stack({expected[0][i], expected[1][i]});
+      const Function nested = mapped(mapped(f, inputs.size(), inner, -1), inputs.size(), outer, 0);
+      ASSERT_TRUE(all_match(nested(batch.arguments), expected[0]));
+    }
+  }
+}
+
+TEST_P(DerivativeSweep, VmapOfGradMatchesALoop) {
+  const Subject scalar = weighted_sum(operation());
+  check_against_loop({gradient(scalar.f, floating_positions(operation().inputs)), scalar.inputs});
+}
+
+TEST_P(DerivativeSweep, VmapOfJvpMatchesALoop) { check_against_loop(forward(operation())); }
+
+TEST_P(DerivativeSweep, GradOfVmapMatchesALoop) {
+  const Subject scalar = weighted_sum(operation());
+  const Subset tracked = floating_positions(operation().inputs);
+  // A shared result's cotangents are added up in that result's dtype, so the narrowest one sets the rounding.
+  DType precision = kFloat64;
+  for (const Tensor& y : operation().f(draw(operation().inputs))) {
+    if (y.dtype() == kFloat32) precision = kFloat32;
+  }
+  for (const Batch& batch : draw_batches(scalar.inputs)) {
+    SCOPED_TRACE(batch.describe());
+    const std::vector<Tensors> columns = batch.loop(gradient(scalar.f, tracked));
+    Tensors expected;
+    for (size_t i = 0; i < tracked.size(); ++i) {
+      Tensor total = zeros_like(columns[i][0]);
+      for (int64_t example = 0; example < batch.size; ++example) total = combined(1, total, 1, columns[i][example]);
+      expected.push_back(has(batch.batched, tracked[i]) ? batch.joined(columns[i], batch.dim) : total);
+    }
+    const Function each = mapped(scalar.f, scalar.inputs.size(), batch.batched, batch.dim);
+    const Function total = [&](const Tensors& all) { return Tensors{sum(each(all)[0])}; };
+    const Tensors actual = gradient(total, tracked)(batch.arguments);
+    ASSERT_TRUE(all_match(converted(actual, precision), converted(expected, precision)));
+  }
+}
+
+TEST_P(DerivativeSweep, BothModesMatchFiniteDifferences) { check_against_differences(operation()); }
+
+TEST_P(DerivativeSweep, BothModesOverVjpMatchFiniteDifferences) { check_against_differences(reverse(operation())); }
+
+TEST_P(DerivativeSweep, BothModesOverJvpMatchFiniteDifferences) { check_against_differences(forward(operation())); }
+
+TEST_P(DerivativeSweep, Float32AgreesWithFloat64) {
+  for (const Subject& subject : {operation(), reverse(operation()), forward(operation())}) {
+    const Tensors narrow = converted(draw(subject.inputs), kFloat32);
+    const Tensors actual = subject.f(narrow);
+    const Tensors expected = subject.f(converted(narrow, kFloat64));
+    for (size_t i = 0; i < actual.size(); ++i) {
+      ASSERT_EQ(actual[i].shape(), expected[i].shape());
+      ASSERT_TRUE(near(values_of(actual[i]), values_of(expected[i]), 1e-4)) << "result " << i;
+    }
+  }
+}
+
+TEST_P(DerivativeSweep, GradientsHaveTheDtypeOfTheirArgument) {
+  const Subject subject = reverse(operation());
+  const Subset tracked = floating_positions(operation().inputs);
+  for (const Subset& narrowed : subsets_of(tracked)) {
+    Tensors arguments = draw(subject.inputs);
+    arguments = replaced(arguments, narrowed, converted(picked(arguments, narrowed), kFloat32));
+    const Tensors gradients = subject.f(arguments);
+    for (size_t i = 0; i < tracked.size(); ++i) ASSERT_EQ(gradients[i].dtype(), arguments[tracked[i]].dtype());
+  }
+}
+
+/// Names such as "sum_2" for the third row of `sum`. A name also seeds the row's data.
+std::vector<NamedRow> named_rows(bool only_floating) {
+  std::map<std::string, int> counts;
+  std::vector<NamedRow> rows;
+  for (const Row& row : all_rows()) {
+    std::string name = row.name;
+    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    const std::string number = std::to_string(counts[name]++);
+    name.append("_").append(number);
+    if (!only_floating || !floating_positions(row.inputs).empty()) rows.push_back({name, &row});
+  }
+  return rows;
+}
+
+INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(named_rows(false)), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, DerivativeSweep, testing::ValuesIn(named_rows(true)), testing::PrintToStringParamName());
+
+TEST(SweepTable, ListsTheOperationsOfEveryFile) {
+  for (const char* name : {"sin", "reshape", "sum", "matmul", "cross_entropy", "randn"}) {
+    EXPECT_TRUE(row_names().contains(name)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace lamina::test
