@@ -4,10 +4,8 @@
 
 namespace lamina::internal {
 
-class Tape::Node {
+class Tape::Node : public Counted {
  public:
-  virtual ~Node() = default;
-
   /// Saves what the gradients will read of the operands, and says whether they read the results too.
   bool save_operands(std::span<const Tensor> operands, std::span<const Slot> slots) {
     Reads reads;
@@ -55,21 +53,21 @@ class Tape::NodeOf final : public Node {
   P primitive_;
 };
 
-Tape::Tape() = default;
+Tape::Tape() { nodes_.reserve(32); }
 Tape::Tape(Tape&& other) noexcept = default;
 Tape::~Tape() = default;
 
 Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std::span<const Slot> slots) {
-  std::unique_ptr<Node> node;
+  Ref<Node> node;
   if (std::ranges::any_of(slots, [](Slot slot) { return slot != kUntracked; })) {
     primitive.visit([&]<class P>(const P& p) {
-      if constexpr (Differentiable<P>) node = std::make_unique<NodeOf<P>>(p);
+      if constexpr (Differentiable<P>) node = Ref<Node>::make<NodeOf<P>>(p);
     });
   }
   // Operands are saved first, so that a kernel cannot reuse memory that the backward pass will read.
-  const bool reads_results = node != nullptr && node->save_operands(operands, slots);
+  const bool reads_results = node && node->save_operands(operands, slots);
   Recorded recorded{dispatch(primitive, operands), kUntracked};
-  if (node != nullptr && std::ranges::any_of(recorded.results, is_floating_point, &Tensor::dtype)) {
+  if (node && std::ranges::any_of(recorded.results, is_floating_point, &Tensor::dtype)) {
     recorded.first_slot = std::exchange(slot_count_, slot_count_ + std::ssize(recorded.results));
     node->save_results(recorded.results, reads_results, recorded.first_slot);
     nodes_.push_back(std::move(node));

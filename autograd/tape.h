@@ -3,7 +3,6 @@
 #include <lamina/autograd/backward_step.h>
 #include <lamina/tensor/core/tensor.h>
 
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -41,7 +40,7 @@ class Tape {
   template <class P>
   class NodeOf;
 
-  std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<Ref<Node>> nodes_;
   Slot slot_count_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace lamina::internal {
 class GradTrackingTensor final : public Wrapper {
  public:
   GradTrackingTensor(Interpreter& level, Tensor&& value, Slot slot, Tensor tangent)
-      : Wrapper(level, value.shape(), std::move(value)), slot_(slot), tangent_(std::move(tangent)) {}
+      : Wrapper(level, Shape(value.shape()), std::move(value)), slot_(slot), tangent_(std::move(tangent)) {}
 
   Slot slot() const { return slot_; }
   /// For a caller that is about to give the wrapper up. If nobody else holds it, the tangent's memory stays reusable.

@@ -1,5 +1,6 @@
 // The primitives that combine the elements along some dims, and are not linear.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/nn/softmax.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
@@ -21,6 +22,11 @@ Tensor shares(const Extremum& p, const Tensor& x, const Tensor& y) {
 
 Tensor softmax_product(const Tensor& t, const Tensor& y, int dim) {
   return (t - sum(t * y, dim, /*keepdim=*/true)) * y;
+}
+
+/// The Hessian of the cross entropy times `t`.
+Tensor curvature_product(const CrossEntropy& p, const Tensor& t, const Tensor& logits, const Tensor& target) {
+  return where(unsqueeze(ne(target, p.ignore_index), p.dim), softmax_product(t, softmax(logits, p.dim), p.dim), 0);
 }
 
 }  // namespace
@@ -50,6 +56,24 @@ void vjp_rule(const Softmax& p, BackwardStep& step) {
   const Tensor& t = step.cotangent();
   const Tensor& y = step.result();
   step.gradient(0).add(p.log ? t - exp(y) * sum(t, p.dim, /*keepdim=*/true) : softmax_product(t, y, p.dim));
+}
+
+TensorList jvp_rule(const CrossEntropy& p, const ForwardStep& step) {
+  const Tensor& t = step.tangents[0];
+  return {sum(t * step.results[1], p.dim), curvature_product(p, t, step.operands[0], step.operands[1])};
+}
+
+Reads vjp_reads(const CrossEntropy& /*p*/, int /*operand*/) {
+  return reads_operand(0) | reads_operand(1) | kReadsResults;
+}
+
+void vjp_rule(const CrossEntropy& p, BackwardStep& step) {
+  if (const Tensor& t = step.cotangent(0); t.defined()) {
+    step.gradient(0).add((t.dim() == 0 ? t : unsqueeze(t, p.dim)) * step.result(1));
+  }
+  if (const Tensor& t = step.cotangent(1); t.defined()) {
+    step.gradient(0).add(curvature_product(p, t, step.operand(0), step.operand(1)));
+  }
 }
 
 }  // namespace lamina::internal

@@ -42,7 +42,7 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kAtan: return t / (1 + x * x);
     case Unary::kSinh: return t * cosh(x);
     case Unary::kCosh: return t * sinh(x);
-    case Unary::kTanh: return t * (1 - y * y);
+    case Unary::kTanh: return times_tanh_slope(std::move(t), y);
     case Unary::kAsinh: return t * rsqrt(x * x + 1);
     case Unary::kAcosh: return t * rsqrt((x - 1) * (x + 1));
     case Unary::kAtanh: return t / ((1 - x) * (1 + x));
@@ -65,6 +65,7 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kMaximum: return where(self < other, 0, where(eq(a, b), t / 2, t));
     case Binary::kMinimum: return where(self > other, 0, where(eq(a, b), t / 2, t));
     case Binary::kWherePositive: return first ? where_positive(std::move(t), b) : Tensor();
+    case Binary::kTanhSlope: return first ? times_tanh_slope(std::move(t), b) : t * (-2 * a * b);
     case Binary::kEq:
     case Binary::kNe:
     case Binary::kLt:

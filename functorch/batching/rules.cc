@@ -32,6 +32,13 @@ TensorList along_next_dim(P p, Batch& batch) {
   return dispatch(p, batch.operands);
 }
 
+/// The same where the operands do not broadcast.
+template <class P>
+TensorList along_next_dim_of_all(const P& p, Batch& batch) {
+  for (int i = 0; i < std::ssize(batch.operands); ++i) batch.add_batch_dim(i);
+  return along_next_dim(p, batch);
+}
+
 template <class P>
 TensorList along_next_dims(P p, Batch& batch) {
   for (int& dim : p.dims) ++dim;
@@ -78,10 +85,8 @@ TensorList batch_rule(const Expand& p, Batch& batch) {
   return dispatch(Expand{with_dim(p.shape, 0, batch.size)}, batch.operands);
 }
 
-TensorList batch_rule(const Assemble& p, Batch& batch) {
-  for (int i = 0; i < std::ssize(batch.operands); ++i) batch.add_batch_dim(i);
-  return along_next_dim(p, batch);
-}
+TensorList batch_rule(const Assemble& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
+TensorList batch_rule(const CrossEntropy& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 
 TensorList batch_rule(const Gather& p, Batch& batch) {
   batch.add_unit_dim(0);

@@ -22,15 +22,17 @@ Tensor DenseTensor::view(Shape shape, Strides strides, int64_t offset) const {
 }
 
 Strides row_major_strides(const Shape& shape) {
-  Dims order;
-  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) order.push_back(dim);
-  return packed_strides(shape, order);
+  check_shape(shape);
+  Strides strides = shape;
+  int64_t stride = 1;
+  for (int64_t* slot = strides.end(); slot-- != strides.begin();)
+    stride *= std::max<int64_t>(std::exchange(*slot, stride), 1);
+  return strides;
 }
 
 Strides packed_strides(const Shape& shape, const Dims& inner_to_outer) {
   check_shape(shape);
-  Strides strides;
-  strides.resize(shape.size(), 0);
+  Strides strides = zero_strides(shape);
   int64_t stride = 1;
   for (const int dim : inner_to_outer) {
     strides[dim] = stride;
@@ -46,7 +48,7 @@ Tensor uninitialized(Shape shape, Strides strides, DType dtype) {
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     if (strides[dim] != 0 || shape[dim] == 0) size *= shape[dim];
   }
-  auto storage = Ref<Storage>::make(size);
+  auto storage = Storage::allocate(size);
   std::byte* first = storage->data();
   return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype, std::move(storage), first);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/ref.h>
+#include <lamina/tensor/core/storage.h>
 #include <lamina/tensor/core/tensor.h>
 
 #include <cstddef>
@@ -11,24 +11,10 @@ namespace lamina::internal {
 /// The distance in elements between neighbours along each dim. It is 0 along a broadcast dim, and can be negative.
 using Strides = Shape;
 
-/// A block of memory, shared by the tensors that view it.
-class Storage final : public Counted {
- public:
-  explicit Storage(size_t size) : size_(size), data_(static_cast<std::byte*>(allocate(size))) {}
-  ~Storage() override { deallocate(data_, size_); }
-
-  size_t size() const { return size_; }
-  std::byte* data() const { return data_; }
-
- private:
-  size_t size_;
-  std::byte* data_;
-};
-
 /// A plain tensor: a strided view of storage. Only kernels write to it, and only before anyone else can see it.
 class DenseTensor final : public TensorImpl {
  public:
-  DenseTensor(Shape shape, Strides strides, DType dtype, Ref<Storage> storage, std::byte* first)
+  DenseTensor(Shape&& shape, Strides&& strides, DType dtype, Ref<Storage> storage, std::byte* first)
       : TensorImpl(std::move(shape), dtype, /*is_wrapper=*/false),
         strides_(std::move(strides)),
         storage_(std::move(storage)),
@@ -59,6 +45,12 @@ class DenseTensor final : public TensorImpl {
 inline const DenseTensor& dense(const Tensor& x) { return static_cast<const DenseTensor&>(TensorAccess::impl(x)); }
 
 Strides row_major_strides(const Shape& shape);
+
+inline Strides zero_strides(const Shape& shape) {
+  Strides strides;
+  for (size_t dim = 0; dim < shape.size(); ++dim) strides.push_back(0);
+  return strides;
+}
 
 /// Strides that pack `shape` with the dims of `inner_to_outer` in that order. Other dims get stride 0.
 Strides packed_strides(const Shape& shape, const Dims& inner_to_outer);

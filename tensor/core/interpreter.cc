@@ -24,12 +24,6 @@ void Interpreter::pop() noexcept {
 
 Tensor Interpreter::next_random_key() { return internal::next_random_key(parent_); }
 
-Tensor Wrapper::peel(Tensor x) {
-  auto& wrapper = static_cast<Wrapper&>(TensorAccess::impl(x));
-  if (wrapper.unique()) return std::move(wrapper.value_);
-  return wrapper.value_;
-}
-
 const Wrapper* live_wrapper(Tensor& x) {
   while (const Wrapper* wrapper = wrapper_of(x)) {
     const Interpreter& interpreter = wrapper->interpreter();

@@ -61,10 +61,14 @@ class Wrapper : public TensorImpl {
   virtual std::string describe() const = 0;
 
   /// Gives up `x`, a wrapper, for its value. If nobody else holds `x`, the value's memory stays reusable.
-  static Tensor peel(Tensor x);
+  static Tensor peel(Tensor x) {
+    auto& wrapper = static_cast<Wrapper&>(TensorAccess::impl(x));
+    if (wrapper.unique()) return std::move(wrapper.value_);
+    return wrapper.value_;
+  }
 
  protected:
-  Wrapper(Interpreter& interpreter, Shape shape, Tensor&& value)
+  Wrapper(Interpreter& interpreter, Shape&& shape, Tensor&& value)
       : TensorImpl(std::move(shape), value.dtype(), /*is_wrapper=*/true),
         interpreter_(Ref<Interpreter>::share(interpreter)),
         value_(std::move(value)) {}

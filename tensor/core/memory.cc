@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/memory.h>
+#include <lamina/tensor/core/storage.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -11,6 +12,9 @@
 #include <new>
 
 namespace lamina {
+
+using namespace internal;
+
 namespace {
 
 constexpr size_t kAlignment = 64;
@@ -124,6 +128,50 @@ BlockCache& cache() {
 constinit std::atomic<size_t> current_bytes = 0;
 constinit std::atomic<size_t> peak_bytes = 0;
 
+/// Storage that counts towards the statistics.
+class CountedStorage : public Storage {
+ public:
+  CountedStorage(size_t size, std::byte* data) : Storage(size, data) {
+    const size_t current = current_bytes.fetch_add(size, std::memory_order_relaxed) + size;
+    size_t peak = peak_bytes.load(std::memory_order_relaxed);
+    while (current > peak && !peak_bytes.compare_exchange_weak(peak, current, std::memory_order_relaxed)) {
+    }
+  }
+  ~CountedStorage() override { current_bytes.fetch_sub(size(), std::memory_order_relaxed); }
+};
+
+// Small tensors keep their elements inside the storage object, which spares them an allocation and the cache's lock.
+constexpr size_t kTinyBytes = 80;
+constexpr size_t kSmallBytes = 960;
+
+template <size_t kCapacity>
+class InlineStorage final : public CountedStorage {
+ public:
+  explicit InlineStorage(size_t size) : CountedStorage(size, bytes_) {}
+
+ private:
+  alignas(double) std::byte bytes_[kCapacity];
+};
+
+class CachedStorage final : public CountedStorage {
+ public:
+  explicit CachedStorage(size_t size) : CountedStorage(size, acquire(size)) {}
+  ~CachedStorage() override { cache().give(data(), SizeClass(size())); }
+
+ private:
+  static std::byte* acquire(size_t bytes) {
+    const SizeClass size(bytes);
+    void* block = cache().take(size);
+    if (block == nullptr) block = system_allocate(size.bytes);
+    if (block == nullptr) {
+      empty_cache();
+      block = system_allocate(size.bytes);
+    }
+    if (block == nullptr) fail(Cause::kResourceExhausted, "out of memory for a tensor of ", bytes, " bytes.");
+    return static_cast<std::byte*>(block);
+  }
+};
+
 }  // namespace
 
 MemoryStats memory_stats() { return {current_bytes.load(), peak_bytes.load(), cache().bytes()}; }
@@ -134,29 +182,10 @@ void empty_cache() { cache().clear(); }
 
 void set_cache_limit(size_t bytes) { cache().set_limit(bytes); }
 
-namespace internal {
-
-void* allocate(size_t bytes) {
-  const SizeClass size(bytes);
-  void* block = cache().take(size);
-  if (block == nullptr) block = system_allocate(size.bytes);
-  if (block == nullptr) {
-    empty_cache();
-    block = system_allocate(size.bytes);
-  }
-  if (block == nullptr) fail(Cause::kResourceExhausted, "out of memory for a tensor of ", bytes, " bytes.");
-
-  const size_t current = current_bytes.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-  size_t peak = peak_bytes.load(std::memory_order_relaxed);
-  while (current > peak && !peak_bytes.compare_exchange_weak(peak, current, std::memory_order_relaxed)) {
-  }
-  return block;
+Ref<Storage> Storage::allocate(size_t size) {
+  if (size <= kTinyBytes) return Ref<Storage>::make<InlineStorage<kTinyBytes>>(size);
+  if (size <= kSmallBytes) return Ref<Storage>::make<InlineStorage<kSmallBytes>>(size);
+  return Ref<Storage>::make<CachedStorage>(size);
 }
 
-void deallocate(void* block, size_t bytes) noexcept {
-  current_bytes.fetch_sub(bytes, std::memory_order_relaxed);
-  cache().give(block, SizeClass(bytes));
-}
-
-}  // namespace internal
 }  // namespace lamina

@@ -22,11 +22,4 @@ void empty_cache();
 /// Bounds the cached memory, 2 GiB at first. The blocks that have been unused for longest go first.
 void set_cache_limit(size_t bytes);
 
-namespace internal {
-
-/// `bytes` of memory aligned for any SIMD vector. Throws an `Error` if there is none.
-void* allocate(size_t bytes);
-void deallocate(void* block, size_t bytes) noexcept;
-
-}  // namespace internal
 }  // namespace lamina

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -13,6 +14,10 @@ class Counted {
   Counted(const Counted&) = delete;
   Counted& operator=(const Counted&) = delete;
   virtual ~Counted() = default;
+
+  /// Every operation makes and drops a few of these, so each thread keeps some spare.
+  static void* operator new(size_t size);
+  static void operator delete(void* object, size_t size) noexcept;
 
   bool unique() const { return count_.load(std::memory_order_acquire) == 1; }
   void retain() const { count_.fetch_add(1, std::memory_order_relaxed); }
@@ -49,6 +54,7 @@ class Ref {
     return Ref(&object);
   }
 
+  explicit operator bool() const { return object_ != nullptr; }
   T* get() const { return object_; }
   T* operator->() const { return object_; }
   T& operator*() const { return *object_; }

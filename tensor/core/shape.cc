@@ -73,14 +73,17 @@ Shape with_size(Shape shape, int dim, int64_t size) {
   return shape;
 }
 
-Shape with_dim(Shape shape, int dim, int64_t size) {
-  shape.insert(shape.begin() + dim, size);
-  return shape;
+Shape with_dim(const Shape& shape, int dim, int64_t size) {
+  Shape result(shape.begin(), shape.begin() + dim);
+  result.push_back(size);
+  result.append(shape.begin() + dim, shape.end());
+  return result;
 }
 
-Shape without_dim(Shape shape, int dim) {
-  shape.erase(shape.begin() + dim);
-  return shape;
+Shape without_dim(const Shape& shape, int dim) {
+  Shape result(shape.begin(), shape.begin() + dim);
+  result.append(shape.begin() + dim + 1, shape.end());
+  return result;
 }
 
 Shape joined(Shape a, const Shape& b) {

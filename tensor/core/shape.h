@@ -79,8 +79,8 @@ inline bool contains(const Dims& dims, int dim) { return std::ranges::find(dims,
 
 /// `shape` with one size replaced, inserted or removed.
 Shape with_size(Shape shape, int dim, int64_t size);
-Shape with_dim(Shape shape, int dim, int64_t size);
-Shape without_dim(Shape shape, int dim);
+Shape with_dim(const Shape& shape, int dim, int64_t size);
+Shape without_dim(const Shape& shape, int dim);
 
 /// The sizes of `a`, then those of `b`.
 Shape joined(Shape a, const Shape& b);

@@ -4,7 +4,9 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 namespace lamina::internal {
@@ -107,7 +109,8 @@ class SmallVector {
 
   void release() noexcept {
     std::destroy_n(data_, size_);
-    if (data_ != inline_) std::allocator<T>().deallocate(data_, capacity_);
+    if (data_ != inline_) [[unlikely]]
+      std::allocator<T>().deallocate(data_, capacity_);
   }
 
   void steal(SmallVector& other) noexcept {
@@ -118,6 +121,7 @@ class SmallVector {
       return;
     }
     data_ = inline_;
+
     for (size_t i = 0; i < size_; ++i) {
       std::construct_at(data_ + i, std::move(other.data_[i]));
       std::destroy_at(other.data_ + i);

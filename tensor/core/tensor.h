@@ -26,7 +26,7 @@ class TensorImpl : public Counted {
   bool is_wrapper() const { return is_wrapper_; }
 
  protected:
-  TensorImpl(Shape shape, DType dtype, bool is_wrapper)
+  TensorImpl(Shape&& shape, DType dtype, bool is_wrapper)
       : shape_(std::move(shape)), dtype_(dtype), is_wrapper_(is_wrapper) {}
 
  private:
@@ -52,7 +52,7 @@ class Tensor {
   Tensor& operator=(Tensor&&) & noexcept = default;
   ~Tensor() = default;
 
-  bool defined() const { return impl_.get() != nullptr; }
+  bool defined() const { return static_cast<bool>(impl_); }
   DType dtype() const { return impl().dtype(); }
   /// Inside `vmap`, the shape of one example.
   const Shape& shape() const& { return impl().shape(); }

@@ -152,7 +152,7 @@ Tensor multiply(Factor a, Factor b, const Roles& roles, const Dims& labels, cons
 
 }  // namespace
 
-TensorList kernel(const Contract& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Contract& p, std::span<Tensor> operands, ResultTypes&& results) {
   if (operands[0].numel() == 0 || operands[1].numel() == 0) return filled(results[0].shape, 0, results[0].dtype);
   const Factor lhs{operands[0], p.lhs};
   const Factor rhs{operands[1], p.rhs};

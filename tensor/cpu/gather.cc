@@ -75,7 +75,7 @@ class Pairing {
 
 }  // namespace
 
-TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, results[0].dtype);
   if (out.numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {
@@ -91,7 +91,7 @@ TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes resul
   return out;
 }
 
-TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = filled(p.shape, 0, results[0].dtype);
   if (operands[0].numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {

@@ -179,18 +179,19 @@ void dot_products(const Gemm& g) {
 template <class T>
 void outer_product(const Gemm& g) {
   const Tag<T> d;
-  const T* b = g.b.at<T>(0, 0);
-  const int64_t n = g.n;
-  const bool beyond_cache = g.beyond_cache;
-  for (int64_t row = 0; row < g.m; ++row) {
-    const Vec<T> factor = hn::Set(d, *g.a.at<T>(row, 0));
-    T* c = g.c.at<T>(row, 0);
-    int64_t i = 0;
-    for (; i + kLanes<T> <= n; i += kLanes<T>) {
+  // Copied, since the compiler has to assume that a vector store could change them.
+  const auto [m, n, k, a, b_view, c_view, beyond_cache] = g;
+  const T* b = b_view.template at<T>(0, 0);
+  const int64_t whole = n / kLanes<T> * kLanes<T>;
+  const Vec<T> b_tail = load_first(b + whole, n - whole);
+  for (int64_t row = 0; row < m; ++row) {
+    const Vec<T> factor = hn::Set(d, *a.template at<T>(row, 0));
+    T* c = c_view.template at<T>(row, 0);
+    for (int64_t i = 0; i < whole; i += kLanes<T>) {
       if (beyond_cache) __builtin_prefetch(c + i + 1024, 1);
       hn::StoreU(hn::Mul(factor, hn::LoadU(d, b + i)), d, c + i);
     }
-    if (i < n) store_first(hn::Mul(factor, load_first(b + i, n - i)), c + i, n - i);
+    if (whole < n) store_first(hn::Mul(factor, b_tail), c + whole, n - whole);
   }
 }
 

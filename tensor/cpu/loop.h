@@ -20,6 +20,13 @@ class Loop {
     Steps steps;
   };
 
+  Loop() noexcept {}  // NOLINT(modernize-use-equals-default): `Loop()` need not zero every dim.
+  Loop(const Loop& other) : first_(other.first_), last_(other.last_) {
+    for (int d = first_; d < last_; ++d) dims_[d] = other.dims_[d];
+  }
+  Loop& operator=(const Loop&) = delete;
+  ~Loop() = default;
+
   /// Adds a loop outside those so far.
   void add_outer(int64_t size, const Steps& steps);
 

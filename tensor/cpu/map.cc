@@ -50,19 +50,19 @@ class Stage {
     if (tile_.first != buffered_ || rows * columns > buffered_size_) copy_(packed(columns), tile_, rows, columns);
     buffered_ = tile_.first;
     buffered_size_ = rows * columns;
-    return buffer_;
+    return buffer_.bytes;
   }
 
-  void* begin_write() { return in_place_ ? tile_.first : buffer_; }
+  void* begin_write() { return in_place_ ? tile_.first : buffer_.bytes; }
   void end_write(int64_t rows, int64_t columns) {
     if (!in_place_) copy_(tile_, packed(columns), rows, columns);
   }
   void copy_from(const Stage& source, int64_t rows, int64_t columns) { copy_(tile_, source.tile_, rows, columns); }
 
  private:
-  Block packed(int64_t columns) { return {buffer_, element_size_, element_size_ * columns}; }
+  Block packed(int64_t columns) { return {buffer_.bytes, element_size_, element_size_ * columns}; }
 
-  alignas(64) std::byte buffer_[kTile * sizeof(double)];
+  TileBuffer buffer_;
   Block whole_;
   Block tile_;
   BlockCopy copy_;
@@ -115,7 +115,7 @@ class Worker {
   int operand_count_;
 };
 
-void run(Loop loop, TileKernel kernel, std::span<const Tensor> operands, const Tensor& out) {
+void run(Loop&& loop, TileKernel kernel, std::span<const Tensor> operands, const Tensor& out) {
   const Tiling tiling(loop);
   parallel_for(tiling.per_plane * loop.count(), tiling.tile_rows * tiling.tile_columns,
                [&](int64_t begin, int64_t end) { Worker(kernel, operands, out, tiling).run(loop, begin, end); });
@@ -129,10 +129,45 @@ bool can_take_over(const DenseTensor& x, const TensorType& result, const Strides
   return true;
 }
 
+Tensor output_for(std::span<const Tensor> operands, TensorType&& result, Strides&& strides) {
+  for (const Tensor& x : operands) {
+    if (can_take_over(dense(x), result, strides)) return x;
+  }
+  return uninitialized(std::move(result.shape), std::move(strides), result.dtype);
+}
+
+/// Most small maps are one tile of row-major operands and constants, for which planning would be all the work.
+bool is_one_plain_tile(std::span<const Tensor> operands, int64_t size) {
+  return size <= kTile && std::ranges::all_of(operands, [&](const Tensor& x) {
+           const int64_t numel = x.numel();
+           return numel == 1 || (numel == size && dense(x).is_contiguous());
+         });
+}
+
+Tensor map_one_tile(TileKernel kernel, std::span<const Tensor> operands, TensorType&& result, int64_t size) {
+  std::array<TileBuffer, kOut> buffers;
+  std::array<const void*, kOut> inputs;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const DenseTensor& x = dense(operands[i]);
+    inputs[i] = x.bytes();
+    if (numel_of(x.shape()) == size) continue;
+    inputs[i] = buffers[i].bytes;
+    block_copy(x.dtype())({buffers[i].bytes, static_cast<int64_t>(element_size(x.dtype())), 0}, {x.bytes(), 0, 0}, 1,
+                          size);
+  }
+  Strides strides = row_major_strides(result.shape);
+  Tensor out = output_for(operands, std::move(result), std::move(strides));
+  kernel(dense(out).bytes(), inputs.data(), size);
+  return out;
+}
+
 }  // namespace
 
-Tensor map(TileKernel kernel, std::span<const Tensor> operands, TensorType result) {
-  if (numel_of(result.shape) == 0) return uninitialized(result.shape, result.dtype);
+Tensor map(TileKernel kernel, std::span<const Tensor> operands, TensorType&& result) {
+  const int64_t size = numel_of(result.shape);
+  if (size == 0) return uninitialized(result.shape, result.dtype);
+  if (is_one_plain_tile(operands, size)) return map_one_tile(kernel, operands, std::move(result), size);
+
   Walk walk(result.shape);
   for (size_t i = 0; i < operands.size(); ++i) walk.set(static_cast<int>(i), dense(operands[i]));
 
@@ -144,9 +179,7 @@ Tensor map(TileKernel kernel, std::span<const Tensor> operands, TensorType resul
   const Dims order = walk.for_vectors(varying);
   Strides strides = packed_strides(result.shape, order);
 
-  const auto spare =
-      std::ranges::find_if(operands, [&](const Tensor& x) { return can_take_over(dense(x), result, strides); });
-  Tensor out = spare != operands.end() ? *spare : uninitialized(result.shape, std::move(strides), result.dtype);
+  Tensor out = output_for(operands, TensorType(result), std::move(strides));
   walk.set(kOut, dense(out));
   run(walk.loop(order), kernel, operands, out);
   return out;

@@ -17,7 +17,7 @@ bool sorts_before(T a, T b) {
 
 }  // namespace
 
-TensorList kernel(const ArgExtremum& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const ArgExtremum& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, kInt64);
   with_type(operands[0].dtype(), [&]<class T> {
     for_each_line<int64_t, T>(out, operands[0], p.dim, 2, [&](Line<int64_t> index, Line<const T> x) {
@@ -31,7 +31,7 @@ TensorList kernel(const ArgExtremum& p, std::span<Tensor> operands, ResultTypes 
   return out;
 }
 
-TensorList kernel(const Argsort& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Argsort& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, kInt64);
   with_type(operands[0].dtype(), [&]<class T> {
     for_each_line<int64_t, T>(out, operands[0], p.dim, 64, [&](Line<int64_t> indices, Line<const T> x) {

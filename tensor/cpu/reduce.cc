@@ -16,7 +16,7 @@ constexpr int kOut = 1;
 /// of a tile.
 class Reduction {
  public:
-  Reduction(Binary::Function function, DType dtype, Loop kept, Loop reduced, bool folds)
+  Reduction(Binary::Function function, DType dtype, const Loop& kept, const Loop& reduced, bool folds)
       : kept_(kept),
         reduced_(reduced),
         vector_(folds ? reduced_.take_inner() : kept_.take_inner()),
@@ -53,10 +53,6 @@ class Reduction {
     int64_t width;
   };
 
-  struct alignas(64) Buffer {
-    std::byte bytes[kTile * sizeof(double)];
-  };
-
   bool folds() const { return fold_ != nullptr; }
 
   void combine(std::byte* total, const void* term, int64_t width) const {
@@ -72,7 +68,7 @@ class Reduction {
 
   void add_terms(std::byte* total, const Group& group, int64_t begin, int64_t end) const {
     constexpr int64_t kInSequence = 16;
-    Buffer buffer;
+    TileBuffer buffer;
     if (end - begin > kInSequence) {
       const int64_t middle = begin + (end - begin) / 2;
       add_terms(total, group, begin, middle);
@@ -94,7 +90,7 @@ class Reduction {
     }
   }
 
-  void fold_tiles(std::byte* folded, std::byte* in, int64_t begin, int64_t end, Buffer& buffer) const {
+  void fold_tiles(std::byte* folded, std::byte* in, int64_t begin, int64_t end, TileBuffer& buffer) const {
     const int64_t first_row = begin == 0 ? 0 : begin / tiles_;
     int64_t column = (begin - first_row * tiles_) * kTile;
     int64_t left = end - begin;
@@ -109,7 +105,7 @@ class Reduction {
 
   void add_terms_on_threads(std::byte* total, const Group& group, int64_t terms) const {
     const int64_t parts = std::min<int64_t>(get_num_threads(), terms);
-    std::vector<Buffer> partial(parts);
+    std::vector<TileBuffer> partial(parts);
     parallel_for(parts, kGrain, [&](int64_t begin, int64_t end) {
       for (int64_t part = begin; part < end; ++part) {
         add_terms(part == 0 ? total : partial[part].bytes, group, terms * part / parts, terms * (part + 1) / parts);
@@ -162,11 +158,11 @@ Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool
 
 }  // namespace
 
-TensorList kernel(const Sum& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Sum& p, std::span<Tensor> operands, ResultTypes&& results) {
   return reduce(Binary::kAdd, operands[0], p.dims, p.keepdim, results[0]);
 }
 
-TensorList kernel(const Extremum& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Extremum& p, std::span<Tensor> operands, ResultTypes&& results) {
   return reduce(p.function, operands[0], p.dims, p.keepdim, results[0]);
 }
 

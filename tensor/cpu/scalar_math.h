@@ -45,6 +45,7 @@ template <class T> bool lt(T a, T b) { return a < b; }
 template <class T> bool le(T a, T b) { return a <= b; }
 
 template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
+template <class T> T times_tanh_slope(T value, T y) { return value * ((1 - y) * (1 + y)); }
 // The complement keeps derived keys apart from the bits drawn from `key`, whose counters start at 0.
 template <class T> T fold_key(T key, T data) { return threefry(key, ~data); }
 // clang-format on

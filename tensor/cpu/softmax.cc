@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/lines.h>
@@ -29,8 +30,14 @@ HWY_INLINE void store_clipped(Vec<T> v, T* y, int64_t i, int64_t size) {
   store_first(v, y + i, size - i);
 }
 
+/// The row's softmax is exp(x - largest) / total.
+struct Normalizer {
+  double largest;
+  double total;
+};
+
 template <class T>
-void softmax_row(T* y, const T* x, int64_t size, bool log) {
+Normalizer softmax_row(T* y, const T* x, int64_t size, bool log) {
   const Tag<T> d;
   const Vec<T> lowest = hn::Set(d, -std::numeric_limits<T>::infinity());
   Vec<T> largest = lowest;
@@ -57,12 +64,39 @@ void softmax_row(T* y, const T* x, int64_t size, bool log) {
     const Vec<T> v = load_padded(log ? x : y, i, size, hn::Zero(d));
     store_clipped(log ? hn::Sub(hn::Sub(v, largest), correction) : hn::Mul(v, correction), y, i, size);
   }
+  return {hn::GetLane(largest), total};
 }
 
 void softmax_rows(const Tensor& out, const Tensor& x, const Softmax& p) {
   with_float_type(x.dtype(), [&]<class T> {
     for_each_line<T, T>(out, x, p.dim, 8,
                         [&](Line<T> y, Line<const T> row) { softmax_row(y.first, row.first, row.size, p.log); });
+  });
+}
+
+void cross_entropy_rows(const Tensor& losses, const Tensor& slopes, const Tensor& logits, const Tensor& target,
+                        const CrossEntropy& p) {
+  const std::array<const DenseTensor*, 4> operands = {&dense(slopes), &dense(logits), &dense(losses), &dense(target)};
+  const Loop rows = lines_of({operands[0], operands[1], operands[2], operands[3]}, p.dim);
+  const int64_t classes = logits.size(p.dim);
+  with_float_type(logits.dtype(), [&]<class T> {
+    parallel_for(rows.count(), 8 * classes, [&](int64_t begin, int64_t end) {
+      rows.for_each(begin, end, [&](const Loop::Steps& offsets) {
+        const auto at = [&](int i) { return reinterpret_cast<T*>(operands[i]->bytes() + offsets[i]); };
+        const int64_t label = *reinterpret_cast<const int64_t*>(operands[3]->bytes() + offsets[3]);
+        if (label == p.ignore_index) {
+          std::fill_n(at(0), classes, T());
+          *at(2) = static_cast<T>(p.ignored_loss);
+          return;
+        }
+        if (label < 0 || label >= classes)
+          fail(Cause::kOutOfRange, "target ", label, " is out of range for ", classes, " classes.");
+        const T logit = at(1)[label];
+        const auto [largest, total] = softmax_row(at(0), at(1), classes, /*log=*/false);
+        at(0)[label] -= 1;
+        *at(2) = std::log(static_cast<T>(total)) - (logit - static_cast<T>(largest));
+      });
+    });
   });
 }
 
@@ -73,19 +107,39 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lamina::internal::cpu {
 
-HWY_EXPORT(softmax_rows);
+namespace {
 
-TensorList kernel(const Softmax& p, std::span<Tensor> operands, ResultTypes /*results*/) {
-  const Tensor& x = operands[0];
-  Dims order = {p.dim};
-  for (int dim = x.dim() - 1; dim >= 0; --dim) {
-    if (dim != p.dim) order.push_back(dim);
+HWY_EXPORT(softmax_rows);
+HWY_EXPORT(cross_entropy_rows);
+
+/// A result like `x` whose lines along `dim` are adjacent in memory, and where to read `x` with such lines.
+std::pair<Tensor, Tensor> with_adjacent_lines(const Tensor& x, int dim) {
+  Dims order = {dim};
+  for (int other = x.dim() - 1; other >= 0; --other) {
+    if (other != dim) order.push_back(other);
   }
   Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), order), x.dtype());
-  const bool rows_are_adjacent = dense(x).strides()[p.dim] == 1;
-  if (!rows_are_adjacent) copy_into(out, x);
-  HWY_DYNAMIC_DISPATCH(softmax_rows)(out, rows_are_adjacent ? x : out, p);
-  return out;
+  if (dense(x).strides()[dim] == 1) return {std::move(out), x};
+  copy_into(out, x);
+  return {out, out};
+}
+
+}  // namespace
+
+TensorList kernel(const Softmax& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  auto [out, x] = with_adjacent_lines(operands[0], p.dim);
+  HWY_DYNAMIC_DISPATCH(softmax_rows)(out, x, p);
+  return std::move(out);
+}
+
+TensorList kernel(const CrossEntropy& p, std::span<Tensor> operands, ResultTypes&& results) {
+  auto [slopes, logits] = with_adjacent_lines(operands[0], p.dim);
+  Tensor losses = uninitialized(results[0].shape, results[0].dtype);
+  const auto with_class_dim = [&](const Tensor& x) {
+    return dense(x).view(with_dim(x.shape(), p.dim, 1), with_dim(dense(x).strides(), p.dim, 0));
+  };
+  HWY_DYNAMIC_DISPATCH(cross_entropy_rows)(with_class_dim(losses), slopes, logits, with_class_dim(operands[1]), p);
+  return {std::move(losses), std::move(slopes)};
 }
 
 }  // namespace lamina::internal::cpu

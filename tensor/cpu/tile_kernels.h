@@ -11,6 +11,10 @@ namespace lamina::internal::cpu {
 /// Elements in a tile: few enough that all of a kernel's operands stay in the L1 cache.
 inline constexpr int64_t kTile = 1024;
 
+struct alignas(64) TileBuffer {
+  std::byte bytes[kTile * sizeof(double)];
+};
+
 /// Writes `size` results. `out` may be one of the operands.
 using TileKernel = void (*)(void* out, const void* const* operands, int64_t size);
 

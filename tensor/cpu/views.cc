@@ -11,9 +11,8 @@ namespace {
 
 /// The strides with which `x` can be viewed as `shape`, if there are any.
 std::optional<Strides> strides_for_reshape(const DenseTensor& x, const Shape& shape) {
-  if (numel_of(shape) == 0) return row_major_strides(shape);
-  Strides strides;
-  strides.resize(shape.size(), 0);
+  if (x.is_contiguous()) return row_major_strides(shape);
+  Strides strides = zero_strides(shape);
   // From the back, each new dim is cut from a run of old dims that are evenly spaced in memory.
   int old_dim = rank_of(x.shape());
   int64_t run_size = 1;
@@ -66,7 +65,7 @@ Strides layout_of_pieces(const Shape& shape, std::span<const Tensor> pieces) {
 
 }  // namespace
 
-TensorList kernel(const Reshape& p, std::span<Tensor> operands, ResultTypes /*results*/) {
+TensorList kernel(const Reshape& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   const Tensor& x = operands[0];
   if (std::optional<Strides> strides = strides_for_reshape(dense(x), p.shape)) {
     return dense(x).view(p.shape, std::move(*strides));
@@ -74,14 +73,14 @@ TensorList kernel(const Reshape& p, std::span<Tensor> operands, ResultTypes /*re
   return dense(contiguous(x)).view(p.shape, row_major_strides(p.shape));
 }
 
-TensorList kernel(const Permute& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Permute& p, std::span<Tensor> operands, ResultTypes&& results) {
   const DenseTensor& x = dense(operands[0]);
   Strides strides;
   for (const int dim : p.dims) strides.push_back(x.strides()[dim]);
   return x.view(std::move(results[0].shape), std::move(strides));
 }
 
-TensorList kernel(const Expand& p, std::span<Tensor> operands, ResultTypes /*results*/) {
+TensorList kernel(const Expand& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   const DenseTensor& x = dense(operands[0]);
   Strides strides;
   strides.resize(p.shape.size() - x.shape().size(), 0);
@@ -89,11 +88,11 @@ TensorList kernel(const Expand& p, std::span<Tensor> operands, ResultTypes /*res
   return x.view(p.shape, std::move(strides));
 }
 
-TensorList kernel(const Narrow& p, std::span<Tensor> operands, ResultTypes /*results*/) {
+TensorList kernel(const Narrow& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   return narrowed(dense(operands[0]), p.dim, p.range);
 }
 
-TensorList kernel(const Assemble& p, std::span<Tensor> operands, ResultTypes results) {
+TensorList kernel(const Assemble& p, std::span<Tensor> operands, ResultTypes&& results) {
   const auto& [shape, dtype] = results[0];
   Tensor out = uninitialized(shape, layout_of_pieces(shape, operands), dtype);
   const bool partition = is_partition(p);

@@ -8,6 +8,8 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <cmath>
+
 namespace lamina {
 
 using namespace internal;
@@ -43,25 +45,40 @@ Tensor loss_for_probabilities(const Tensor& log_p, const Tensor& target, int cla
   return reduce(-sum(terms, class_dim), options.reduction);
 }
 
-Tensor loss_for_indices(const Tensor& log_p, const Tensor& target, int class_dim, const CrossEntropyOptions& options) {
-  if (target.shape() != without_dim(log_p.shape(), class_dim)) {
-    fail("an input of shape ", log_p.shape(), " needs a target of shape ", without_dim(log_p.shape(), class_dim),
+void check_class_indices(const Tensor& scores, const Tensor& target, int class_dim) {
+  if (target.shape() != without_dim(scores.shape(), class_dim)) {
+    fail("an input of shape ", scores.shape(), " needs a target of shape ", without_dim(scores.shape(), class_dim),
          ", but got ", target.shape(), ".");
   }
+}
+
+Tensor loss_for_indices(const Tensor& log_p, const Tensor& target, int class_dim, const CrossEntropyOptions& options) {
   const Tensor indices = unsqueeze(as_indices(target), class_dim);
+  const Tensor counted = ne(indices, options.ignore_index);
   const Gather at_target{class_dim, {.skipped = {.enabled = true, .value = options.ignore_index}}};
-  const auto counted = [&] { return ne(indices, options.ignore_index); };
   const Tensor weight = options.weight ? along_classes(*options.weight, log_p, class_dim) : Tensor();
   const Tensor weighted = options.weight ? log_p * weight : log_p;
 
   Tensor scores = apply_primitive(at_target, weighted, indices);
   if (const double smoothing = options.label_smoothing; smoothing > 0) {
-    scores = (1 - smoothing) * scores + smoothing * where(counted(), mean(weighted, class_dim, /*keepdim=*/true), 0);
+    scores = (1 - smoothing) * scores + smoothing * where(counted, mean(weighted, class_dim, /*keepdim=*/true), 0);
   }
-  Tensor losses = -reshape(scores, target.shape());
+  const Tensor losses = -reshape(scores, target.shape());
   if (options.reduction != kMean) return reduce(losses, options.reduction);
-  const Tensor shares = options.weight ? apply_primitive(at_target, weight, indices) : counted().to(losses.dtype());
-  return sum(losses) / sum(reshape(shares, target.shape()));
+  return sum(losses) / sum(options.weight ? apply_primitive(at_target, weight, indices) : counted);
+}
+
+/// `loss_for_indices` without weights or smoothing, in one kernel.
+Tensor fused_loss(const Tensor& logits, const Tensor& target, int class_dim, const CrossEntropyOptions& options) {
+  // A mean over no counted target is NaN, as in PyTorch.
+  const bool is_own_mean = options.reduction == kMean && target.dim() == 0;
+  std::array operands = {logits, as_indices(target)};
+  Tensor losses =
+      std::move(dispatch(CrossEntropy{class_dim, options.ignore_index, is_own_mean ? NAN : 0}, operands)[0]);
+  if (is_own_mean) return losses;
+  if (options.reduction != kMean) return reduce(losses, options.reduction);
+  const Tensor counted = ne(target, options.ignore_index);
+  return sum(where(counted, losses, 0)) / sum(counted);
 }
 
 }  // namespace
@@ -73,9 +90,13 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
     fail("label_smoothing must be from 0 to 1, but is ", options.label_smoothing, ".");
   }
   const int class_dim = logits.dim() == 1 ? 0 : 1;
-  const Tensor log_p = log_softmax(logits, class_dim);
-  return is_floating_point(target.dtype()) ? loss_for_probabilities(log_p, target, class_dim, options)
-                                           : loss_for_indices(log_p, target, class_dim, options);
+  if (is_floating_point(target.dtype())) {
+    return loss_for_probabilities(log_softmax(logits, class_dim), target, class_dim, options);
+  }
+  check_floating(logits);
+  check_class_indices(logits, target, class_dim);
+  if (!options.weight && options.label_smoothing == 0) return fused_loss(logits, target, class_dim, options);
+  return loss_for_indices(log_softmax(logits, class_dim), target, class_dim, options);
 }
 
 }  // namespace lamina

@@ -93,6 +93,9 @@ namespace internal {
 /// `value` where `test` is positive or NaN, and 0 elsewhere.
 Tensor where_positive(Operand value, Operand test);
 
+/// `value` times the derivative of tanh where its result is `y`.
+Tensor times_tanh_slope(Operand value, Operand y);
+
 /// A random key derived from `key` and an integer.
 Tensor fold_key(Operand key, Operand data);
 

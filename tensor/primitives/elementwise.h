@@ -58,6 +58,7 @@
 // Functions that only other operations and rules use.
 #define LAMINA_HELPER_FUNCTIONS(X)             \
   X(kWherePositive, where_positive, kFloats)   \
+  X(kTanhSlope, times_tanh_slope, kFloats)     \
   X(kFoldKey, fold_key, kKeys)
 // clang-format on
 

@@ -117,6 +117,14 @@ struct Softmax {
   bool log;
 };
 
+/// (logits, target), where `target` lacks `dim`. It gives the losses, and their derivatives by the logits, which cost
+/// no more. An example whose target is `ignore_index` has loss `ignored_loss` and derivative 0.
+struct CrossEntropy {
+  int dim;
+  int64_t ignore_index;
+  double ignored_loss;
+};
+
 /// (keys): a tensor of `shape` for each key, whose elements depend only on the key and their position.
 struct Random {
   enum Distribution : uint8_t { kBits, kUniform, kNormal };
@@ -130,7 +138,8 @@ struct Random {
 // clang-format off
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
-  X(Unary) X(Binary) X(Where) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax)
+  X(Unary) X(Binary) X(Where) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax) \
+  X(CrossEntropy)
 #define LAMINA_CONSTANT_PRIMITIVES(X) X(Detach) X(ArgExtremum) X(Argsort) X(Random)
 #define LAMINA_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
 // clang-format on

@@ -5,7 +5,10 @@ namespace {
 
 using Operands = std::span<const Tensor>;
 
-ResultTypes result(Shape shape, DType dtype) { return TensorType{std::move(shape), dtype}; }
+template <class AnyShape>
+ResultTypes result(AnyShape&& shape, DType dtype) {
+  return TensorType{std::forward<AnyShape>(shape), dtype};
+}
 
 ResultTypes like(const Tensor& x) { return result(x.shape(), x.dtype()); }
 
@@ -83,6 +86,11 @@ ResultTypes shape_rule(const ArgExtremum& p, Operands operands) {
 ResultTypes shape_rule(const Argsort& /*p*/, Operands operands) { return result(operands[0].shape(), kInt64); }
 
 ResultTypes shape_rule(const Softmax& /*p*/, Operands operands) { return like(operands[0]); }
+
+ResultTypes shape_rule(const CrossEntropy& /*p*/, Operands operands) {
+  const DType dtype = operands[0].dtype();
+  return {TensorType{operands[1].shape(), dtype}, TensorType{operands[0].shape(), dtype}};
+}
 
 ResultTypes shape_rule(const Random& p, Operands operands) {
   return result(joined(operands[0].shape(), p.shape), p.dtype);

@@ -14,7 +14,7 @@ struct TensorType {
 };
 
 /// The type of each result. Only the operands' types are read.
-using ResultTypes = SmallVector<TensorType, 1>;
+using ResultTypes = SmallVector<TensorType, 2>;
 #define LAMINA_DECLARE(P) ResultTypes shape_rule(const P& p, std::span<const Tensor> operands);
 LAMINA_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE
