@@ -128,7 +128,7 @@ TEST_P(Kernels, ElementwiseOperationsMatchALoop) {
     };
     SCOPED_TRACE(to_string(shape) + " with " + to_string(b.shape()));
     ASSERT_TRUE(check(b - a, [](double x, double y) { return y - x; }));
-    ASSERT_TRUE(check((a + a) * a / (b + 1), [](double x, double y) { return std::fmod(2 * x * x, 256) / (y + 1); }));
+    ASSERT_TRUE(check((a + a) * a / (b + 1), [](double x, double y) { return 2 * x * x / (y + 1); }));
     ASSERT_TRUE(check(where(a < b, a, sin(b)), [](double x, double y) { return x < y ? x : std::sin(y); }));
     ASSERT_TRUE(check(maximum(sqrt(a), b), [](double x, double y) { return std::max(std::sqrt(x), y); }));
   }
