@@ -1,7 +1,9 @@
 // The primitives that combine the elements along some dims, and are not linear.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/nn/softmax.h>
 #include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
@@ -24,6 +26,17 @@ Tensor softmax_product(const Tensor& t, const Tensor& y, int dim) {
   return (t - sum(t * y, dim, /*keepdim=*/true)) * y;
 }
 
+/// `x` moved one place along `dim`, backwards if `reverse`, with `first` in the gap.
+Tensor shifted(const Tensor& x, int dim, bool reverse, int first) {
+  if (x.size(dim) == 0) return x;
+  const Tensor gap = expand(full({}, first, x.dtype()), with_size(x.shape(), dim, 1));
+  const Tensor rest = narrow(x, dim, reverse ? 1 : 0, x.size(dim) - 1);
+  return reverse ? cat({rest, gap}, dim) : cat({gap, rest}, dim);
+}
+
+/// The y[i - 1] that each a[i] multiplies.
+Tensor previous(const Recurrence& p, const Tensor& y) { return shifted(y, p.dim, p.reverse, p.from_one ? 1 : 0); }
+
 /// The Hessian of the cross entropy times `t`.
 Tensor curvature_product(const CrossEntropy& p, const Tensor& t, const Tensor& logits, const Tensor& target) {
   return where(unsqueeze(ne(target, p.ignore_index), p.dim), softmax_product(t, softmax(logits, p.dim), p.dim), 0);
@@ -42,6 +55,22 @@ Reads vjp_reads(const Extremum& /*p*/, int /*operand*/) { return reads_operand(0
 void vjp_rule(const Extremum& p, BackwardStep& step) {
   const Tensor& x = step.operand(0);
   step.gradient(0).add(unreduced(step.cotangent(), x, p.dims) * shares(p, x, step.result()));
+}
+
+TensorList jvp_rule(const Recurrence& p, const ForwardStep& step) {
+  const Tensor through_a = step.tangents[0].defined() ? step.tangents[0] * previous(p, step.results[0]) : Tensor();
+  return apply_primitive(Recurrence{p.dim, p.reverse}, step.operands[0], add_tangents(through_a, step.tangents[1]));
+}
+
+Reads vjp_reads(const Recurrence& /*p*/, int operand) {
+  return operand == 0 ? reads_operand(0) | kReadsResults : reads_operand(0);
+}
+
+void vjp_rule(const Recurrence& p, BackwardStep& step) {
+  const Tensor next_factors = shifted(step.operand(0), p.dim, !p.reverse, 0);
+  const Tensor adjoint = apply_primitive(Recurrence{p.dim, !p.reverse}, next_factors, step.cotangent());
+  if (step.wants(0)) step.gradient(0).add(adjoint * previous(p, step.result()));
+  if (step.wants(1)) step.gradient(1).add(adjoint);
 }
 
 TensorList jvp_rule(const Softmax& p, const ForwardStep& step) {

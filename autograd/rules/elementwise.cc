@@ -48,9 +48,18 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kAtanh: return t / ((1 - x) * (1 + x));
     case Unary::kErf: return t * (2 * inv_sqrtpi * exp(-(x * x)));
     case Unary::kErfc: return t * (-2 * inv_sqrtpi * exp(-(x * x)));
+    case Unary::kErfinv: return t * (exp(y * y) / (2 * inv_sqrtpi));
+    case Unary::kLgamma: return t * digamma(x);
+    case Unary::kDigamma: return t * polygamma(x, 1);
     case Unary::kSigmoid: return t * ((1 - y) * y);
   }
   __builtin_unreachable();
+}
+
+/// x / length², without overflow, and 0 at the origin.
+Tensor over_square(const Tensor& x, const Tensor& length) {
+  const Tensor divisor = where(eq(length, 0), 1, length);
+  return x / divisor / divisor;
 }
 
 /// The partial derivative by `a` if `first`, and by `b` if not.
@@ -62,10 +71,25 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kSub: return first ? t : -std::move(t);
     case Binary::kMul: return std::move(t) * other;
     case Binary::kDiv: return first ? std::move(t) / b : t * -(y / b);
+    case Binary::kRemainder: return first ? t : t * -floor_divide(a, b);
+    case Binary::kFmod: return first ? t : t * -trunc_divide(a, b);
+    case Binary::kAtan2: return t * over_square(first ? b : -a, hypot(a, b));
+    case Binary::kHypot: return t * (self / y);
+    case Binary::kLogaddexp: return t * sigmoid(self - other);
+    case Binary::kXlogy: return t * (first ? log(where(eq(a, 0) * (b <= 0), 1, b)) : a / b);
+    case Binary::kPower:
+      return t *
+             (first ? b * power(a, where(eq(a, 0) * eq(b, 0), 0, b - 1)) : y * log(where(eq(a, 0) * (b >= 0), 1, a)));
+    case Binary::kConstantPower: return t * (b * constant_power(a, where(eq(b, 0), 0, b - 1)));
+    case Binary::kPolygamma: return t * polygamma(a, b + 1);
+    case Binary::kAtLeast: return where(first ? a >= b : a < b, std::move(t), 0);
+    case Binary::kAtMost: return where(first ? a <= b : a > b, std::move(t), 0);
     case Binary::kMaximum: return where(self < other, 0, where(eq(a, b), t / 2, t));
     case Binary::kMinimum: return where(self > other, 0, where(eq(a, b), t / 2, t));
     case Binary::kWherePositive: return first ? where_positive(std::move(t), b) : Tensor();
     case Binary::kTanhSlope: return first ? times_tanh_slope(std::move(t), b) : t * (-2 * a * b);
+    case Binary::kFloorDivide:
+    case Binary::kTruncDivide:
     case Binary::kEq:
     case Binary::kNe:
     case Binary::kLt:
@@ -117,6 +141,7 @@ Reads vjp_reads(const Unary& p, int /*operand*/) {
     case Unary::kExp2:
     case Unary::kTan:
     case Unary::kTanh:
+    case Unary::kErfinv:
     case Unary::kSigmoid: return kReadsResults;
     default: return reads_operand(0);
   }
@@ -144,6 +169,8 @@ Reads vjp_reads(const Binary& p, int operand) {
     case Binary::kMul: return reads_operand(1 - operand);
     case Binary::kDiv: return operand == 0 ? reads_operand(1) : reads_operand(1) | kReadsResults;
     case Binary::kWherePositive: return reads_operand(1);
+    case Binary::kHypot:
+    case Binary::kPower: return reads_operand(0) | reads_operand(1) | kReadsResults;
     default: return reads_operand(0) | reads_operand(1);
   }
 }

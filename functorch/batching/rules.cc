@@ -60,6 +60,8 @@ TensorList batch_rule(const Binary& p, Batch& batch) { return elementwise(p, bat
 TensorList batch_rule(const Where& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Cast& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Detach& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const Require& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const SearchSorted& p, Batch& batch) { return elementwise(p, batch); }
 
 TensorList batch_rule(const Narrow& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const ArgExtremum& p, Batch& batch) { return along_next_dim(p, batch); }
@@ -86,6 +88,8 @@ TensorList batch_rule(const Expand& p, Batch& batch) {
 }
 
 TensorList batch_rule(const Assemble& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
+TensorList batch_rule(const Recurrence& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
+TensorList batch_rule(const ScatterExtremum& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const CrossEntropy& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 
 TensorList batch_rule(const Gather& p, Batch& batch) {

@@ -11,6 +11,13 @@
   X(kNone, "none")             \
   X(kMean, "mean")             \
   X(kSum, "sum")               \
+  X(kProd, "prod")             \
+  X(kAmax, "amax")             \
+  X(kAmin, "amin")             \
+  X(kTrunc, "trunc")           \
+  X(kFloor, "floor")           \
+  X(kIJ, "ij")                 \
+  X(kXY, "xy")                 \
   X(kError, "error")           \
   X(kSame, "same")             \
   X(kDifferent, "different")

@@ -1,14 +1,42 @@
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/map.h>
 
+#include <cmath>
+
 namespace lamina::internal::cpu {
+namespace {
+
+bool has_zero(const Tensor& x) {
+  const Tensor flags = contiguous(x, kBool);
+  const bool* first = dense(flags).data<bool>();
+  return std::count(first, first + flags.numel(), false) > 0;
+}
+
+/// Small enough that repeated squaring loses only a few bits.
+bool is_small_integer(const Tensor& x) {
+  if (x.numel() != 1) return false;
+  const auto value = x.item<double>();
+  return std::abs(value) <= 16 && value == std::trunc(value);
+}
+
+}  // namespace
 
 TensorList kernel(const Unary& p, std::span<Tensor> operands, ResultTypes&& results) {
   return map(unary_kernel(p.function, operands[0].dtype()), operands, std::move(results[0]));
 }
 
 TensorList kernel(const Binary& p, std::span<Tensor> operands, ResultTypes&& results) {
-  return map(binary_kernel(p.function, operands[0].dtype()), operands, std::move(results[0]));
+  const DType dtype = operands[0].dtype();
+  if (Binary::kRows[p.function].domain == Domain::kDivision && !is_floating_point(dtype) &&
+      numel_of(results[0].shape) > 0 && has_zero(operands[1])) {
+    fail("integer division by zero.");
+  }
+  const bool is_power = p.function == Binary::kPower || p.function == Binary::kConstantPower;
+  const bool squares = is_power && is_floating_point(dtype) && is_small_integer(operands[1]);
+  return map(squares ? integer_power_kernel(dtype) : binary_kernel(p.function, dtype), operands, std::move(results[0]));
 }
 
 TensorList kernel(const Where& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
@@ -20,6 +48,11 @@ TensorList kernel(const Cast& p, std::span<Tensor> operands, ResultTypes&& resul
 }
 
 TensorList kernel(const Detach& /*p*/, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  return std::move(operands[0]);
+}
+
+TensorList kernel(const Require& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  if (has_zero(operands[0])) fail(p.message);
   return std::move(operands[0]);
 }
 

@@ -3,6 +3,7 @@
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/parallel.h>
+#include <lamina/tensor/cpu/scalar_math.h>
 
 namespace lamina::internal::cpu {
 namespace {
@@ -73,6 +74,31 @@ class Pairing {
   IndexRules rules_;
 };
 
+/// Combines each of `source` with its element of `out`, in row-major order.
+template <class T, class Combine>
+void scatter(const Tensor& out, const Tensor& source, const Tensor& index, int dim, const IndexRules& rules,
+             const Combine& combine) {
+  if (source.numel() == 0) return;
+  const Pairing<T> pairing(source, index, out, dim, rules);
+  // Threads share out only the leading dims along which the result varies, so no two write to one element.
+  Dims separate;
+  Dims shared;
+  for (int d = out.dim() - 1; d >= 0; --d) (d < dim && out.shape()[d] > 1 ? separate : shared).push_back(d);
+  const Loop slabs = pairing.walk().loop(separate);
+  Loop rows = pairing.walk().loop(shared);
+  const Loop::Dim row = rows.take_inner();
+  parallel_for(slabs.count(), rows.count() * row.size, [&](int64_t begin, int64_t end) {
+    slabs.for_each(begin, end, [&](const Loop::Steps& slab) {
+      rows.for_each(0, rows.count(), [&](Loop::Steps offsets) {
+        for (int i = 0; i < Loop::kMaxOperands; ++i) offsets[i] += slab[i];
+        pairing.visit_row(row, offsets, [&]([[maybe_unused]] T item, auto&... element) {
+          ((element = combine(element, item)), ...);
+        });
+      });
+    });
+  });
+}
+
 }  // namespace
 
 TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& results) {
@@ -93,24 +119,18 @@ TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& res
 
 TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = filled(p.shape, 0, results[0].dtype);
-  if (operands[0].numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {
-    const Pairing<T> pairing(operands[0], operands[1], out, p.dim, p.rules);
-    // Threads share out only the leading dims along which the result varies, so no two add to one element.
-    Dims separate;
-    Dims shared;
-    for (int dim = out.dim() - 1; dim >= 0; --dim) (dim < p.dim && p.shape[dim] > 1 ? separate : shared).push_back(dim);
-    const Loop slabs = pairing.walk().loop(separate);
-    Loop rows = pairing.walk().loop(shared);
-    const Loop::Dim row = rows.take_inner();
-    parallel_for(slabs.count(), rows.count() * row.size, [&](int64_t begin, int64_t end) {
-      slabs.for_each(begin, end, [&](const Loop::Steps& slab) {
-        rows.for_each(0, rows.count(), [&](Loop::Steps offsets) {
-          for (int i = 0; i < Loop::kMaxOperands; ++i) offsets[i] += slab[i];
-          pairing.visit_row(row, offsets, []([[maybe_unused]] T item, auto&... element) { ((element += item), ...); });
-        });
-      });
-    });
+    scatter<T>(out, operands[0], operands[1], p.dim, p.rules, [](T a, T b) { return scalar::add(a, b); });
+  });
+  return out;
+}
+
+TensorList kernel(const ScatterExtremum& p, std::span<Tensor> operands, ResultTypes&& results) {
+  Tensor out = uninitialized(results[0].shape, results[0].dtype);
+  copy_into(out, operands[0]);
+  with_type(out.dtype(), [&]<class T> {
+    scatter<T>(out, operands[1], operands[2], p.dim, {},
+               [&](T a, T b) { return p.largest ? scalar::maximum(a, b) : scalar::minimum(a, b); });
   });
   return out;
 }

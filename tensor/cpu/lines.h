@@ -20,18 +20,26 @@ struct Line {
   int64_t size;
 };
 
-/// Calls `body(out_line, in_line)` for every line along `dim`, on threads. An element takes `cost` simple steps.
-template <class Out, class In, class Body>
-void for_each_line(const Tensor& out, const Tensor& in, int dim, int64_t cost, const Body& body) {
+/// Calls `body(out_line, a_line, b_line)` for every line along `dim`, on threads. The other dims of `a` and `b`
+/// broadcast to those of `out`. An element takes `cost` simple steps.
+template <class Out, class A, class B, class Body>
+void for_each_line(const Tensor& out, const Tensor& a, const Tensor& b, int dim, int64_t cost, const Body& body) {
   if (out.numel() == 0) return;
-  const DenseTensor& to = dense(out);
-  const DenseTensor& from = dense(in);
-  const Loop lines = lines_of({&to, &from}, dim);
-  parallel_for(lines.count(), cost * from.shape()[dim], [&](int64_t begin, int64_t end) {
+  const std::array operands = {&dense(out), &dense(a), &dense(b)};
+  const Loop lines = lines_of({operands[0], operands[1], operands[2]}, dim);
+  parallel_for(lines.count(), cost * b.shape()[dim], [&](int64_t begin, int64_t end) {
     lines.for_each(begin, end, [&](const Loop::Steps& offsets) {
-      body(Line<Out>(to, dim, offsets[0]), Line<const In>(from, dim, offsets[1]));
+      body(Line<Out>(*operands[0], dim, offsets[0]), Line<const A>(*operands[1], dim, offsets[1]),
+           Line<const B>(*operands[2], dim, offsets[2]));
     });
   });
+}
+
+/// The same with one input.
+template <class Out, class In, class Body>
+void for_each_line(const Tensor& out, const Tensor& in, int dim, int64_t cost, const Body& body) {
+  for_each_line<Out, In, In>(out, in, in, dim, cost,
+                             [&](Line<Out> y, Line<const In> x, Line<const In> /*same*/) { body(y, x); });
 }
 
 }  // namespace lamina::internal::cpu

@@ -47,4 +47,27 @@ TensorList kernel(const Argsort& p, std::span<Tensor> operands, ResultTypes&& re
   return out;
 }
 
+TensorList kernel(const SearchSorted& p, std::span<Tensor> operands, ResultTypes&& results) {
+  Tensor out = uninitialized(results[0].shape, kInt64);
+  for (Tensor& x : operands) {
+    while (x.dim() < out.dim()) x = dense(x).view(with_dim(x.shape(), 0, 1), with_dim(dense(x).strides(), 0, 0));
+  }
+  with_type(operands[0].dtype(), [&]<class T> {
+    const auto search = [&](Line<int64_t> positions, Line<const T> sorted, Line<const T> values) {
+      for (int64_t i = 0; i < values.size; ++i) {
+        int64_t low = 0;
+        for (int64_t high = sorted.size; low < high;) {
+          const int64_t middle = low + (high - low) / 2;
+          const bool below =
+              p.right ? !sorts_before(values[i], sorted[middle]) : sorts_before(sorted[middle], values[i]);
+          below ? low = middle + 1 : high = middle;
+        }
+        positions[i] = low;
+      }
+    };
+    for_each_line<int64_t, T, T>(out, operands[0], operands[1], out.dim() - 1, 32, search);
+  });
+  return out;
+}
+
 }  // namespace lamina::internal::cpu

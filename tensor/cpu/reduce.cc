@@ -125,7 +125,7 @@ class Reduction {
 };
 
 Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim, const TensorType& result) {
-  if (x.numel() == 0) return filled(result.shape, function == Binary::kMul ? 1 : 0, result.dtype);
+  if (x.numel() == 0) return filled(result.shape, 0, result.dtype);
   Walk walk(x.shape());
   walk.set(kIn, dense(x));
   Dims order = walk.by_stride(dim_range(0, x.dim()));

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <lamina/tensor/cpu/special_functions.h>
 #include <lamina/tensor/cpu/threefry.h>
 
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <utility>
 
 // The elementwise functions on one element, under the names in primitives/elementwise.h. They are branch-free where
 // that lets the compiler vectorise them.
 namespace lamina::internal::scalar {
 
-using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cbrt, std::cos, std::cosh, std::erf,
-    std::erfc, std::exp, std::exp2, std::expm1, std::log, std::log10, std::log1p, std::log2, std::sin, std::sinh,
-    std::sqrt, std::tan, std::tanh;
+using std::acos, std::atan2, std::hypot, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cbrt, std::cos,
+    std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::log, std::log10, std::log1p, std::log2,
+    std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
 
 template <class T>
 constexpr bool is_nan(T x) {
@@ -31,6 +33,9 @@ template <class T> T round(T x) { if constexpr (std::integral<T>) return x; else
 template <class T> T relu(T x) { return x < T{0} ? T{0} : x; }
 template <class T> T reciprocal(T x) { return 1 / x; }
 template <class T> T rsqrt(T x) { return 1 / std::sqrt(x); }
+template <class T> T erfinv(T x) { return special::erfinv(x); }
+template <class T> T lgamma(T x) { return special::lgamma(x); }
+template <class T> T digamma(T x) { return special::polygamma(0, x); }
 template <class T> T sigmoid(T x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
 
 template <class T> T add(T a, T b) { return a + b; }
@@ -44,11 +49,67 @@ template <class T> bool ne(T a, T b) { return a != b; }
 template <class T> bool lt(T a, T b) { return a < b; }
 template <class T> bool le(T a, T b) { return a <= b; }
 
+template <class T> T xlogy(T a, T b) { return a == 0 && !std::isnan(b) ? 0 : a * std::log(b); }
+template <class T> T at_least(T x, T lowest) { return maximum(x, lowest); }
+template <class T> T at_most(T x, T highest) { return minimum(x, highest); }
+template <class T> T polygamma(T x, T order) { return special::polygamma(static_cast<int>(order), x); }
 template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
 template <class T> T times_tanh_slope(T value, T y) { return value * ((1 - y) * (1 + y)); }
 // The complement keeps derived keys apart from the bits drawn from `key`, whose counters start at 0.
 template <class T> T fold_key(T key, T data) { return threefry(key, ~data); }
 // clang-format on
+
+template <class T>
+T logaddexp(T a, T b) {
+  if (a == b && std::isinf(a)) return a;
+  return maximum(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+// Dividing the lowest integer by -1 would trap, so that divisor is taken apart.
+
+template <class T>
+T fmod(T a, T b) {
+  if constexpr (std::floating_point<T>) return std::fmod(a, b);
+  if constexpr (std::integral<T>) return std::cmp_equal(b, -1) ? 0 : a % b;
+}
+
+template <class T>
+T trunc_divide(T a, T b) {
+  if constexpr (std::floating_point<T>) return std::trunc(a / b);
+  if constexpr (std::integral<T>) return std::cmp_equal(b, -1) ? -a : a / b;
+}
+
+template <class T>
+T remainder(T a, T b) {
+  const T rest = fmod(a, b);
+  return rest != 0 && (rest > 0) != (b > 0) ? rest + b : rest;
+}
+
+/// Consistent with `remainder`, which floor(a / b) is not when the quotient rounds up to an integer.
+template <class T>
+T floor_divide(T a, T b) {
+  const T rest = fmod(a, b);
+  const T correction = rest != 0 && (rest > 0) != (b > 0) ? 1 : 0;
+  if constexpr (std::floating_point<T>) return b == 0 ? a / b : std::nearbyint((a - rest) / b - correction);
+  if constexpr (std::integral<T>) return trunc_divide(a, b) - correction;
+}
+
+template <class T>
+T power(T base, T exponent) {
+  if constexpr (std::floating_point<T>) {
+    return std::pow(base, exponent);
+  } else {
+    if (std::cmp_less(exponent, 0)) return abs(base) != 1 ? 0 : exponent % 2 == 0 ? 1 : base;
+    T result = 1;
+    for (; exponent != 0; exponent /= 2, base *= base) result *= exponent % 2 == 0 ? 1 : base;
+    return result;
+  }
+}
+
+template <class T>
+T constant_power(T base, T exponent) {
+  return power(base, exponent);
+}
 
 /// `static_cast`, but defined for every value: NaN and floats beyond int64 become its lowest value, as on x86.
 template <class To, class From>

@@ -2,7 +2,9 @@
 #include <lamina/tensor/cpu/scalar_math.h>
 #include <lamina/tensor/cpu/tile_kernels.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "lamina/tensor/cpu/tile_kernels.cc"
@@ -15,7 +17,7 @@ namespace {
 
 template <class T>
 constexpr bool is_in(Domain domain) {
-  if (domain == Domain::kNumbers) return !std::same_as<T, bool>;
+  if (domain == Domain::kNumbers || domain == Domain::kDivision) return !std::same_as<T, bool>;
   if (domain == Domain::kFloats) return std::floating_point<T>;
   return domain != Domain::kKeys || std::same_as<T, int64_t>;
 }
@@ -48,6 +50,26 @@ void where_loop(void* out, const void* const* operands, int64_t size) {
     const T if_false = b[i];
     static_cast<T*>(out)[i] = condition[i] != 0 ? if_true : if_false;
   }
+}
+
+template <class T>
+void integer_power_loop(void* out, const void* const* operands, int64_t size) {
+  const auto* base = static_cast<const T*>(operands[0]);
+  const auto exponent = static_cast<int>(*static_cast<const T*>(operands[1]));
+  const auto bits = static_cast<unsigned>(std::abs(exponent));
+  std::array<T, kTile> power;
+  bits == 0 ? std::fill_n(power.begin(), size, 1) : std::copy_n(base, size, power.begin());
+  for (unsigned bit = std::bit_floor(bits) / 2; bit != 0; bit /= 2) {
+    const bool set = (bits & bit) != 0;
+#pragma omp simd
+    for (int64_t i = 0; i < size; ++i) {
+      const T factor = base[i];
+      power[i] *= power[i] * (set ? factor : 1);
+    }
+  }
+  if (exponent >= 0) return static_cast<void>(std::copy_n(power.begin(), size, static_cast<T*>(out)));
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) static_cast<T*>(out)[i] = 1 / power[i];
 }
 
 // The lanes are fixed in number, so every target adds in the same order.
@@ -149,6 +171,10 @@ TileKernel find_where(DType dtype) {
   return with_type(dtype, []<class T>() -> TileKernel { return where_loop<T>; });
 }
 
+TileKernel find_integer_power(DType dtype) {
+  return dtype == kFloat32 ? integer_power_loop<float> : integer_power_loop<double>;
+}
+
 TileKernel find_cast(DType from, DType to) {
   return with_type(from, [&]<class From> {
     return with_type(to, []<class To>() -> TileKernel { return unary_loop<From, ConvertTo<To>>; });
@@ -158,7 +184,6 @@ TileKernel find_cast(DType from, DType to) {
 FoldKernel find_fold(Binary::Function function, DType dtype) {
   return with_type(dtype, [&]<class T>() -> FoldKernel {
     if (function == Binary::kAdd) return fold_loop<T, add_functor>;
-    if (function == Binary::kMul) return fold_loop<T, mul_functor>;
     return function == Binary::kMaximum ? fold_loop<T, maximum_functor> : fold_loop<T, minimum_functor>;
   });
 }
@@ -177,6 +202,7 @@ namespace lamina::internal::cpu {
 HWY_EXPORT(find_unary);
 HWY_EXPORT(find_binary);
 HWY_EXPORT(find_where);
+HWY_EXPORT(find_integer_power);
 HWY_EXPORT(find_cast);
 HWY_EXPORT(find_fold);
 HWY_EXPORT(find_copy);
@@ -191,6 +217,8 @@ TileKernel binary_kernel(Binary::Function function, DType dtype) {
 }
 
 TileKernel where_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_where)(dtype); }
+
+TileKernel integer_power_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_integer_power)(dtype); }
 
 TileKernel cast_kernel(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast)(from, to); }
 

@@ -23,13 +23,16 @@ TileKernel binary_kernel(Binary::Function function, DType dtype);
 TileKernel where_kernel(DType dtype);
 TileKernel cast_kernel(DType from, DType to);
 
+/// A floating power by repeated squaring. All exponents must be one small integer.
+TileKernel integer_power_kernel(DType dtype);
+
 /// A polynomial form of a transcendental function, or null if the C library's is used.
 TileKernel math_kernel(Unary::Function function, DType dtype);
 
 /// Combines `size` > 0 elements into one.
 using FoldKernel = void (*)(void* out, const void* elements, int64_t size);
 
-/// `function` is kAdd, kMul, kMaximum or kMinimum.
+/// `function` is kAdd, kMaximum or kMinimum.
 FoldKernel fold_kernel(Binary::Function function, DType dtype);
 
 /// Rows and columns of elements, with the bytes between them.

@@ -26,9 +26,7 @@ Tensor along_classes(const Tensor& weight, const Tensor& scores, int class_dim) 
   if (weight.shape() != Shape{scores.size(class_dim)}) {
     fail("expected a weight for each of ", scores.size(class_dim), " classes, but got shape ", weight.shape(), ".");
   }
-  Shape shape;
-  shape.resize(scores.dim(), 1);
-  return reshape(weight, with_size(shape, class_dim, weight.numel()));
+  return along_dim(weight, class_dim, scores.dim());
 }
 
 Tensor loss_for_probabilities(const Tensor& log_p, const Tensor& target, int class_dim,

@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/contraction.h>
+#include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
 
 namespace lamina {
@@ -58,6 +59,53 @@ Tensor outer(const Tensor& a, const Tensor& b) {
   const Call call("outer");
   if (a.dim() != 1 || b.dim() != 1) fail("needs two vectors, but got shapes ", a.shape(), " and ", b.shape(), ".");
   return contract(a, {0}, b, {1}, {0, 1});
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, int count) {
+  const Call call("tensordot");
+  if (count < 0 || count > std::min(a.dim(), b.dim())) {
+    fail("cannot sum over ", count, " dims of shapes ", a.shape(), " and ", b.shape(), ".");
+  }
+  return tensordot(a, b, dim_range(a.dim() - count, a.dim()), dim_range(0, count));
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_dims, const Dims& b_dims) {
+  const Call call("tensordot");
+  const Dims left = resolve_dims(a_dims, a.dim());
+  const Dims right = resolve_dims(b_dims, b.dim());
+  if (left.size() != right.size()) fail("dims ", a_dims, " and ", b_dims, " differ in length.");
+  Dims b_labels = dim_range(a.dim(), a.dim() + b.dim());
+  Shape a_shape = a.shape();
+  Shape b_shape = b.shape();
+  for (size_t i = 0; i < left.size(); ++i) {
+    int64_t& a_size = a_shape[left[i]];
+    int64_t& b_size = b_shape[right[i]];
+    if (a_size != b_size && a_size != 1 && b_size != 1) {
+      fail("dim ", left[i], " of shape ", a.shape(), " does not match dim ", right[i], " of shape ", b.shape(), ".");
+    }
+    a_size = b_size = a_size == 1 ? b_size : a_size;
+    b_labels[right[i]] = left[i];
+  }
+  Dims labels;
+  for (int label = 0; label < a.dim() + b.dim(); ++label) {
+    if (label < a.dim() ? !contains(left, label) : contains(b_labels, label)) labels.push_back(label);
+  }
+  return contract(expand(a, a_shape), dim_range(0, a.dim()), expand(b, b_shape), b_labels, labels);
+}
+
+Tensor kron(const Tensor& a, const Tensor& b) {
+  const Call call("kron");
+  Shape spread_a;
+  Shape spread_b;
+  Shape merged;
+  for (int dim = -std::max(a.dim(), b.dim()); dim < 0; ++dim) {
+    const int64_t a_size = -dim <= a.dim() ? a.size(dim) : 1;
+    const int64_t b_size = -dim <= b.dim() ? b.size(dim) : 1;
+    spread_a = joined(spread_a, {a_size, 1});
+    spread_b = joined(spread_b, {1, b_size});
+    merged.push_back(a_size * b_size);
+  }
+  return reshape(reshape(a, spread_a) * reshape(b, spread_b), merged);
 }
 
 }  // namespace lamina

@@ -14,6 +14,13 @@ Tensor dot(const Tensor& a, const Tensor& b);
 /// The matrix of `a[i] * b[j]`.
 Tensor outer(const Tensor& a, const Tensor& b);
 
+/// Sums the products over the last `count` dims of `a` and the first of `b`, or over the listed dims, in pairs.
+Tensor tensordot(const Tensor& a, const Tensor& b, int count = 2);
+Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_dims, const Dims& b_dims);
+
+/// The Kronecker product: a copy of `b` for each element of `a`, scaled by it.
+Tensor kron(const Tensor& a, const Tensor& b);
+
 namespace internal {
 
 /// The `Contract` primitive, after promotion.

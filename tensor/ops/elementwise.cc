@@ -1,10 +1,6 @@
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/elementwise.h>
-#include <lamina/tensor/ops/operators.h>
-#include <lamina/tensor/ops/reduction.h>
-
-#include <cmath>
 
 namespace lamina {
 
@@ -13,7 +9,8 @@ using namespace internal;
 namespace {
 
 DType working_dtype(Domain domain, DType dtype) {
-  if (domain == Domain::kNumbers && dtype == kBool) fail("does not take bool tensors. Convert them with to().");
+  if ((domain == Domain::kNumbers || domain == Domain::kDivision) && dtype == kBool)
+    fail("does not take bool tensors. Convert them with to().");
   return domain == Domain::kFloats ? floating(dtype) : dtype;
 }
 
@@ -50,12 +47,6 @@ LAMINA_HELPER_FUNCTIONS(LAMINA_DEFINE)
 }
 #undef LAMINA_DEFINE
 
-Tensor square(const Tensor& x) {
-  const Call call("square");
-  const Tensor number = x.dtype() == kBool ? x.to(kInt64) : x;
-  return number * number;
-}
-
 Tensor gt(Operand a, Operand b) {
   const Call call("gt");
   return lt(std::move(b), std::move(a));
@@ -76,28 +67,6 @@ Tensor where(const Tensor& condition, Operand a, Operand b) {
 Tensor detach(const Tensor& x) {
   const Call call("detach");
   return apply_primitive(Detach{}, x);
-}
-
-Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
-  const Call call("isclose");
-  if (!(options.rtol >= 0 && options.atol >= 0)) {
-    fail("tolerances cannot be negative, but got rtol ", options.rtol, " and atol ", options.atol, ".");
-  }
-  const DType common = result_type(a, b);
-  const DType dtype = is_floating_point(common) ? common : kFloat64;
-  const Tensor distance = abs(detach(a).to(dtype) - detach(b).to(dtype));
-  const Tensor allowed = options.atol + options.rtol * abs(detach(b).to(dtype));
-  const Tensor close = eq(a, b) + (distance <= allowed) * (distance < INFINITY);
-  return options.equal_nan ? close + ne(a, a) * ne(b, b) : close;
-}
-
-bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
-  const Call call("allclose");
-  return all(isclose(a, b, options)).item<bool>();
-}
-
-bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
-  return allclose(a, b, {.rtol = rtol, .atol = atol});
 }
 
 }  // namespace lamina

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/ops/operand.h>
 
 // Operations on each element. Operands broadcast, and their dtypes promote as in PyTorch.
+#include <optional>
+
 namespace lamina {
 
 /// These keep the dtype. `round` takes halves to the even neighbour.
@@ -15,6 +18,7 @@ Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 Tensor trunc(const Tensor& x);
 Tensor round(const Tensor& x);
+Tensor round(const Tensor& x, int decimals);
 
 /// Powers and logarithms. From here to `sigmoid`, integers and bools give float32.
 Tensor reciprocal(const Tensor& x);
@@ -46,7 +50,14 @@ Tensor atanh(const Tensor& x);
 /// Special functions.
 Tensor erf(const Tensor& x);
 Tensor erfc(const Tensor& x);
+Tensor erfinv(const Tensor& x);
+Tensor lgamma(const Tensor& x);
+Tensor digamma(const Tensor& x);
 Tensor sigmoid(const Tensor& x);
+
+/// log(x / (1 - x)), after clamping `x` to [eps, 1 - eps] if `eps` is given.
+Tensor logit(const Tensor& x);
+Tensor logit(const Tensor& x, std::optional<double> eps);
 
 /// max(x, 0), with derivative 0 at 0.
 Tensor relu(const Tensor& x);
@@ -56,6 +67,38 @@ Tensor add(Operand a, Operand b);
 Tensor sub(Operand a, Operand b);
 Tensor mul(Operand a, Operand b);
 Tensor div(Operand a, Operand b);
+
+/// `a + alpha * b` and `a - alpha * b`.
+Tensor add(Operand a, Operand b, Scalar alpha);
+Tensor sub(Operand a, Operand b, Scalar alpha);
+
+/// Division rounded towards zero or down. Integers stay integers, and dividing one by 0 is an error.
+using RoundingMode = OneOf<kTrunc, kFloor>;
+Tensor div(Operand a, Operand b, std::optional<RoundingMode> rounding_mode);
+Tensor floor_divide(Operand a, Operand b);
+
+/// What is left by division: `remainder` has the sign of `b`, and `fmod` that of `a`.
+Tensor remainder(Operand a, Operand b);
+Tensor fmod(Operand a, Operand b);
+
+/// `base` to the power of `exponent`.
+Tensor pow(Operand base, Operand exponent);
+
+/// The angle of the point (`b`, `a`), and its distance from the origin.
+Tensor atan2(Operand a, Operand b);
+Tensor hypot(Operand a, Operand b);
+
+/// log(exp(a) + exp(b)), without overflow.
+Tensor logaddexp(Operand a, Operand b);
+
+/// a log(b), and 0 where `a` is 0.
+Tensor xlogy(Operand a, Operand b);
+
+/// `start + weight * (end - start)`, exact at both ends.
+Tensor lerp(const Tensor& start, const Tensor& end, Operand weight);
+
+/// `x` kept within one bound or both. At a bound, the derivative goes to `x`.
+Tensor clamp(const Tensor& x, std::optional<Operand> min, std::optional<Operand> max = {});
 
 /// The larger or smaller; NaN if either is. At a tie each gets half of the derivative.
 Tensor maximum(Operand a, Operand b);
@@ -75,20 +118,36 @@ Tensor where(const Tensor& condition, Operand a, Operand b);
 /// `x`, as a constant to every derivative.
 Tensor detach(const Tensor& x);
 
-/// When two numbers count as close: |a - b| <= atol + rtol |b|.
-struct CloseOptions {
-  double rtol = 1e-5;
-  double atol = 1e-8;
-  bool equal_nan = false;
+/// `x` with `value` where the bool tensor `mask` holds. It keeps the dtype of `x`.
+Tensor masked_fill(const Tensor& x, const Tensor& mask, Operand value);
+
+/// What replaces values that are not finite. Infinities become the dtype's extremes by default.
+struct NanToNumOptions {
+  double nan = 0;
+  std::optional<double> posinf{};
+  std::optional<double> neginf{};
 };
 
-Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
-
-/// Whether all of `isclose` holds. It sees through `grad`, and throws inside `vmap`.
-bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
-bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol = CloseOptions().atol);
+Tensor nan_to_num(const Tensor& x);
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options);
 
 namespace internal {
+
+/// `pow`. The derivative of `constant_power` is right at every order, but only by the base.
+Tensor power(Operand base, Operand exponent);
+Tensor constant_power(Operand base, Operand exponent);
+
+/// `pow` for a positive exponent, with derivative 0 where `x` is 0, as a norm has.
+Tensor power_flat_at_zero(const Tensor& x, double exponent);
+
+Tensor trunc_divide(Operand a, Operand b);
+
+/// `maximum` and `minimum`, but a tie's derivative all goes to `x`.
+Tensor at_least(Operand x, Operand lowest);
+Tensor at_most(Operand x, Operand highest);
+
+/// The derivative of `digamma` of a constant order.
+Tensor polygamma(Operand x, Operand order);
 
 /// `value` where `test` is positive or NaN, and 0 elsewhere.
 Tensor where_positive(Operand value, Operand test);

@@ -65,4 +65,13 @@ Tensor arange(Scalar start, Scalar end, Scalar step, DType dtype) {
   });
 }
 
+Tensor linspace(double start, double end, int64_t steps, DType dtype) {
+  const Call call("linspace");
+  const double step = (end - start) / static_cast<double>(std::max<int64_t>(steps - 1, 1));
+  // Each half counts from its own end, so that both ends are exact.
+  return tabulate(steps, dtype, [&](int64_t i) {
+    return 2 * i < steps ? start + static_cast<double>(i) * step : end - static_cast<double>(steps - 1 - i) * step;
+  });
+}
+
 }  // namespace lamina

@@ -24,4 +24,7 @@ Tensor arange(Scalar end, DType dtype = kFloat32);
 Tensor arange(Scalar start, Scalar end, DType dtype = kFloat32);
 Tensor arange(Scalar start, Scalar end, Scalar step, DType dtype = kFloat32);
 
+/// `steps` evenly spaced numbers from `start` to `end`, both included.
+Tensor linspace(double start, double end, int64_t steps, DType dtype = kFloat32);
+
 }  // namespace lamina

@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/ops/operand.h>
 #include <lamina/tensor/ops/shape.h>
 
@@ -8,12 +9,7 @@ namespace lamina {
 
 using namespace internal;
 
-namespace {
-
-Tensor at_least_1d(const Tensor& x) { return x.dim() == 0 ? reshape(x, {1}) : x; }
-
-/// The corner of `x` that `index` covers along every dim but `dim`.
-Tensor covered_part(Tensor x, int dim, const Tensor& index) {
+Tensor internal::covered_part(Tensor x, int dim, const Tensor& index) {
   bool covered = index.dim() == x.dim();
   for (int other = 0; covered && other < x.dim(); ++other) covered = other == dim || index.size(other) <= x.size(other);
   if (!covered) fail("an index of shape ", index.shape(), " does not fit within shape ", x.shape(), ".");
@@ -23,20 +19,15 @@ Tensor covered_part(Tensor x, int dim, const Tensor& index) {
   return x;
 }
 
-}  // namespace
-
 Tensor internal::as_indices(const Tensor& index) {
   check_integral(index, "the index");
   return index.to(kInt64);
 }
 
 Tensor internal::take(const Tensor& x, int dim, const Tensor& index, bool negative) {
-  Shape along_dim;
-  along_dim.resize(x.dim(), 1);
-  along_dim[dim] = index.numel();
-  const Tensor slices = apply_primitive(Gather{dim, {.negative = negative}}, x, reshape(as_indices(index), along_dim));
-  const int64_t* sizes = x.shape().begin();
-  return reshape(slices, joined(joined({sizes, sizes + dim}, index.shape()), {sizes + dim + 1, x.shape().end()}));
+  const Tensor slices =
+      apply_primitive(Gather{dim, {.negative = negative}}, x, along_dim(as_indices(index), dim, x.dim()));
+  return reshape(slices, with_dims(x.shape(), dim, index.shape()));
 }
 
 Tensor gather(const Tensor& x, int dim, const Tensor& index) {
@@ -51,6 +42,27 @@ Tensor index_select(const Tensor& x, int dim, const Tensor& index) {
   if (index.dim() > 1) fail("the index must be a vector, but has shape ", index.shape(), ".");
   const Tensor slices = take(at_least_1d(x), resolve_dim(dim, x.dim()), at_least_1d(index), /*negative=*/false);
   return x.dim() == 0 ? reshape(slices, {}) : slices;
+}
+
+Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<int> dim) {
+  const Call call("take_along_dim");
+  if (!dim) return take_along_dim(flatten(x), flatten(indices), 0);
+  if (indices.dim() != x.dim()) fail("needs equal ranks, but got shapes ", x.shape(), " and ", indices.shape(), ".");
+  return apply_primitive(Gather{existing_dim(x, *dim), {.negative = true}}, x, as_indices(indices));
+}
+
+Tensor nonzero(const Tensor& x) {
+  const Call call("nonzero");
+  const std::vector<uint8_t> flags = x.to(kBool).to_vector<uint8_t>();
+  const int64_t count = std::ranges::count(flags, 1);
+  const Shape& shape = x.shape();
+  std::vector<int64_t> positions(count * x.dim());
+  auto position = positions.end();
+  for (int64_t i = x.numel() - 1; i >= 0; --i) {
+    int64_t rest = i;
+    for (int dim = rank_of(shape) - 1; flags[i] != 0 && dim >= 0; rest /= shape[dim--]) *--position = rest % shape[dim];
+  }
+  return tensor(positions, {count, x.dim()});
 }
 
 }  // namespace lamina

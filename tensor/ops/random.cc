@@ -3,7 +3,12 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/random.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/scan.h>
+#include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
 
 #include <mutex>
@@ -77,6 +82,55 @@ Tensor randn(const Shape& shape, DType dtype) { return randn(next_key("randn"), 
 
 Tensor randn(const Tensor& key, const Shape& shape, DType dtype) {
   return draw("randn", key, {Random::kNormal, shape, dtype});
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype) {
+  return randint(next_key("randint"), low, high, shape, dtype);
+}
+
+Tensor randint(const Tensor& key, int64_t low, int64_t high, const Shape& shape, DType dtype) {
+  const Call call("randint");
+  int64_t count = 0;
+  if (low >= high || __builtin_sub_overflow(high, low, &count)) {
+    fail("the range from ", low, " to ", high, " must hold 1 to 2^63 - 1 integers.");
+  }
+  for (const int64_t end : {low, high - 1}) {
+    if (full({}, end, dtype).item<int64_t>() != end) fail(end, " does not fit ", dtype, ".");
+  }
+  return (remainder(draw("randint", key, {Random::kBits, shape, kInt64}), count) + low).to(dtype);
+}
+
+Tensor bernoulli(const Tensor& p) { return bernoulli(next_key("bernoulli"), p); }
+
+Tensor bernoulli(const Tensor& key, const Tensor& p) {
+  const Call call("bernoulli");
+  check_floating(p, "p");
+  require(logical_and(p >= 0, p <= 1), "probabilities must be from 0 to 1.");
+  // float32 has too few steps for a small p.
+  return (rand(key, p.shape(), kFloat64) < p.to(kFloat64)).to(p.dtype());
+}
+
+Tensor multinomial(const Tensor& weights, int64_t count, bool replacement) {
+  return multinomial(next_key("multinomial"), weights, count, replacement);
+}
+
+Tensor multinomial(const Tensor& key, const Tensor& weights, int64_t count, bool replacement) {
+  const Call call("multinomial");
+  const int last = existing_dim(weights, -1);
+  if (count < 1) fail("needs a count of at least 1, but got ", count, ".");
+  const Tensor given = detach(weights).to(kFloat64);
+  require(logical_and(given >= 0, isfinite(given)), "weights must be finite, and not negative.");
+  require(count_nonzero(given, last) >= (replacement ? 1 : count),
+          "too few weights are above 0 for the draws asked for.");
+  const Tensor scaled = given / amax(given, last, /*keepdim=*/true);
+  if (replacement) {
+    const Tensor running = cumsum(scaled, last);
+    const Tensor points = rand(key, with_size(weights.shape(), last, count), kFloat64) * narrow(running, last, -1, 1);
+    return searchsorted(running, points, /*right=*/true);
+  }
+  // The first to finish in a race with exponential times are a sample without replacement.
+  const Tensor times = log(-log1p(-rand(key, weights.shape(), kFloat64))) - log(given);
+  return topk(times, count, last, /*largest=*/false).indices;
 }
 
 Tensor randperm(int64_t count) { return randperm(next_key("randperm"), count); }

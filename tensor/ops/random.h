@@ -25,6 +25,18 @@ Tensor rand(const Tensor& key, const Shape& shape, DType dtype = kFloat32);
 Tensor randn(const Shape& shape, DType dtype = kFloat32);
 Tensor randn(const Tensor& key, const Shape& shape, DType dtype = kFloat32);
 
+/// Integers from `low` to `high` - 1, each as likely as the others to within (high - low) / 2^64.
+Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype = kInt64);
+Tensor randint(const Tensor& key, int64_t low, int64_t high, const Shape& shape, DType dtype = kInt64);
+
+/// 1 with probability `p` and 0 otherwise, in the shape and dtype of `p`.
+Tensor bernoulli(const Tensor& p);
+Tensor bernoulli(const Tensor& key, const Tensor& p);
+
+/// `count` indices into the last dim of `weights`, drawn in proportion to them.
+Tensor multinomial(const Tensor& weights, int64_t count, bool replacement = false);
+Tensor multinomial(const Tensor& key, const Tensor& weights, int64_t count, bool replacement = false);
+
 /// The integers from 0 to `count` - 1, shuffled, as int64.
 Tensor randperm(int64_t count);
 Tensor randperm(const Tensor& key, int64_t count);

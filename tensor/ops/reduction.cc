@@ -1,8 +1,13 @@
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/scan.h>
 #include <lamina/tensor/ops/shape.h>
+
+#include <cmath>
 
 namespace lamina {
 
@@ -47,12 +52,58 @@ Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
   return resolved.empty() ? terms : apply_primitive(Sum{std::move(resolved), keepdim}, std::move(terms));
 }
 
+Tensor prod(const Tensor& x) { return prod(x, kAllDims); }
+
+Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call("prod");
+  const Dims resolved = resolve_dims(dims, x.dim());
+  const int64_t count = count_along(x, dims);
+  if (count == 0) return sum(x, dims, keepdim) + 1;
+  const Tensor moved = movedim(x, resolved, dim_range(x.dim() - static_cast<int>(resolved.size()), x.dim()));
+  const Tensor lines = reshape(moved, joined(reduced_shape(x.shape(), resolved, false), {count}));
+  return reshape(select(cumprod(lines, -1), -1, -1), reduced_shape(x.shape(), resolved, keepdim));
+}
+
 Tensor mean(const Tensor& x) { return mean(x, kAllDims); }
 
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("mean");
   check_floating(x);
   return sum(x, dims, keepdim) / count_along(x, dims);
+}
+
+Tensor var(const Tensor& x) { return var(x, kAllDims); }
+
+Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const Call call("var");
+  const double divisor = std::max(static_cast<double>(count_along(x, dims)) - options.correction, 0.0);
+  return sum(square(x - mean(x, dims, /*keepdim=*/true)), dims, options.keepdim) / divisor;
+}
+
+Tensor stddev(const Tensor& x) { return stddev(x, kAllDims); }
+
+Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  const Call call("stddev");
+  return power_flat_at_zero(var(x, dims, options), 0.5);
+}
+
+Tensor logsumexp(const Tensor& x) { return logsumexp(x, kAllDims); }
+
+Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
+  const Call call("logsumexp");
+  const Tensor values = floating(x);
+  if (count_along(x, dims) == 0) return sum(values, dims, keepdim) - INFINITY;
+  const Tensor largest = amax(detach(values), dims, /*keepdim=*/true);
+  const Tensor shift = where(isfinite(largest), largest, 0);
+  const Tensor result = log(sum(exp(values - shift), dims, /*keepdim=*/true)) + shift;
+  return keepdim ? result : squeeze(result, dims);
+}
+
+Tensor count_nonzero(const Tensor& x) { return count_nonzero(x, kAllDims); }
+
+Tensor count_nonzero(const Tensor& x, const Dims& dims) {
+  const Call call("count_nonzero");
+  return sum(x.to(kBool), dims);
 }
 
 Tensor amax(const Tensor& x) { return amax(x, kAllDims); }

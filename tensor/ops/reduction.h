@@ -12,9 +12,32 @@ namespace lamina {
 Tensor sum(const Tensor& x);
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim = false);
 
+/// The product. Derivatives of any order are right at zeros.
+Tensor prod(const Tensor& x);
+Tensor prod(const Tensor& x, const Dims& dims, bool keepdim = false);
+
 /// The average of a floating tensor.
 Tensor mean(const Tensor& x);
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim = false);
+
+struct VarianceOptions {
+  double correction = 1;  ///< Taken from the count in the divisor.
+  bool keepdim = false;
+};
+
+/// The variance, and its square root, which PyTorch calls `std`.
+Tensor var(const Tensor& x);
+Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options = {});
+Tensor stddev(const Tensor& x);
+Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options = {});
+
+/// log(sum(exp(x))), without overflow.
+Tensor logsumexp(const Tensor& x);
+Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim = false);
+
+/// How many elements are not 0.
+Tensor count_nonzero(const Tensor& x);
+Tensor count_nonzero(const Tensor& x, const Dims& dims);
 
 /// The largest or smallest element; NaN if there is one. Ties share the derivative evenly.
 Tensor amax(const Tensor& x);

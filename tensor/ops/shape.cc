@@ -6,27 +6,52 @@ namespace lamina {
 
 using namespace internal;
 
+namespace {
+
+/// `shape`, with any -1 resolved, once it is known to hold as many elements as `source`.
+Shape filled_by(const Shape& source, const Shape& shape) {
+  Shape result = shape;
+  int64_t* open = std::ranges::find(result, -1);
+  const bool has_open = open != result.end();
+  if (has_open) *open = 1;
+  if (std::ranges::count(result, -1) > 0) fail("only one size can be -1, but got ", shape, ".");
+  check_shape(result);
+  if (has_open && numel_of(result) == 0) fail("the -1 in ", shape, " could be any size.");
+  if (has_open) *open = numel_of(source) / numel_of(result);
+  if (numel_of(result) != numel_of(source)) {
+    fail("shape ", source, " has ", numel_of(source), " elements, which do not fill shape ", shape, ".");
+  }
+  return result;
+}
+
+}  // namespace
+
 int internal::existing_dim(const Tensor& x, int dim) {
   if (x.dim() == 0) fail(Cause::kOutOfRange, "a 0-d tensor has no dim ", dim, ".");
   return resolve_dim(dim, x.dim());
 }
 
+Tensor internal::at_least_1d(const Tensor& x) { return x.dim() == 0 ? reshape(x, {1}) : x; }
+
+Tensor internal::along_dim(const Tensor& x, int dim, int rank) {
+  Shape shape;
+  shape.resize(rank, 1);
+  return reshape(x, with_size(std::move(shape), dim, x.numel()));
+}
+
+Shape internal::with_dims(const Shape& shape, int dim, const Shape& sizes) {
+  return joined(joined({shape.begin(), shape.begin() + dim}, sizes), {shape.begin() + dim + 1, shape.end()});
+}
+
 Tensor reshape(const Tensor& x, const Shape& shape) {
   const Call call("reshape");
-  if (shape == x.shape()) return x;
-  Reshape target{shape};
-  int64_t* open = std::ranges::find(target.shape, -1);
-  const bool has_open = open != target.shape.end();
-  if (has_open) *open = 1;
-  if (std::ranges::count(target.shape, -1) > 0) fail("only one size can be -1, but got ", shape, ".");
-  check_shape(target.shape);
-  const int64_t known = numel_of(target.shape);
-  if (has_open && known == 0) fail("the -1 in ", shape, " could be any size.");
-  if (has_open) *open = x.numel() / known;
-  if (numel_of(target.shape) != x.numel()) {
-    fail("shape ", x.shape(), " has ", x.numel(), " elements, which do not fill shape ", shape, ".");
-  }
-  return apply_primitive(target, x);
+  return shape == x.shape() ? x : apply_primitive(Reshape{filled_by(x.shape(), shape)}, x);
+}
+
+Tensor unflatten(const Tensor& x, int dim, const Shape& sizes) {
+  const Call call("unflatten");
+  dim = existing_dim(x, dim);
+  return reshape(x, with_dims(x.shape(), dim, filled_by({x.size(dim)}, sizes)));
 }
 
 Tensor flatten(const Tensor& x) { return flatten(x, 0); }

@@ -14,6 +14,9 @@ Tensor reshape(const Tensor& x, const Shape& shape);
 Tensor flatten(const Tensor& x);
 Tensor flatten(const Tensor& x, int start_dim, int end_dim = -1);
 
+/// Splits `dim` into `sizes`, of which one can be -1.
+Tensor unflatten(const Tensor& x, int dim, const Shape& sizes);
+
 /// Drops those of `dims` that have size 1; by default, all.
 Tensor squeeze(const Tensor& x);
 Tensor squeeze(const Tensor& x, const Dims& dims);
@@ -47,6 +50,15 @@ namespace internal {
 
 /// `resolve_dim`, but a 0-d tensor has no dim at all.
 int existing_dim(const Tensor& x, int dim);
+
+/// A 0-d tensor as a vector of one element, and any other as it is.
+Tensor at_least_1d(const Tensor& x);
+
+/// The elements of `x` along `dim` of a tensor whose other dims, up to `rank`, have size 1.
+Tensor along_dim(const Tensor& x, int dim, int rank);
+
+/// `shape` with `sizes` in place of `dim`.
+Shape with_dims(const Shape& shape, int dim, const Shape& sizes);
 
 }  // namespace internal
 }  // namespace lamina

@@ -13,6 +13,14 @@ struct ValuesAndIndices {
   LAMINA_FIELDS(values, indices);
 };
 
+/// The largest or smallest element of all, as `amax` and `amin`.
+Tensor max(const Tensor& x);
+Tensor min(const Tensor& x);
+
+/// The first largest or smallest element along `dim`, which gets all of the derivative. NaN wins.
+ValuesAndIndices max(const Tensor& x, int dim, bool keepdim = false);
+ValuesAndIndices min(const Tensor& x, int dim, bool keepdim = false);
+
 /// The indices that sort along `dim`.
 Tensor argsort(const Tensor& x, int dim = -1, bool descending = false);
 
@@ -20,5 +28,9 @@ ValuesAndIndices sort(const Tensor& x, int dim = -1, bool descending = false);
 
 /// The `k` largest or smallest elements along `dim`, in order.
 ValuesAndIndices topk(const Tensor& x, int64_t k, int dim = -1, bool largest = true);
+
+/// Where each of `values` would go in `sorted`: before its equals, or after them if `right`. `sorted` is a vector, or
+/// has the leading dims of `values`.
+Tensor searchsorted(const Tensor& sorted, const Tensor& values, bool right = false);
 
 }  // namespace lamina

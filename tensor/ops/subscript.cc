@@ -42,7 +42,9 @@ class Selection {
         case Kind::kSlice: slice(dim++, entry.slice_); break;
         case Kind::kNewDim: view_ = unsqueeze(view_, dim++); break;
         case Kind::kRest: dim += left_over; break;
-        case Kind::kTensor: add_tensor(dim++, entry.tensor_); break;
+        case Kind::kTensor:
+          dim = entry.tensor_.dtype() == kBool ? add_mask(dim, entry.tensor_) : add_tensor(dim, entry.tensor_);
+          break;
       }
     }
   }
@@ -67,7 +69,9 @@ class Selection {
     int used = 0;
     int ellipses = 0;
     for (const IndexEntry& entry : index.entries_) {
-      used += static_cast<int>(entry.kind_ != Kind::kNewDim && entry.kind_ != Kind::kRest);
+      const bool is_mask = entry.kind_ == Kind::kTensor && entry.tensor_.dtype() == kBool;
+      used +=
+          is_mask ? entry.tensor_.dim() : static_cast<int>(entry.kind_ != Kind::kNewDim && entry.kind_ != Kind::kRest);
       ellipses += static_cast<int>(entry.kind_ == Kind::kRest);
     }
     if (ellipses > 1) fail("an index can have only one kEllipsis.");
@@ -80,9 +84,22 @@ class Selection {
     if (range.length != view_.size(dim) || range.step != 1) view_ = apply_primitive(Narrow{dim, range}, view_);
   }
 
-  void add_tensor(int dim, const Tensor& tensor) {
+  /// These return the next dim to index.
+  int add_tensor(int dim, const Tensor& tensor) {
+    // PyTorch reads these as masks and NumPy as positions.
+    if (tensor.dtype() == kUInt8) fail("a uint8 index is ambiguous. Convert it to int64 or bool with to().");
     dims_.push_back(dim);
     tensors_.push_back(tensor);
+    return dim + 1;
+  }
+
+  int add_mask(int dim, const Tensor& mask) {
+    const int64_t* sizes = view_.shape().begin() + dim;
+    if (mask.shape() != Shape(sizes, sizes + mask.dim())) {
+      fail("a mask of shape ", mask.shape(), " does not fit shape ", view_.shape(), " at dim ", dim, ".");
+    }
+    view_ = mask.dim() == 0 ? unsqueeze(view_, dim) : flatten(view_, dim, dim + mask.dim() - 1);
+    return add_tensor(dim, flatten(nonzero(flatten(mask))));
   }
 
   Tensor view_;

@@ -41,24 +41,40 @@
   X(kAtanh, atanh, kFloats)            \
   X(kErf, erf, kFloats)                \
   X(kErfc, erfc, kFloats)              \
+  X(kErfinv, erfinv, kFloats)          \
+  X(kLgamma, lgamma, kFloats)          \
+  X(kDigamma, digamma, kFloats)        \
   X(kSigmoid, sigmoid, kFloats)
 
-#define LAMINA_BINARY_FUNCTIONS(X)        \
-  X(kAdd, add, kAny)                      \
-  X(kSub, sub, kNumbers)                  \
-  X(kMul, mul, kAny)                      \
-  X(kDiv, div, kFloats)                   \
-  X(kMaximum, maximum, kAny)              \
-  X(kMinimum, minimum, kAny)              \
-  X(kEq, eq, kComparison)                 \
-  X(kNe, ne, kComparison)                 \
-  X(kLt, lt, kComparison)                 \
+#define LAMINA_BINARY_FUNCTIONS(X)         \
+  X(kAdd, add, kAny)                       \
+  X(kSub, sub, kNumbers)                   \
+  X(kMul, mul, kAny)                       \
+  X(kDiv, div, kFloats)                    \
+  X(kFloorDivide, floor_divide, kDivision) \
+  X(kRemainder, remainder, kDivision)      \
+  X(kFmod, fmod, kDivision)                \
+  X(kAtan2, atan2, kFloats)                \
+  X(kHypot, hypot, kFloats)                \
+  X(kLogaddexp, logaddexp, kFloats)        \
+  X(kXlogy, xlogy, kFloats)                \
+  X(kMaximum, maximum, kAny)               \
+  X(kMinimum, minimum, kAny)               \
+  X(kEq, eq, kComparison)                  \
+  X(kNe, ne, kComparison)                  \
+  X(kLt, lt, kComparison)                  \
   X(kLe, le, kComparison)
 
 // Functions that only other operations and rules use.
-#define LAMINA_HELPER_FUNCTIONS(X)             \
-  X(kWherePositive, where_positive, kFloats)   \
-  X(kTanhSlope, times_tanh_slope, kFloats)     \
+#define LAMINA_HELPER_FUNCTIONS(X)            \
+  X(kPower, power, kNumbers)                  \
+  X(kConstantPower, constant_power, kNumbers) \
+  X(kTruncDivide, trunc_divide, kDivision)    \
+  X(kAtLeast, at_least, kAny)                 \
+  X(kAtMost, at_most, kAny)                   \
+  X(kPolygamma, polygamma, kFloats)           \
+  X(kWherePositive, where_positive, kFloats)  \
+  X(kTanhSlope, times_tanh_slope, kFloats)    \
   X(kFoldKey, fold_key, kKeys)
 // clang-format on
 
@@ -70,6 +86,7 @@ namespace lamina::internal {
 enum class Domain : uint8_t {
   kAny,
   kNumbers,     ///< All but bool, which is refused.
+  kDivision,    ///< As kNumbers, and an integer divisor cannot be 0.
   kFloats,      ///< Other dtypes become float32.
   kComparison,  ///< Any, and the result is bool.
   kKeys,        ///< int64.

@@ -20,6 +20,11 @@ struct Cast {
 /// Its operand, as a constant to every derivative.
 struct Detach {};
 
+/// Its operand, a bool tensor. It is an error with this message unless all of that is true.
+struct Require {
+  const char* message;
+};
+
 struct Reshape {
   Shape shape;
 };
@@ -80,6 +85,13 @@ struct ScatterAdd {
   IndexRules rules{};
 };
 
+/// (base, source, index): `base` with each element raised (or lowered) to the sources that `index` sends to it, as in
+/// `ScatterAdd`. It has no derivative.
+struct ScatterExtremum {
+  int dim;
+  bool largest;
+};
+
 struct Sum {
   Dims dims;
   bool keepdim;
@@ -103,6 +115,20 @@ struct Extremum {
 struct ArgExtremum {
   bool largest;
   int dim;
+};
+
+/// (a, b) of one shape: y[i] = a[i] y[i - 1] + b[i] along `dim`, or from the far end if `reverse`. This is a running
+/// sum or product, and its own derivative, with no division to go wrong at a zero.
+struct Recurrence {
+  int dim;
+  bool reverse = false;
+  /// Whether y[-1] is 1. If not it is 0, and any a[i] of 0 starts afresh, even after an infinity.
+  bool from_one = false;
+};
+
+/// (sorted, values), whose dims but the last broadcast: how many of `sorted` lie below each value, or not above it.
+struct SearchSorted {
+  bool right;
 };
 
 /// The indices that sort along `dim`, stably. NaN is the largest.
@@ -139,8 +165,9 @@ struct Random {
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
   X(Unary) X(Binary) X(Where) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax) \
-  X(CrossEntropy)
-#define LAMINA_CONSTANT_PRIMITIVES(X) X(Detach) X(ArgExtremum) X(Argsort) X(Random)
+  X(CrossEntropy) X(Recurrence)
+#define LAMINA_CONSTANT_PRIMITIVES(X) \
+  X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random)
 #define LAMINA_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
 // clang-format on
 

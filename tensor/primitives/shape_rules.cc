@@ -37,6 +37,8 @@ ResultTypes shape_rule(const Cast& p, Operands operands) { return result(operand
 
 ResultTypes shape_rule(const Detach& /*p*/, Operands operands) { return like(operands[0]); }
 
+ResultTypes shape_rule(const Require& /*p*/, Operands operands) { return like(operands[0]); }
+
 ResultTypes shape_rule(const Reshape& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
 
 ResultTypes shape_rule(const Permute& p, Operands operands) {
@@ -61,6 +63,8 @@ ResultTypes shape_rule(const Gather& p, Operands operands) {
 
 ResultTypes shape_rule(const ScatterAdd& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
 
+ResultTypes shape_rule(const ScatterExtremum& /*p*/, Operands operands) { return like(operands[0]); }
+
 ResultTypes shape_rule(const Sum& p, Operands operands) {
   return result(reduced_shape(operands[0].shape(), p.dims, p.keepdim), operands[0].dtype());
 }
@@ -84,6 +88,13 @@ ResultTypes shape_rule(const ArgExtremum& p, Operands operands) {
 }
 
 ResultTypes shape_rule(const Argsort& /*p*/, Operands operands) { return result(operands[0].shape(), kInt64); }
+
+ResultTypes shape_rule(const Recurrence& /*p*/, Operands operands) { return like(operands[0]); }
+
+ResultTypes shape_rule(const SearchSorted& /*p*/, Operands operands) {
+  return result(broadcast_shapes(with_size(operands[0].shape(), operands[0].dim() - 1, 1), operands[1].shape()),
+                kInt64);
+}
 
 ResultTypes shape_rule(const Softmax& /*p*/, Operands operands) { return like(operands[0]); }
 

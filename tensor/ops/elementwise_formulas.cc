@@ -1,0 +1,125 @@
+// The elementwise operations that are written in terms of others.
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/operators.h>
+
+#include <cfloat>
+#include <cmath>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+/// `alpha * b`, in the dtype in which `a` and `b` combine.
+Tensor scaled(const Operand& a, Operand&& b, Scalar alpha) {
+  const DType dtype = result_type(a, b);
+  if (alpha.dtype() == kFloat64 && !is_floating_point(dtype)) fail("alpha must be an integer for ", dtype, " tensors.");
+  Tensor term = std::move(b).to(dtype);
+  return alpha.as<double>() == 1 ? term : std::move(term) * Operand(alpha).to(dtype);
+}
+
+}  // namespace
+
+Tensor square(const Tensor& x) {
+  const Call call("square");
+  return is_floating_point(x.dtype()) ? x * x : pow(x, 2);
+}
+
+Tensor round(const Tensor& x, int decimals) {
+  const Call call("round");
+  if (decimals == 0) return round(x);
+  check_floating(x);
+  const double scale = std::pow(10, std::abs(static_cast<double>(decimals)));
+  if (decimals < 0) return round(x / scale) * scale;
+  // Where scaling overflows, there are no such decimals to round away.
+  const Tensor wide = x * scale;
+  return where(isfinite(wide), round(wide) / scale, detach(x));
+}
+
+Tensor logit(const Tensor& x) { return logit(x, std::nullopt); }
+
+Tensor logit(const Tensor& x, std::optional<double> eps) {
+  const Call call("logit");
+  const Tensor p = eps ? clamp(floating(x), *eps, 1 - *eps) : floating(x);
+  return log(p / (1 - p));
+}
+
+Tensor add(Operand a, Operand b, Scalar alpha) {
+  const Call call("add");
+  Tensor term = scaled(a, std::move(b), alpha);
+  Tensor first = std::move(a).to(term.dtype());
+  return std::move(first) + std::move(term);
+}
+
+Tensor sub(Operand a, Operand b, Scalar alpha) {
+  const Call call("sub");
+  Tensor term = scaled(a, std::move(b), alpha);
+  Tensor first = std::move(a).to(term.dtype());
+  return std::move(first) - std::move(term);
+}
+
+Tensor div(Operand a, Operand b, std::optional<RoundingMode> rounding_mode) {
+  const Call call("div");
+  if (!rounding_mode) return div(std::move(a), std::move(b));
+  return (*rounding_mode == kFloor ? floor_divide : trunc_divide)(std::move(a), std::move(b));
+}
+
+Tensor pow(Operand base, Operand exponent) {
+  const Call call("pow");
+  if (!exponent.scalar()) return power(std::move(base), std::move(exponent));
+  const DType dtype = result_type(base, exponent);
+  const auto number = exponent.scalar()->as<double>();
+  if (number < 0 && !is_floating_point(dtype)) fail("integers cannot be raised to a negative integer power.");
+  if (number == 0.5) return sqrt(std::move(base).to(dtype));
+  if (number == -0.5) return rsqrt(std::move(base).to(dtype));
+  return constant_power(std::move(base), std::move(exponent));
+}
+
+Tensor internal::power_flat_at_zero(const Tensor& x, double exponent) {
+  const Tensor at_zero = eq(x, 0);
+  return where(at_zero, 0, pow(where(at_zero, 1, x), exponent));
+}
+
+Tensor lerp(const Tensor& start, const Tensor& end, Operand weight) {
+  const Call call("lerp");
+  const Operand from = start;
+  const Operand to = end;
+  const DType dtype = floating(internal::result_type({&from, &to, &weight}));
+  const Tensor w = std::move(weight).to(dtype);
+  const Tensor span = end.to(dtype) - start.to(dtype);
+  return where(abs(w) < 0.5, start.to(dtype) + w * span, end.to(dtype) - (1 - w) * span);
+}
+
+Tensor clamp(const Tensor& x, std::optional<Operand> min, std::optional<Operand> max) {
+  const Call call("clamp");
+  if (!min && !max) fail("needs a lower bound, an upper bound or both.");
+  const Operand input = x;
+  const DType dtype = internal::result_type({&input, min ? &*min : &input, max ? &*max : &input});
+  Tensor result = x.to(dtype);
+  if (min) result = at_least(std::move(result), std::move(*min).to(dtype));
+  return max ? at_most(std::move(result), std::move(*max).to(dtype)) : result;
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, Operand value) {
+  const Call call("masked_fill");
+  if (!value.scalar() && value.tensor().dim() > 0) {
+    fail("the value must be a number or 0-d, but has shape ", value.tensor().shape(), ". Use where for more.");
+  }
+  return where(mask, std::move(value).to(x.dtype()), x);
+}
+
+Tensor nan_to_num(const Tensor& x) { return nan_to_num(x, {}); }
+
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {
+  const Call call("nan_to_num");
+  if (!is_floating_point(x.dtype())) return x;
+  const double largest = x.dtype() == kFloat32 ? FLT_MAX : DBL_MAX;
+  const Tensor bounded = where(eq(x, INFINITY), options.posinf.value_or(largest),
+                               where(eq(x, -INFINITY), options.neginf.value_or(-largest), x));
+  return where(isnan(x), options.nan, bounded);
+}
+
+}  // namespace lamina

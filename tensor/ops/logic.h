@@ -1,0 +1,37 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+// Tests on each element, which give bool tensors.
+namespace lamina {
+
+Tensor isnan(const Tensor& x);
+Tensor isinf(const Tensor& x);
+Tensor isfinite(const Tensor& x);
+
+/// Logic, in which anything but 0 is true.
+Tensor logical_not(const Tensor& x);
+Tensor logical_and(const Tensor& a, const Tensor& b);
+Tensor logical_or(const Tensor& a, const Tensor& b);
+Tensor logical_xor(const Tensor& a, const Tensor& b);
+
+/// When two numbers count as close: |a - b| <= atol + rtol |b|.
+struct CloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
+
+/// Whether all of `isclose` holds. It sees through `grad`, and throws inside `vmap`.
+bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
+bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol = CloseOptions().atol);
+
+namespace internal {
+
+/// Refuses the running operation unless all of `condition` holds. Unlike `item`, this works inside `vmap`.
+void require(const Tensor& condition, const char* message);
+
+}  // namespace internal
+}  // namespace lamina

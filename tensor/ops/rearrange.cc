@@ -1,0 +1,132 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/rearrange.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+/// `x` with `repeats` copies of its `dim`: whole ones in a row, or of each slice if `interleave`.
+Tensor repeat_along(const Tensor& x, int dim, int64_t repeats, bool interleave) {
+  if (repeats < 0) fail("cannot repeat ", repeats, " times.");
+  if (repeats == 1) return x;
+  const int added = interleave ? dim + 1 : dim;
+  return flatten(expand(unsqueeze(x, added), with_dim(x.shape(), added, repeats)), dim, dim + 1);
+}
+
+}  // namespace
+
+std::vector<Tensor> split(const Tensor& x, int64_t size, int dim) {
+  const Call call("split");
+  const int64_t total = x.size(dim);
+  if (size < 0 || (size == 0 && total > 0))
+    fail("cannot split a dim of size ", total, " into pieces of size ", size, ".");
+  std::vector<Tensor> pieces;
+  int64_t start = 0;
+  do {
+    pieces.push_back(narrow(x, dim, start, std::min(size, total - start)));
+    start += pieces.back().size(dim);
+  } while (start < total);
+  return pieces;
+}
+
+std::vector<Tensor> split(const Tensor& x, const Shape& sizes, int dim) {
+  const Call call("split");
+  std::vector<Tensor> pieces;
+  int64_t left = x.size(dim);
+  for (const int64_t size : sizes) {
+    if (size < 0 || size > left) break;
+    pieces.push_back(narrow(x, dim, x.size(dim) - left, size));
+    left -= size;
+  }
+  if (left != 0 || pieces.size() != sizes.size())
+    fail("sizes ", sizes, " do not add up to dim ", dim, " of shape ", x.shape(), ".");
+  return pieces;
+}
+
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int dim) {
+  const Call call("chunk");
+  constexpr int64_t kMostEmptyChunks = 1 << 20;
+  if (chunks < 1 || (x.size(dim) == 0 && chunks > kMostEmptyChunks)) fail("cannot make ", chunks, " chunks.");
+  return x.size(dim) == 0 ? std::vector(chunks, x) : split(x, (x.size(dim) - 1) / chunks + 1, dim);
+}
+
+std::vector<Tensor> unbind(const Tensor& x, int dim) {
+  const Call call("unbind");
+  std::vector<Tensor> slices(x.size(dim));
+  for (int64_t i = 0; i < x.size(dim); ++i) slices[i] = select(x, dim, i);
+  return slices;
+}
+
+Tensor flip(const Tensor& x, const Dims& dims) {
+  const Call call("flip");
+  Tensor result = x;
+  for (const int dim : resolve_dims(dims, x.dim())) {
+    if (x.size(dim) > 1) result = apply_primitive(Narrow{dim, {x.size(dim) - 1, x.size(dim), -1}}, result);
+  }
+  return result;
+}
+
+Tensor roll(const Tensor& x, const Shape& shifts, const std::optional<Dims>& dims) {
+  const Call call("roll");
+  if (!dims) return reshape(roll(flatten(x), shifts, 0), x.shape());
+  const Dims along = dims->is_all() ? dim_range(0, x.dim()) : *dims;
+  if (shifts.size() != along.size()) fail("needs a shift for each of dims ", along, ", but got ", shifts, ".");
+  Tensor result = x;
+  for (size_t i = 0; i < along.size(); ++i) {
+    const int64_t size = x.size(along[i]);
+    const int64_t shift = size == 0 ? 0 : (shifts[i] % size + size) % size;
+    if (shift == 0) continue;
+    result = cat({narrow(result, along[i], size - shift, shift), narrow(result, along[i], 0, size - shift)}, along[i]);
+  }
+  return result;
+}
+
+Tensor repeat(const Tensor& x, const Shape& repeats) {
+  const Call call("repeat");
+  if (rank_of(repeats) < x.dim()) fail("needs a count for each dim of shape ", x.shape(), ", but got ", repeats, ".");
+  Tensor result = x;
+  while (result.dim() < rank_of(repeats)) result = unsqueeze(result, 0);
+  for (int dim = result.dim() - 1; dim >= 0; --dim)
+    result = repeat_along(result, dim, repeats[dim], /*interleave=*/false);
+  return result;
+}
+
+Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<int> dim) {
+  const Call call("repeat_interleave");
+  return repeat_along(dim ? x : flatten(x), dim ? existing_dim(x, *dim) : 0, repeats, /*interleave=*/true);
+}
+
+Tensor unfold(const Tensor& x, int dim, int64_t size, int64_t step) {
+  const Call call("unfold");
+  dim = resolve_dim(dim, x.dim());
+  if (x.dim() == 0) return select(unfold(flatten(x), 0, size, step), 0, 0);
+  if (size < 0 || size > x.size(dim) || step < 1) {
+    fail("windows of size ", size, " and step ", step, " do not fit dim ", dim, " of shape ", x.shape(), ".");
+  }
+  const Tensor positions = unsqueeze(arange(0, x.size(dim) - size + 1, step, kInt64), 1) + arange(size, kInt64);
+  return movedim(take(x, dim, positions, /*negative=*/false), dim + 1, -1);
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, OneOf<kIJ, kXY> indexing) {
+  const Call call("meshgrid");
+  Shape grid;
+  for (const Tensor& vector : vectors) {
+    if (vector.dim() > 1) fail("needs vectors, but got shape ", vector.shape(), ".");
+    grid.push_back(vector.numel());
+  }
+  std::vector<Tensor> coordinates(vectors.size());
+  for (int dim = 0; dim < rank_of(grid); ++dim) {
+    coordinates[dim] = expand(along_dim(vectors[dim], dim, rank_of(grid)), grid);
+    if (indexing == kXY && grid.size() > 1) coordinates[dim] = transpose(coordinates[dim], 0, 1);
+  }
+  return coordinates;
+}
+
+}  // namespace lamina

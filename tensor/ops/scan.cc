@@ -1,0 +1,44 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/scan.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+Tensor accumulate(const char* name, bool multiply, const Tensor& x, int dim) {
+  const Call call(name);
+  const Recurrence recurrence{.dim = resolve_dim(dim, x.dim()), .from_one = multiply};
+  Tensor values = is_floating_point(x.dtype()) ? x : x.to(kInt64);
+  if (x.dim() == 0) return values;
+  const Tensor constant = expand(full({}, multiply ? 0 : 1, values.dtype()), x.shape());
+  return multiply ? apply_primitive(recurrence, values, constant) : apply_primitive(recurrence, constant, values);
+}
+
+}  // namespace
+
+Tensor cumsum(const Tensor& x, int dim) { return accumulate("cumsum", /*multiply=*/false, x, dim); }
+
+Tensor cumprod(const Tensor& x, int dim) { return accumulate("cumprod", /*multiply=*/true, x, dim); }
+
+Tensor diff(const Tensor& x) { return diff(x, 1); }
+
+Tensor diff(const Tensor& x, int n, int dim) {
+  const Call call("diff");
+  dim = existing_dim(x, dim);
+  if (n < 0) fail("n cannot be negative, but is ", n, ".");
+  Tensor result = x;
+  for (; n > 0 && result.size(dim) > 0; --n) {
+    const Tensor later = narrow(result, dim, 1, result.size(dim) - 1);
+    const Tensor earlier = narrow(result, dim, 0, result.size(dim) - 1);
+    result = x.dtype() == kBool ? ne(later, earlier) : sub(later, earlier);
+  }
+  return result;
+}
+
+}  // namespace lamina

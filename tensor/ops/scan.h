@@ -1,0 +1,16 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+// Operations that run along a dim. Integers and bools are added and multiplied as int64.
+namespace lamina {
+
+/// The running sum or product along `dim`. Derivatives of any order are right at zeros.
+Tensor cumsum(const Tensor& x, int dim);
+Tensor cumprod(const Tensor& x, int dim);
+
+/// The differences between neighbours along `dim`, taken `n` times.
+Tensor diff(const Tensor& x);
+Tensor diff(const Tensor& x, int n, int dim = -1);
+
+}  // namespace lamina

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <lamina/tensor/core/modes.h>
+#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/ops/operand.h>
+#include <lamina/tensor/ops/subscript.h>
+
+// Operations that give `x` with values written at some positions. They keep its dtype, and an index out of range is an
+// error. Where two values are written to one position, the later wins.
+namespace lamina {
+
+/// `out[index[i][j]][j] = source[i][j]` for `dim` 0, and likewise for others.
+Tensor scatter(const Tensor& x, int dim, const Tensor& index, Operand source);
+
+/// Like `scatter`, but adds.
+Tensor scatter_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source);
+
+/// Like `scatter`, but combines the values for one position, and with `include_self` the one that was there.
+using ScatterReduction = OneOf<kSum, kProd, kMean, kAmax, kAmin>;
+Tensor scatter_reduce(const Tensor& x, int dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
+                      bool include_self = true);
+
+/// Adds `alpha` times slice `i` of `source` to slice `index[i]` along `dim`.
+Tensor index_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source, Scalar alpha = 1);
+
+/// What `x[index] = values` would do, or `+=` with `accumulate`: `x = index_put(x, {i}, y)`. The values broadcast.
+Tensor index_put(const Tensor& x, const Index& index, Operand values, bool accumulate = false);
+
+/// A new last dim with 1 at each of `indices`, as int64. With -1, `classes` is read from them, which `vmap` refuses.
+Tensor one_hot(const Tensor& indices, int64_t classes = -1);
+
+}  // namespace lamina
