@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
 
@@ -15,6 +16,7 @@ struct CrossEntropyOptions {
   int64_t ignore_index = -100;     ///< A target that counts for nothing.
   Reduction reduction = kMean;
   double label_smoothing = 0;
+  LAMINA_FIELDS(weight, ignore_index, reduction, label_smoothing);
 
   static constexpr auto kTagged = &CrossEntropyOptions::reduction;
 };

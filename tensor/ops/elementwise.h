@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/ops/operand.h>
@@ -126,6 +127,7 @@ struct NanToNumOptions {
   double nan = 0;
   std::optional<double> posinf{};
   std::optional<double> neginf{};
+  LAMINA_FIELDS(nan, posinf, neginf);
 };
 
 Tensor nan_to_num(const Tensor& x);

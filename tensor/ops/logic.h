@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
 // Tests on each element, which give bool tensors.
@@ -20,6 +21,7 @@ struct CloseOptions {
   double rtol = 1e-5;
   double atol = 1e-8;
   bool equal_nan = false;
+  LAMINA_FIELDS(rtol, atol, equal_nan);
 };
 
 Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});

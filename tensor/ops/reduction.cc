@@ -76,8 +76,11 @@ Tensor var(const Tensor& x) { return var(x, kAllDims); }
 
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const Call call("var");
-  const double divisor = std::max(static_cast<double>(count_along(x, dims)) - options.correction, 0.0);
-  return sum(square(x - mean(x, dims, /*keepdim=*/true)), dims, options.keepdim) / divisor;
+  const int64_t count = count_along(x, dims);
+  Tensor squares = sum(square(x - mean(x, dims, /*keepdim=*/true)), dims, options.keepdim);
+  // The variance of nothing is a constant, so its derivative is 0 rather than 0 / 0.
+  if (count == 0) return std::move(squares) + NAN;
+  return std::move(squares) / std::max(static_cast<double>(count) - options.correction, 0.0);
 }
 
 Tensor stddev(const Tensor& x) { return stddev(x, kAllDims); }

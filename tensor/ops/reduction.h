@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
 #include <optional>
@@ -23,6 +24,7 @@ Tensor mean(const Tensor& x, const Dims& dims, bool keepdim = false);
 struct VarianceOptions {
   double correction = 1;  ///< Taken from the count in the divisor.
   bool keepdim = false;
+  LAMINA_FIELDS(correction, keepdim);
 };
 
 /// The variance, and its square root, which PyTorch calls `std`.

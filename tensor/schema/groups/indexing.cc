@@ -1,0 +1,26 @@
+#include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/scatter.h>
+#include <lamina/tensor/schema/derive.h>
+
+namespace lamina::internal {
+namespace {
+
+Tensor subscript(const Tensor& x, const Index& index) { return x[index]; }
+
+}  // namespace
+
+void add_indexing_schemas(Registry& registry) {
+  LAMINA_SCHEMA_NAMED("index", subscript, "input, indices");
+  LAMINA_SCHEMA(gather, "input, dim, index");
+  LAMINA_SCHEMA(index_select, "input, dim, index");
+  LAMINA_SCHEMA(take_along_dim, "input, indices, dim");
+  LAMINA_SCHEMA(nonzero, "input");
+  LAMINA_SCHEMA(scatter, "input, dim, index, src");
+  LAMINA_SCHEMA(scatter_add, "input, dim, index, src");
+  LAMINA_SCHEMA(scatter_reduce, "input, dim, index, src, reduce, include_self");
+  LAMINA_SCHEMA(index_add, "input, dim, index, source, alpha");
+  LAMINA_SCHEMA(index_put, "input, indices, values, accumulate");
+  LAMINA_SCHEMA(one_hot, "tensor, num_classes");
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,38 @@
+#include <lamina/tensor/nn/softmax.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/scan.h>
+#include <lamina/tensor/ops/sorting.h>
+#include <lamina/tensor/schema/derive.h>
+
+namespace lamina::internal {
+
+void add_reduction_schemas(Registry& registry) {
+  LAMINA_SCHEMA(sum, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(mean, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(amax, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(amin, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(all, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(any, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(argmax, "input, dim, keepdim");
+  LAMINA_SCHEMA(argmin, "input, dim, keepdim");
+  LAMINA_SCHEMA(softmax, "input, dim");
+  LAMINA_SCHEMA(log_softmax, "input, dim");
+  LAMINA_SCHEMA(sort, "input, dim=-1, descending");
+  LAMINA_SCHEMA(argsort, "input, dim=-1, descending");
+  LAMINA_SCHEMA(topk, "input, k, dim=-1, largest");
+  LAMINA_SCHEMA(max, "input");
+  LAMINA_SCHEMA(max, "input, dim, keepdim");
+  LAMINA_SCHEMA(min, "input");
+  LAMINA_SCHEMA(min, "input, dim, keepdim");
+  LAMINA_SCHEMA(searchsorted, "sorted_sequence, values, right");
+  LAMINA_SCHEMA(prod, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(var, "input, dim=None, **");
+  LAMINA_SCHEMA_NAMED("std", stddev, "input, dim=None, **");
+  LAMINA_SCHEMA(logsumexp, "input, dim=None, keepdim");
+  LAMINA_SCHEMA(count_nonzero, "input, dim");
+  LAMINA_SCHEMA(cumsum, "input, dim");
+  LAMINA_SCHEMA(cumprod, "input, dim");
+  LAMINA_SCHEMA(diff, "input, n=1, dim");
+}
+
+}  // namespace lamina::internal

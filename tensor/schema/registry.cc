@@ -1,0 +1,109 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/schema/registry.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace lamina::internal {
+namespace {
+
+using schema::Parameter;
+using schema::Schema;
+
+bool extends(const Schema& longer, const Schema& shorter) {
+  const auto [extra, unmatched] =
+      std::ranges::mismatch(longer.parameters(), shorter.parameters(), {}, &Parameter::type, &Parameter::type);
+  return unmatched == shorter.parameters().end() && longer.result() == shorter.result() &&
+         (shorter.parameters().empty() || shorter.parameters().front().name == longer.parameters().front().name) &&
+         std::ranges::none_of(extra, longer.parameters().end(), &Parameter::required);
+}
+
+/// How many characters must be inserted, removed or replaced, ignoring case.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+/// Those of `names` that are nearest to `wrong`, if any are near. A missing or needless prefix costs nothing.
+std::vector<std::string> closest(std::string_view wrong, const std::vector<std::string>& names) {
+  const auto last_part = [](std::string_view name) { return name.substr(name.rfind('.') + 1); };
+  std::vector<std::string> best;
+  size_t least = std::max<size_t>(2, last_part(wrong).size() / 3);
+  for (const std::string& name : names) {
+    const size_t distance = edit_distance(last_part(wrong), last_part(name));
+    if (distance > least) continue;
+    if (distance < std::exchange(least, distance)) best.clear();
+    best.push_back(name);
+  }
+  return best;
+}
+
+const Registry& built_in() {
+  // It is never destroyed, so that destructors of static objects can use it.
+  static const Registry* const kRegistry = [] {
+    Registry registry;
+#define LAMINA_ADD(group) group(registry);
+    LAMINA_SCHEMA_GROUPS(LAMINA_ADD)
+#undef LAMINA_ADD
+    return new Registry(std::move(registry));
+  }();
+  return *kRegistry;
+}
+
+}  // namespace
+
+void Registry::add(Schema overload) {
+  std::vector<Schema>& overloads = operations_[overload.name()];
+  std::erase_if(overloads, [&](const Schema& earlier) { return extends(overload, earlier); });
+  overloads.push_back(std::move(overload));
+}
+
+std::vector<std::string> Registry::names() const {
+  std::vector<std::string> names;
+  names.reserve(operations_.size());
+  for (const auto& [name, overloads] : operations_) names.push_back(name);
+  return names;
+}
+
+const std::vector<Schema>& Registry::overloads(std::string_view name) const {
+  if (const auto found = operations_.find(name); found != operations_.end()) return found->second;
+  const Call call("schema");
+  const std::vector<std::string> close = closest(name, names());
+  fail("no operation is named '", name, "'. ",
+       close.empty() ? "schema::operations() lists them." : "Did you mean " + absl::StrJoin(close, " or ") + "?");
+}
+
+}  // namespace lamina::internal
+
+namespace lamina::schema {
+
+std::vector<std::string> operations() { return internal::built_in().names(); }
+
+std::vector<Schema> lookup(std::string_view name) { return internal::built_in().overloads(name); }
+
+Value call(std::string_view name, const std::vector<Value>& positional, const std::vector<Keyword>& keywords) {
+  const std::vector<Schema>& overloads = internal::built_in().overloads(name);
+  if (overloads.size() == 1) return overloads.front().call(positional, keywords);
+  std::string problems;
+  for (const Schema& overload : overloads) {
+    const std::optional<std::string> problem = overload.why_not_callable(positional, keywords);
+    if (!problem) return overload.call(positional, keywords);
+    absl::StrAppend(&problems, "\n  ", to_string(overload), "\n    ", *problem);
+  }
+  const internal::Call call(overloads.front().name().c_str());
+  internal::fail("the arguments suit none of its overloads.", problems);
+}
+
+}  // namespace lamina::schema
