@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   benchmark::AddCustomContext("kernels", lamina::internal::cpu::describe_backends());
   benchmark::AddCustomContext("threads", std::to_string(lamina::get_num_threads()));
   bench::add_classifier_cases();
+  bench::add_science_cases();
   bench::add_overhead_cases();
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

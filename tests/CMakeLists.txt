@@ -43,3 +43,11 @@ add_test(NAME package
          COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DGENERATOR=${CMAKE_GENERATOR}"
                  "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_FLAGS}"
                  -P "${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake")
+
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+add_custom_command(OUTPUT docs_code.cc DEPENDS ${pages} docs/extract.cmake VERBATIM
+                   COMMAND "${CMAKE_COMMAND}" "-DPAGES=${pages}" -DOUTPUT=docs_code.cc
+                           -P "${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.cmake")
+lamina_program(docs_code docs_code.cc)
+target_compile_options(docs_code PRIVATE -O0 -Wno-unused)
+add_test(NAME docs COMMAND docs_code)

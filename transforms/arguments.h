@@ -30,7 +30,11 @@ class Arguments {
   std::span<const FlatTree> trees() const { return trees_; }
 
   template <size_t kIndex>
-  auto take() {
+  auto get() const& {
+    return std::get<kIndex>(held_);
+  }
+  template <size_t kIndex>
+  auto get() && {
     return std::move(std::get<kIndex>(held_));
   }
 

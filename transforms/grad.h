@@ -32,11 +32,11 @@ struct Positions {
 
   /// The chosen argument, or a tuple of them.
   template <class Held>
-  static auto take(Held& arguments) {
+  static auto pick(Held&& arguments) {
     if constexpr (sizeof...(kPositions) == 1) {
-      return arguments.template take<kPositions...>();
+      return std::forward<Held>(arguments).template get<kPositions...>();
     } else {
-      return std::make_tuple(arguments.template take<kPositions>()...);
+      return std::make_tuple(std::forward<Held>(arguments).template get<kPositions>()...);
     }
   }
 };
@@ -67,9 +67,9 @@ class Differentiated {
     run_grad(kWithValue ? "value_and_grad" : "grad", arguments.trees(), Chosen::kSet, mapped_rank(f_),
              [&] { return trees_of(result.emplace(arguments.call(f_))); });
     if constexpr (kWithValue) {
-      return std::pair(std::move(result).value(), Chosen::take(arguments));
+      return std::pair(std::move(result).value(), Chosen::pick(std::move(arguments)));
     } else {
-      return with_aux_of(Chosen::take(arguments), std::move(result).value());
+      return with_aux_of(Chosen::pick(std::move(arguments)), std::move(result).value());
     }
   }
 

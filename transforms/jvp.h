@@ -48,4 +48,16 @@ auto jvp(F f, const std::tuple<Args...>& primals, const std::tuple<Tangents...>&
   }(std::index_sequence_for<Args...>());
 }
 
+/// The Hessian of `f` by its first argument, at `x`, times `v`, for the cost of a few gradients. Any `rest` are passed
+/// on.
+template <class F = internal::TensorFunction, class T, class... Rest>
+auto hvp(F f, const T& x, T v, Rest&&... rest) {
+  const auto direction = internal::FlatTree::of(v);
+  direction.check_same_structure("hvp", "the vector", internal::FlatTree::of(x), "the argument");
+  auto gradient = grad(std::move(f));
+  auto [result, product] =
+      internal::push_forward<internal::Positions<0>>("hvp", gradient, direction, x, std::forward<Rest>(rest)...);
+  return internal::with_aux_of(std::move(product), std::move(result));
+}
+
 }  // namespace lamina

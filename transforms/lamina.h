@@ -28,7 +28,10 @@
 #include <lamina/tensor/ops/sorting.h>
 #include <lamina/tensor/ops/subscript.h>
 #include <lamina/transforms/grad.h>
+#include <lamina/transforms/gradcheck.h>
+#include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
+#include <lamina/transforms/ravel.h>
 #include <lamina/transforms/tree.h>
 #include <lamina/transforms/vjp.h>
 #include <lamina/transforms/vmap.h>

@@ -63,6 +63,14 @@ class Recording {
     return input_gradients(gradients);
   }
 
+  TensorList gradients_for(size_t leaf, const Tensor& cotangent) const {
+    const Call call(name_);
+    std::vector<Gradient> gradients = tape_.new_gradients();
+    if (outputs_[leaf].slot != kUntracked) gradients[outputs_[leaf].slot].add(cotangent);
+    tape_.backward(gradients);
+    return input_gradients(gradients);
+  }
+
  private:
   /// An input or output of the function.
   struct End {
@@ -105,12 +113,16 @@ class Recording {
 void run_grad(const char* name, std::span<const FlatTree> arguments, ArgumentSet differentiated, int mapped_rank,
               absl::FunctionRef<ResultTrees()> body) {
   TensorList gradients = Recording(name, arguments, differentiated, body).gradient_of_sum(mapped_rank);
-  Tensor* next = gradients.begin();
+  move_to_arguments(gradients.begin(), arguments, differentiated);
+}
+
+Tensor* move_to_arguments(Tensor* first, std::span<const FlatTree> arguments, ArgumentSet differentiated) {
   for (const FlatTree& argument : arguments) {
     for (size_t leaf = 0; (differentiated & 1) != 0 && leaf < argument.size(); ++leaf)
-      argument[leaf] = std::move(*next++);
+      argument[leaf] = std::move(*first++);
     differentiated >>= 1;
   }
+  return first;
 }
 
 std::shared_ptr<const Recording> record(const char* name, std::span<const FlatTree> arguments,
@@ -121,6 +133,10 @@ std::shared_ptr<const Recording> record(const char* name, std::span<const FlatTr
 void pull_back(const Recording& recording, const FlatTree& cotangent, const FlatTree& gradients) {
   TensorList leaves = recording.gradients_for(cotangent);
   for (size_t leaf = 0; leaf < leaves.size(); ++leaf) gradients[leaf] = std::move(leaves[leaf]);
+}
+
+TensorList pull_back_one(const Recording& recording, size_t leaf, const Tensor& cotangent) {
+  return recording.gradients_for(leaf, cotangent);
 }
 
 Tensor& differentiable_leaf(const FlatTree& argument, size_t leaf, int position) {

@@ -34,6 +34,12 @@ std::shared_ptr<const Recording> record(const char* name, std::span<const FlatTr
 /// Writes the gradients for `cotangent` to the leaves of `gradients`, which are those of the differentiated arguments.
 void pull_back(const Recording& recording, const FlatTree& cotangent, const FlatTree& gradients);
 
+/// The gradients for a cotangent of one leaf of the value.
+TensorList pull_back_one(const Recording& recording, size_t leaf, const Tensor& cotangent);
+
+/// Moves tensors from `first` on to the leaves of the `differentiated` arguments, and returns where it stopped.
+Tensor* move_to_arguments(Tensor* first, std::span<const FlatTree> arguments, ArgumentSet differentiated);
+
 /// A leaf of a differentiated argument, which must be floating.
 Tensor& differentiable_leaf(const FlatTree& argument, size_t leaf, int position);
 

@@ -43,7 +43,7 @@ auto vjp_of_all(F& f, std::index_sequence<kIndex...> /*indices*/, Args&&... args
   auto recording =
       record("vjp", arguments.trees(), All::kSet, [&] { return trees_of(result.emplace(arguments.call(f))); });
   Pullback pullback(std::move(recording), value_part(result.value()),
-                    std::make_tuple(arguments.template take<kIndex>()...));
+                    std::make_tuple(arguments.template get<kIndex>()...));
   return std::pair(std::move(result).value(), std::move(pullback));
 }
 

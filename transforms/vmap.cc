@@ -22,8 +22,7 @@ struct Inputs {
 
 Inputs find_inputs(const VmapOptions& options, std::span<const FlatTree> arguments) {
   const Call call("vmap");
-  if (options.chunk_size.value_or(1) < 1)
-    fail("chunk_size must be at least 1, but is ", options.chunk_size.value(), ".");
+  check_chunk_size(options.chunk_size);
   const LeafDims dims = DimResolver::for_arguments(options.in_dims, arguments);
   const auto name = [&](std::pair<int, size_t> place) {
     return arguments[place.first].name_leaf(name_of("argument", place.first), place.second);
@@ -76,6 +75,10 @@ void unwrap_result(const Running<VmapLevel>& level, int64_t size, const FlatTree
 }
 
 }  // namespace
+
+void check_chunk_size(std::optional<int64_t> chunk_size) {
+  if (chunk_size && *chunk_size < 1) fail("chunk_size must be at least 1, but is ", *chunk_size, ".");
+}
 
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
               absl::FunctionRef<FlatTree(bool last)> body) {

@@ -24,6 +24,8 @@ struct VmapOptions {
 
 namespace internal {
 
+void check_chunk_size(std::optional<int64_t> chunk_size);
+
 /// Runs `body` on each chunk of `arguments`, and leaves the joined results in the tree that its last call gave.
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
               absl::FunctionRef<FlatTree(bool last)> body);

@@ -22,6 +22,7 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kCeil:
     case Unary::kTrunc:
     case Unary::kRound: return {};
+    case Unary::kSquare: return std::move(t) * (2 * x);
     case Unary::kRelu: return where_positive(std::move(t), y);
     case Unary::kReciprocal: return t * -(y * y);
     case Unary::kSqrt: return t / (2 * y);
@@ -152,6 +153,9 @@ void vjp_rule(const Unary& p, BackwardStep& step) {
 }
 
 TensorList jvp_rule(const Binary& p, const ForwardStep& step) {
+  if (p.function == Binary::kSub && step.tangents[0].defined() && step.tangents[1].defined()) {
+    return std::move(step.tangents[0]) - std::move(step.tangents[1]);
+  }
   Tensor total;
   for (const int i : {0, 1}) {
     if (!step.tangents[i].defined()) continue;
@@ -177,6 +181,8 @@ Reads vjp_reads(const Binary& p, int operand) {
 
 void vjp_rule(const Binary& p, BackwardStep& step) {
   pull_back_pair(step, 0, [&](bool first, Tensor t) {
+    // Summing over what was broadcast first leaves less to negate.
+    if (p.function == Binary::kSub) t = sum_to(std::move(t), step.shape(first ? 0 : 1));
     return partial(p.function, first, std::move(t), step.operand(0), step.operand(1), step.result());
   });
 }

@@ -9,7 +9,7 @@ namespace {
 constexpr int kOut = Loop::kMaxOperands - 1;
 
 /// Shorter rows are packed several to a tile, so that a kernel call has enough to do.
-constexpr int64_t kShortRow = 48;
+constexpr int64_t kShortRow = 256;
 
 /// How the two innermost loops are cut into tiles.
 struct Tiling {
@@ -17,7 +17,7 @@ struct Tiling {
     tile_columns = std::min(columns.size, kTile);
     tile_rows = columns.size >= kShortRow ? 1 : rows.size * columns.size <= kTile ? rows.size : kTile / columns.size;
     across = ceil_div(columns.size, kTile);
-    per_plane = across * (tile_rows == 1 ? rows.size : ceil_div(rows.size, tile_rows));
+    down = tile_rows == 1 ? rows.size : ceil_div(rows.size, tile_rows);
   }
 
   Loop::Dim columns;
@@ -25,7 +25,7 @@ struct Tiling {
   int64_t tile_columns;
   int64_t tile_rows;
   int64_t across;
-  int64_t per_plane;
+  int64_t down;
 };
 
 /// One operand as a kernel sees it: in place if a tile of it is adjacent in memory, and through a buffer otherwise.
@@ -81,18 +81,22 @@ class Worker {
     stages_[kOut].open(dense(out), tiling, kOut);
   }
 
+  /// Tiles are numbered down each strip of columns, through all the planes. So an operand that is broadcast down the
+  /// strip is fetched once, and a thread keeps the same part of a batch from one operation to the next.
   void run(const Loop& planes, int64_t begin, int64_t end) {
-    const int64_t first_plane = begin == 0 ? 0 : begin / tiling_.per_plane;
-    const int64_t skipped = begin - first_plane * tiling_.per_plane;
-    int64_t row = skipped == 0 ? 0 : skipped / tiling_.across * tiling_.tile_rows;
-    int64_t column = skipped == 0 ? 0 : skipped % tiling_.across * kTile;
-    int64_t left = end - begin;
-    planes.for_each(first_plane, ceil_div(end, tiling_.per_plane), [&](const Loop::Steps& offsets) {
-      for (; row < tiling_.rows.size && left > 0; row += tiling_.tile_rows, column = 0) {
-        for (; column < tiling_.columns.size && left > 0; column += kTile, --left) run_tile(offsets, row, column);
-      }
-      row = 0;
-    });
+    const int64_t per_strip = tiling_.down * planes.count();
+    for (int64_t strip = begin == 0 ? 0 : begin / per_strip; strip * per_strip < end; ++strip) {
+      const int64_t first = std::max<int64_t>(begin - strip * per_strip, 0);
+      const int64_t last = std::min(end - strip * per_strip, per_strip);
+      const int64_t first_plane = first == 0 ? 0 : first / tiling_.down;
+      int64_t row = (first - first_plane * tiling_.down) * tiling_.tile_rows;
+      int64_t left = last - first;
+      planes.for_each(first_plane, ceil_div(last, tiling_.down), [&](const Loop::Steps& offsets) {
+        for (; row < tiling_.rows.size && left > 0; row += tiling_.tile_rows, --left)
+          run_tile(offsets, row, strip * kTile);
+        row = 0;
+      });
+    }
   }
 
  private:
@@ -117,7 +121,7 @@ class Worker {
 
 void run(Loop&& loop, TileKernel kernel, std::span<const Tensor> operands, const Tensor& out) {
   const Tiling tiling(loop);
-  parallel_for(tiling.per_plane * loop.count(), tiling.tile_rows * tiling.tile_columns,
+  parallel_for(tiling.across * tiling.down * loop.count(), tiling.tile_rows * tiling.tile_columns,
                [&](int64_t begin, int64_t end) { Worker(kernel, operands, out, tiling).run(loop, begin, end); });
 }
 

@@ -26,6 +26,7 @@ constexpr bool is_nan(T x) {
 template <class T> T neg(T x) { return -x; }
 template <class T> T abs(T x) { if constexpr (std::unsigned_integral<T>) return x; else return std::abs(x); }
 template <class T> T sign(T x) { return static_cast<int>(T{0} < x) - static_cast<int>(x < T{0}); }
+template <class T> T square(T x) { return x * x; }
 template <class T> T floor(T x) { if constexpr (std::integral<T>) return x; else return std::floor(x); }
 template <class T> T ceil(T x) { if constexpr (std::integral<T>) return x; else return std::ceil(x); }
 template <class T> T trunc(T x) { if constexpr (std::integral<T>) return x; else return std::trunc(x); }

@@ -17,7 +17,8 @@ namespace {
 
 template <class T>
 constexpr bool is_in(Domain domain) {
-  if (domain == Domain::kNumbers || domain == Domain::kDivision) return !std::same_as<T, bool>;
+  if (domain == Domain::kNumbers || domain == Domain::kCounts || domain == Domain::kDivision)
+    return !std::same_as<T, bool>;
   if (domain == Domain::kFloats) return std::floating_point<T>;
   return domain != Domain::kKeys || std::same_as<T, int64_t>;
 }

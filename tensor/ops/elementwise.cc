@@ -11,6 +11,7 @@ namespace {
 DType working_dtype(Domain domain, DType dtype) {
   if ((domain == Domain::kNumbers || domain == Domain::kDivision) && dtype == kBool)
     fail("does not take bool tensors. Convert them with to().");
+  if (domain == Domain::kCounts && dtype == kBool) return kInt64;
   return domain == Domain::kFloats ? floating(dtype) : dtype;
 }
 
@@ -19,10 +20,16 @@ Tensor unary(Unary::Function function, const Tensor& x) {
   return apply_primitive(Unary{function}, x.to(working_dtype(Unary::kRows[function].domain, x.dtype())));
 }
 
+bool is_same_tensor(const Operand& a, const Operand& b) {
+  return !a.scalar() && !b.scalar() && &TensorAccess::impl(a.tensor()) == &TensorAccess::impl(b.tensor());
+}
+
 Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
   const auto [name, domain] = Binary::kRows[function];
   const Call call(name);
   DType dtype = working_dtype(domain, internal::result_type({&a, &b}));
+  // The derivatives of a square take a third of the work of a product's.
+  if (function == Binary::kMul && is_floating_point(dtype) && is_same_tensor(a, b)) return square(a.tensor());
   // Wider than the tensor's type, so that `bytes < 300` has an answer.
   if (domain == Domain::kComparison && (dtype == kUInt8 || dtype == kInt32)) {
     for (const Operand* operand : {&a, &b}) {

@@ -23,11 +23,6 @@ Tensor scaled(const Operand& a, Operand&& b, Scalar alpha) {
 
 }  // namespace
 
-Tensor square(const Tensor& x) {
-  const Call call("square");
-  return is_floating_point(x.dtype()) ? x * x : pow(x, 2);
-}
-
 Tensor round(const Tensor& x, int decimals) {
   const Call call("round");
   if (decimals == 0) return round(x);

@@ -36,11 +36,12 @@ struct Target {
 
   Tensor total_of(const Tensor& source) const { return apply_primitive(ScatterAdd{dim, x.shape()}, source, index); }
   Tensor counts() const { return total_of(everywhere(1, index.shape(), kInt64)); }
+  Tensor positions() const { return along_dim(arange(index.size(dim), kInt64), dim, x.dim()); }
   Tensor read(const Tensor& table) const { return apply_primitive(Gather{dim}, table, index); }
 
   /// Each position reads back the last value sent to it, so only that one gets a derivative.
   Tensor overwrite(const Tensor& source) const {
-    const Tensor order = expand(along_dim(arange(index.size(dim), kInt64), dim, x.dim()), index.shape());
+    const Tensor order = expand(positions(), index.shape());
     const Tensor last =
         apply_primitive(ScatterExtremum{dim, /*largest=*/true}, everywhere(-1, x.shape(), kInt64), order, index);
     return where(last < 0, x, apply_primitive(Gather{dim, {.skipped = {.enabled = true, .value = -1}}}, source, last));
@@ -58,13 +59,11 @@ struct Target {
   Tensor product(const Tensor& source, bool include_self) const {
     const auto [sorted, order] = sort(index, dim);
     const Tensor factors = gather(source, dim, order);
-    const Tensor follows = eq(sorted, roll(sorted, 1, dim));
-    const Tensor products = apply_primitive(
-        Recurrence{dim}, where(follows, factors, false),
-        where(follows * (along_dim(arange(index.size(dim), kInt64), dim, x.dim()) > 0), false, factors));
-    const Tensor base = include_self ? ones_like(x) : x;
-    const Tensor written = Target{base, dim, sorted}.overwrite(products);
-    return include_self ? x * written : written;
+    const Tensor follows = logical_and(eq(sorted, roll(sorted, 1, dim)), positions() > 0);
+    const Tensor products =
+        apply_primitive(Recurrence{dim}, where(follows, factors, false), where(follows, false, factors));
+    return include_self ? x * Target{ones_like(x), dim, sorted}.overwrite(products)
+                        : Target{x, dim, sorted}.overwrite(products);
   }
 
   Tensor extremum(const Tensor& source, bool largest, bool include_self) const {

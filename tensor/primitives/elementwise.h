@@ -11,6 +11,7 @@
   X(kNeg, neg, kNumbers)               \
   X(kAbs, abs, kNumbers)               \
   X(kSign, sign, kAny)                 \
+  X(kSquare, square, kCounts)                 \
   X(kFloor, floor, kNumbers)           \
   X(kCeil, ceil, kNumbers)             \
   X(kTrunc, trunc, kNumbers)           \
@@ -86,6 +87,7 @@ namespace lamina::internal {
 enum class Domain : uint8_t {
   kAny,
   kNumbers,     ///< All but bool, which is refused.
+  kCounts,      ///< Bool becomes int64.
   kDivision,    ///< As kNumbers, and an integer divisor cannot be 0.
   kFloats,      ///< Other dtypes become float32.
   kComparison,  ///< Any, and the result is bool.

@@ -1,5 +1,7 @@
 #include "sweep/row.h"
 
+#include <cmath>
+
 namespace lamina::test {
 namespace {
 
@@ -102,6 +104,39 @@ const Rows kRows = {
     {"zeros_like", OP(zeros_like(x[0])), {real({2, 3})}},
     {"ones_like", OP(ones_like(x[0]) + x[0]), {real({})}},
     {"full_like", OP(full_like(x[0], 3) * x[0]), {real({3})}},
+    {"erfinv", OP(erfinv(x[0])), {between(-0.9, 0.9, {2, 3})}},
+    {"lgamma", OP(lgamma(x[0])), {positive({2, 3})}},
+    {"digamma", OP(digamma(x[0])), {positive({2, 3})}},
+    {"digamma", OP(digamma(x[0])), {between(-1.8, -1.2, {3})}},
+    {"logit", OP(logit(x[0])), {between(0.1, 0.9, {2, 3})}},
+    {"logit", OP(logit(x[0], 0.3)), {between(0, 1, {2, 3})}},
+    {"round", OP(round(x[0], 1)), {real({2, 3})}},
+    {"add", OP(add(x[0], x[1], 2.5)), {real({2, 3}), real({3})}},
+    {"sub", OP(sub(x[0], x[1], -2)), {real({2, 1}), real({3})}},
+    {"div", OP(div(x[0], x[1], kTrunc)), {real({2, 3}), positive({3})}},
+    {"floor_divide", OP(floor_divide(x[0], x[1])), {real({2, 3}), positive({3})}},
+    {"floor_divide", OP(floor_divide(x[0], x[1])), {integers(-9, 9, {2, 3}), integers(1, 4, {3})}},
+    {"remainder", OP(remainder(x[0], x[1])), {real({2, 3}), positive({3})}},
+    {"fmod", OP(fmod(x[0], x[1])), {real({2, 3}), positive({3})}},
+    {"pow", OP(pow(x[0], x[1])), {positive({2, 3}), real({3})}},
+    {"pow", OP(std::vector{pow(x[0], 0), pow(x[0], 1), pow(x[0], 2), pow(x[0], 5), pow(2, x[0])}), {real({3})}},
+    {"pow", OP(std::vector{pow(x[0], 0.5), pow(x[0], -0.5), pow(x[0], -3), pow(x[0], 2.5)}), {positive({3})}},
+    {"atan2", OP(atan2(x[0], x[1])), {real({2, 3}), real({3})}},
+    {"hypot", OP(hypot(x[0], x[1])), {real({2, 3}), real({3})}},
+    {"logaddexp", OP(logaddexp(x[0], x[1])), {real({2, 3}), real({3})}},
+    {"xlogy", OP(xlogy(x[0], x[1])), {real({2, 3}), positive({3})}},
+    {"lerp", OP(lerp(x[0], x[1], x[2])), {real({2, 3}), real({3}), between(0, 1, {2, 1})}},
+    {"clamp", OP(clamp(x[0], x[1], x[2])), {real({2, 3}), between(-1, 0, {3}), between(0, 1, {})}},
+    {"clamp", OP(clamp(x[0], std::nullopt, 0.5)), {real({2, 3})}},
+    {"masked_fill", OP(masked_fill(x[0], x[1], x[2])), {real({2, 3}), boolean({3}), real({})}},
+    {"nan_to_num", OP(nan_to_num(where(x[1], x[0], NAN), {.nan = 2})), {real({2, 3}), boolean({3})}},
+    {"isnan", OP(isnan(log(x[0]))), {real({2, 3})}},
+    {"isinf", OP(isinf(1 / floor(x[0]))), {real({2, 3})}},
+    {"isfinite", OP(isfinite(log(x[0]))), {real({2, 3})}},
+    {"logical_not", OP(logical_not(x[0])), {integers(0, 2, {2, 3})}},
+    {"logical_and", OP(logical_and(x[0], x[1])), {boolean({2, 3}), boolean({3})}},
+    {"logical_or", OP(logical_or(x[0], x[1])), {boolean({2, 3}), integers(0, 2, {3})}},
+    {"logical_xor", OP(logical_xor(x[0], x[1])), {boolean({2, 3}), boolean({3})}},
 };
 
 }  // namespace

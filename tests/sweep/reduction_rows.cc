@@ -3,6 +3,8 @@
 namespace lamina::test {
 namespace {
 
+Tensor with_zeros(const Tensor& x) { return relu(x); }
+
 const Rows kRows = {
     {"sum", OP(sum(x[0])), {real({2, 3})}},
     {"sum", OP(sum(x[0], 0)), {real({2, 3})}},
@@ -48,6 +50,25 @@ const Rows kRows = {
     {"sort", OP(sort(x[0])), {real({})}},
     {"topk", OP(topk(x[0], 2)), {real({2, 4})}},
     {"topk", OP(topk(x[0], 1, 0, false)), {real({3, 2})}},
+    {"prod", OP(prod(x[0])), {real({2, 3})}},
+    {"prod", OP(prod(x[0], {0, 2}, true)), {made_by(with_zeros, {2, 3, 2})}},
+    {"prod", OP(prod(x[0], 0)), {real({0, 3})}},
+    {"cumsum", OP(cumsum(x[0], 0)), {real({3, 2})}},
+    {"cumsum", OP(cumsum(x[0], 0)), {real({})}},
+    {"cumprod", OP(cumprod(x[0], -1)), {real({2, 3})}},
+    {"cumprod", OP(cumprod(x[0], 1)), {made_by(with_zeros, {3, 4})}},
+    {"cumprod", OP(cumprod(x[0], 0)), {real({0, 2})}},
+    {"diff", OP(diff(x[0], 2, 0)), {real({4, 2})}},
+    {"max", OP(max(x[0], 1)), {real({2, 3})}},
+    {"max", OP(max(x[0])), {real({2, 3})}},
+    {"min", OP(min(x[0], 0, true)), {real({2, 3})}},
+    {"var", OP(var(x[0], 1, {.correction = 0, .keepdim = true})), {real({2, 3})}},
+    {"std", OP(stddev(x[0])), {real({2, 3})}},
+    {"logsumexp", OP(logsumexp(x[0], {0, 2})), {real({2, 3, 2})}},
+    {"logsumexp", OP(logsumexp(x[0])), {real({})}},
+    {"count_nonzero", OP(count_nonzero(x[0], 1)), {integers(0, 2, {2, 3})}},
+    {"searchsorted", OP(searchsorted(sort(x[0]).values, x[1])), {real({4}), real({2, 3})}},
+    {"searchsorted", OP(searchsorted(sort(x[0]).values, x[1], true)), {integers(0, 3, {2, 4}), integers(0, 3, {2, 3})}},
 };
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace lamina::test {
 namespace {
 
 Tensor fn(const Tensor& x) { return sum(x * sin(x)); }
+Tensor minus(const Tensor& a, const Tensor& b) { return a - b; }
 Tensor product(const Tensor& a, const Tensor& b) { return sum(a * b); }
 std::tuple<Tensor, Tensor> both(const Tensor& a, const Tensor& b) { return {a, b}; }
 
@@ -199,10 +200,10 @@ TEST(Trees, NestFreelyAndKeepTheirOtherFields) {
   EXPECT_FALSE(std::get<0>(gradient)[1].bias.has_value());
   EXPECT_EQ(std::get<2>(gradient).second, 42);
 
-  EXPECT_TRUE(holds(stack(tree_leaves(tree_map(sub, gradient, tree))), {8}, {1, 2, 3, 4, 5, 6, 7, 8}));
+  EXPECT_TRUE(holds(stack(tree_leaves(tree_map(minus, gradient, tree))), {8}, {1, 2, 3, 4, 5, 6, 7, 8}));
   Tree other = tree;
   std::get<0>(other)[0].bias.reset();
-  EXPECT_ERROR(tree_map(sub, tree, other), "must have the same structure");
+  EXPECT_ERROR(tree_map(minus, tree, other), "must have the same structure");
 }
 
 struct Mlp {

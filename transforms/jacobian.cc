@@ -1,0 +1,109 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/jacobian.h>
+#include <lamina/transforms/jvp.h>
+
+namespace lamina::internal {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+/// The leaves of the `differentiated` arguments.
+Tensors inputs_of(const char* name, const JacobianOptions& options, std::span<const FlatTree> arguments,
+                  ArgumentSet differentiated) {
+  const Call call(name);
+  check_chunk_size(options.chunk_size);
+  Tensors inputs;
+  for (int position = 0; position < std::ssize(arguments); ++position, differentiated >>= 1) {
+    for (size_t leaf = 0; (differentiated & 1) != 0 && leaf < arguments[position].size(); ++leaf) {
+      inputs.push_back(differentiable_leaf(arguments[position], leaf, position));
+    }
+  }
+  return inputs;
+}
+
+void check_outputs(const char* name, const FlatTree& value) {
+  const Call call(name);
+  for (size_t leaf = 0; leaf < value.size(); ++leaf) {
+    if (is_floating_point(value[leaf].dtype())) continue;
+    fail(value.name_leaf("the result", leaf), " is ", value[leaf].dtype(),
+         ", which has no derivative. Return it as the aux of a WithAux.");
+  }
+}
+
+/// A tensor like `x` whose elements are numbered from `first`, with 1 at number `index` and 0 elsewhere. Made inside
+/// `vmap`, no more of the basis exists than one chunk.
+Tensor basis_vector(const Tensor& x, int64_t first, const Tensor& index) {
+  return eq(reshape(arange(first, first + x.numel(), kInt64), x.shape()), index).to(x.dtype());
+}
+
+}  // namespace
+
+TensorList blocks_by_rows(const JacobianOptions& options, std::span<const FlatTree> arguments,
+                          ArgumentSet differentiated, absl::FunctionRef<ResultTrees()> body) {
+  const Tensors inputs = inputs_of("jacrev", options, arguments, differentiated);
+  FlatTree value;
+  const auto recording = record("jacrev", arguments, differentiated, [&] {
+    const ResultTrees result = body();
+    value = result.value;
+    return result;
+  });
+  check_outputs("jacrev", value);
+
+  TensorList blocks;
+  for (size_t leaf = 0; leaf < value.size(); ++leaf) {
+    const Tensor& output = value[leaf];
+    const auto row = [&](const Tensor& index) {
+      const TensorList gradients = pull_back_one(*recording, leaf, basis_vector(output, 0, index));
+      return Tensors(gradients.begin(), gradients.end());
+    };
+    const Tensors rows = output.numel() == 1
+                             ? row(zeros({}, kInt64))
+                             : vmap(row, {.chunk_size = options.chunk_size})(arange(output.numel(), kInt64));
+    for (size_t i = 0; i < inputs.size(); ++i)
+      blocks.push_back(reshape(rows[i], joined(output.shape(), inputs[i].shape())));
+  }
+  return blocks;
+}
+
+TensorList blocks_by_columns(const JacobianOptions& options, std::span<const FlatTree> arguments,
+                             ArgumentSet differentiated, absl::FunctionRef<ResultTrees()> body) {
+  const Tensors inputs = inputs_of("jacfwd", options, arguments, differentiated);
+  std::vector<int64_t> starts = {0};
+  for (const Tensor& input : inputs) starts.push_back(starts.back() + input.numel());
+  std::vector<std::pair<Tensor*, Tensor>> unwrapped;
+  for (const FlatTree& argument : arguments) {
+    for (size_t leaf = 0; leaf < argument.size(); ++leaf) unwrapped.emplace_back(&argument[leaf], argument[leaf]);
+  }
+
+  // The value and the aux do not depend on the tangents, so they stay valid outside this vmap.
+  FlatTree value;
+  const auto column = [&](const Tensor& index) {
+    for (const auto& [leaf, original] : unwrapped) *leaf = original;
+    Tensors tangents(inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i) tangents[i] = basis_vector(inputs[i], starts[i], index);
+    const TensorList slopes = run_jvp("jacfwd", arguments, differentiated, FlatTree::of(tangents), [&] {
+      const ResultTrees result = body();
+      value = result.value;
+      return result;
+    });
+    return Tensors(slopes.begin(), slopes.end());
+  };
+  const VmapOptions over_columns{.out_dims = -1, .randomness = kSame, .chunk_size = options.chunk_size};
+  const Tensors columns = vmap(column, over_columns)(arange(starts.back(), kInt64));
+  check_outputs("jacfwd", value);
+
+  TensorList blocks;
+  for (const Tensor& all : columns) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor block = narrow(all, -1, starts[i], inputs[i].numel());
+      blocks.push_back(
+          reshape(block, with_dims(block.shape(), block.dim() - 1, inputs[i].shape())).to(inputs[i].dtype()));
+    }
+  }
+  return blocks;
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,32 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/ravel.h>
+
+namespace lamina::internal {
+
+Raveling::Raveling(const FlatTree& tree, Tensor& vector) {
+  const Call call("ravel");
+  std::vector<Tensor> pieces(tree.size());
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
+    const Tensor x = std::move(tree.usable_leaf(leaf, "the tree"));
+    leaves_.emplace_back(x.shape(), x.dtype());
+    size_ += x.numel();
+    pieces[leaf] = flatten(x);
+  }
+  vector = pieces.empty() ? zeros({0}) : cat(pieces);
+}
+
+void Raveling::fill(const FlatTree& tree, const Tensor& vector) const {
+  const Call call("unravel");
+  if (vector.shape() != Shape{size_})
+    fail("needs a vector of ", size_, " elements, but got shape ", vector.shape(), ".");
+  int64_t start = 0;
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
+    const auto& [shape, dtype] = leaves_[leaf];
+    tree[leaf] = reshape(narrow(vector, 0, start, numel_of(shape)), shape).to(dtype);
+    start += numel_of(shape);
+  }
+}
+
+}  // namespace lamina::internal
