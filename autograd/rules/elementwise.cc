@@ -22,7 +22,7 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kCeil:
     case Unary::kTrunc:
     case Unary::kRound: return {};
-    case Unary::kSquare: return std::move(t) * (2 * x);
+    case Unary::kSquare: return twice_product(std::move(t), x);
     case Unary::kRelu: return where_positive(std::move(t), y);
     case Unary::kReciprocal: return t * -(y * y);
     case Unary::kSqrt: return t / (2 * y);
@@ -71,6 +71,7 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kAdd: return t;
     case Binary::kSub: return first ? t : -std::move(t);
     case Binary::kMul: return std::move(t) * other;
+    case Binary::kTwiceProduct: return twice_product(std::move(t), other);
     case Binary::kDiv: return first ? std::move(t) / b : t * -(y / b);
     case Binary::kRemainder: return first ? t : t * -floor_divide(a, b);
     case Binary::kFmod: return first ? t : t * -trunc_divide(a, b);
@@ -170,7 +171,8 @@ Reads vjp_reads(const Binary& p, int operand) {
   switch (p.function) {
     case Binary::kAdd:
     case Binary::kSub: return kReadsNothing;
-    case Binary::kMul: return reads_operand(1 - operand);
+    case Binary::kMul:
+    case Binary::kTwiceProduct: return reads_operand(1 - operand);
     case Binary::kDiv: return operand == 0 ? reads_operand(1) : reads_operand(1) | kReadsResults;
     case Binary::kWherePositive: return reads_operand(1);
     case Binary::kHypot:

@@ -64,10 +64,12 @@ Dims Walk::for_vectors(const Dims& dims) const {
   constexpr int64_t kLong = 48;
   Dims order = by_stride(dims);
   int* longest = std::ranges::max_element(order, {}, [&](int dim) { return shape_[dim]; });
-  if (longest != order.begin() && shape_[*longest] >= kLong && shape_[order.front()] < kShort &&
-      loop(order).take_inner().size < 2 * kShort) {
-    std::rotate(order.begin(), longest, longest + 1);
-  }
+  if (longest == order.begin() || shape_[*longest] < kLong) return order;
+  // If every operand is broadcast there is no layout to keep, so a longer run is worth giving up.
+  const auto is_whole = [&](int operand) { return std::ranges::all_of(order, [&](int dim) { return steps_[dim][operand] != 0; }); };
+  const bool has_layout = std::ranges::any_of(dim_range(0, Loop::kMaxOperands), is_whole);
+  const int64_t run = loop(order).take_inner().size;
+  if (has_layout ? shape_[order.front()] < kShort && run < 2 * kShort : run < kLong) std::rotate(order.begin(), longest, longest + 1);
   return order;
 }
 

@@ -54,6 +54,7 @@ template <class T> T xlogy(T a, T b) { return a == 0 && !std::isnan(b) ? 0 : a *
 template <class T> T at_least(T x, T lowest) { return maximum(x, lowest); }
 template <class T> T at_most(T x, T highest) { return minimum(x, highest); }
 template <class T> T polygamma(T x, T order) { return special::polygamma(static_cast<int>(order), x); }
+template <class T> T twice_product(T a, T b) { return a * (2 * b); }
 template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
 template <class T> T times_tanh_slope(T value, T y) { return value * ((1 - y) * (1 + y)); }
 // The complement keeps derived keys apart from the bits drawn from `key`, whose counters start at 0.

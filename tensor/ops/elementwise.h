@@ -151,6 +151,8 @@ Tensor at_most(Operand x, Operand highest);
 /// The derivative of `digamma` of a constant order.
 Tensor polygamma(Operand x, Operand order);
 
+Tensor twice_product(Operand a, Operand b);
+
 /// `value` where `test` is positive or NaN, and 0 elsewhere.
 Tensor where_positive(Operand value, Operand test);
 

@@ -74,6 +74,7 @@
   X(kAtLeast, at_least, kAny)                 \
   X(kAtMost, at_most, kAny)                   \
   X(kPolygamma, polygamma, kFloats)           \
+  X(kTwiceProduct, twice_product, kFloats)    \
   X(kWherePositive, where_positive, kFloats)  \
   X(kTanhSlope, times_tanh_slope, kFloats)    \
   X(kFoldKey, fold_key, kKeys)
