@@ -24,6 +24,8 @@ lamina_test_folder(tensor hwy::hwy)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
 
+include(conformance/conformance.cmake)
+
 # OpenBLAS hangs if it counts on threads that OpenMP does not grant.
 add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_filter=Kernels.*_2)
 set_tests_properties(tensor.thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1 TIMEOUT 300)

@@ -1,0 +1,188 @@
+#include "conformance/replay.h"
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_format.h>
+#include <lamina/lamina.h>
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+namespace lamina::conformance {
+namespace {
+
+using schema::Keyword;
+using schema::Schema;
+using schema::Value;
+using Tensors = std::vector<Tensor>;
+
+bool is_close(double actual, double expected, Tolerance tolerance) {
+  if (std::isnan(expected)) return std::isnan(actual);
+  if (std::isinf(expected)) return actual == expected;
+  return std::abs(actual - expected) <= tolerance.atol + tolerance.rtol * std::abs(expected);
+}
+
+std::string text_of(double number) { return absl::StrFormat("%.12g", number); }
+std::string text_of(int64_t number) { return absl::StrCat(number); }
+
+template <class T, class Agree>
+std::optional<std::string> first_difference(const Tensor& actual, const Tensor& expected, Agree agree) {
+  const std::vector<T> got = actual.to_vector<T>();
+  const std::vector<T> wanted = expected.to_vector<T>();
+  const auto [mine, theirs] = std::ranges::mismatch(got, wanted, agree);
+  if (mine == got.end()) return std::nullopt;
+  return absl::StrCat("has ", text_of(*mine), " at element ", mine - got.begin(), ", not ", text_of(*theirs));
+}
+
+std::optional<std::string> difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
+  if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
+    return absl::StrCat("is ", to_string(Value(actual)), ", not ", to_string(Value(expected)));
+  }
+  if (!is_floating_point(expected.dtype())) return first_difference<int64_t>(actual, expected, std::equal_to());
+  return first_difference<double>(actual, expected, [&](double a, double b) { return is_close(a, b, tolerance); });
+}
+
+/// Those of `tensors` for which `mask` has an entry.
+Tensors chosen(const Tensors& tensors, const MaybeTensors& mask) {
+  Tensors kept;
+  for (size_t i = 0; i < mask.size(); ++i) {
+    if (mask[i]) kept.push_back(tensors.at(i));
+  }
+  return kept;
+}
+
+Tensors present(const MaybeTensors& tensors) {
+  Tensors kept;
+  for (const std::optional<Tensor>& x : tensors) {
+    if (x) kept.push_back(*x);
+  }
+  return kept;
+}
+
+/// `value` with its floating tensors replaced, depth first, by those from `next` on.
+Value with_inputs(const Value& value, Tensors::const_iterator& next) {
+  if (value.kind() == schema::Kind::kTensor && is_floating_point(value.as_tensor().dtype())) return *next++;
+  if (value.kind() != schema::Kind::kList) return value;
+  std::vector<Value> items;
+  for (const Value& item : value.items()) items.push_back(with_inputs(item, next));
+  return Value::list(std::move(items));
+}
+
+/// A corpus lists all operands before all options, and a schema may mix them, as in gather(input, dim, index). So the
+/// operands take the names that no option has, in order.
+std::vector<Keyword> by_name(const Schema& overload, const std::vector<Value>& operands,
+                             const std::vector<Keyword>& options) {
+  std::vector<Keyword> keywords = options;
+  auto operand = operands.begin();
+  for (const schema::Parameter& parameter : overload.parameters()) {
+    const bool is_option = std::ranges::count(options, parameter.name, &Keyword::name) > 0;
+    if (!is_option && operand != operands.end()) keywords.push_back({parameter.name, *operand++});
+  }
+  for (; operand != operands.end(); ++operand) keywords.push_back({"(a further operand)", *operand});
+  return keywords;
+}
+
+Schema overload_for(const Case& expected) {
+  std::string problems;
+  for (const Schema& overload : schema::lookup(expected.operation)) {
+    const auto problem = overload.why_not_callable({}, by_name(overload, expected.operands, expected.options));
+    if (!problem) return overload;
+    absl::StrAppend(&problems, " ", to_string(overload), ": ", *problem);
+  }
+  throw std::invalid_argument("no schema suits the call." + problems);
+}
+
+class Replay {
+ public:
+  // The overload is found first, so that an operation or an option that lamina lacks cannot pass for a refusal.
+  explicit Replay(const Case& expected)
+      : case_(expected), overload_(overload_for(expected)), inputs_(inputs_of(expected.operands)) {}
+
+  std::vector<std::string> run() && {
+    if (case_.must_be_refused) {
+      if (try_call([&] { return evaluate(inputs_); }).ok()) problems_.emplace_back("the call was not refused");
+      return std::move(problems_);
+    }
+    attempt("out", &Replay::check_values);
+    if (!problems_.empty()) return std::move(problems_);
+    if (case_.vjp) attempt("vjp", &Replay::check_vjp);
+    if (case_.jvp) attempt("jvp", &Replay::check_jvp);
+    return std::move(problems_);
+  }
+
+ private:
+  void attempt(const char* stage, void (Replay::*check)()) {
+    try {
+      (this->*check)();
+    } catch (const Error& error) {
+      problems_.push_back(absl::StrCat(stage, " threw: ", error.what()));
+    }
+  }
+
+  Tensors evaluate(const Tensors& inputs) const {
+    auto next = inputs.begin();
+    const Value operands = with_inputs(Value::list(case_.operands), next);
+    Tensors results = overload_.call({}, by_name(overload_, operands.items(), case_.options)).tensors();
+    for (size_t i = 0; i < std::min(results.size(), case_.take_abs.size()); ++i) {
+      if (case_.take_abs[i]) results[i] = abs(results[i]);
+    }
+    return results;
+  }
+
+  /// The call as a function from the inputs that `varied` picks to the results that `observed` picks.
+  auto restricted(const MaybeTensors& varied, const MaybeTensors& observed) const {
+    return [this, &varied, &observed](const Tensors& values) {
+      Tensors inputs = inputs_;
+      auto next = values.begin();
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (varied[i]) inputs[i] = *next++;
+      }
+      return chosen(evaluate(inputs), observed);
+    };
+  }
+
+  void check_values() { compare("out", evaluate(inputs_), case_.results); }
+
+  void check_vjp() {
+    const auto& [cotangents, gradients] = *case_.vjp;
+    const auto [results, pullback] = vjp(restricted(gradients, cotangents), chosen(inputs_, gradients));
+    compare("out under vjp", results, chosen(case_.results, cotangents));
+    compare("vjp", std::get<0>(pullback(present(cotangents))), present(gradients));
+  }
+
+  void check_jvp() {
+    const auto& [tangents, expected] = *case_.jvp;
+    const auto [results, pushed] = jvp(restricted(tangents, expected), std::make_tuple(chosen(inputs_, tangents)),
+                                       std::make_tuple(present(tangents)));
+    compare("out under jvp", results, chosen(case_.results, expected));
+    compare("jvp", pushed, present(expected));
+  }
+
+  void compare(const char* what, const Tensors& actual, const Tensors& expected) {
+    if (actual.size() != expected.size()) {
+      problems_.push_back(absl::StrCat(what, " has ", actual.size(), " tensors, not ", expected.size()));
+      return;
+    }
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const std::optional<std::string> found = difference(actual[i], expected[i], case_.tolerance);
+      if (found) problems_.push_back(absl::StrCat(what, "[", i, "] ", *found));
+    }
+  }
+
+  const Case& case_;
+  Schema overload_;
+  Tensors inputs_;
+  std::vector<std::string> problems_;
+};
+
+}  // namespace
+
+std::vector<std::string> replay(const Case& expected) {
+  try {
+    return Replay(expected).run();
+  } catch (const std::exception& error) {
+    return {error.what()};
+  }
+}
+
+}  // namespace lamina::conformance
