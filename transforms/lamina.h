@@ -27,6 +27,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
 #include <lamina/tensor/ops/subscript.h>
+#include <lamina/tensor/schema/schema.h>
 #include <lamina/transforms/grad.h>
 #include <lamina/transforms/gradcheck.h>
 #include <lamina/transforms/jacobian.h>
