@@ -6,6 +6,10 @@
 #include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/cpu/threads.h>
+#include <lamina/tensor/linalg/factorizations.h>
+#include <lamina/tensor/linalg/functions.h>
+#include <lamina/tensor/linalg/norms.h>
+#include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/nn/linear.h>
 #include <lamina/tensor/nn/loss.h>
 #include <lamina/tensor/nn/softmax.h>
@@ -32,6 +36,7 @@
 #include <lamina/transforms/gradcheck.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
+#include <lamina/transforms/matrix_function.h>
 #include <lamina/transforms/ravel.h>
 #include <lamina/transforms/tree.h>
 #include <lamina/transforms/vjp.h>

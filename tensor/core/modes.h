@@ -20,7 +20,14 @@
   X(kXY, "xy")                 \
   X(kError, "error")           \
   X(kSame, "same")             \
-  X(kDifferent, "different")
+  X(kDifferent, "different")   \
+  X(kReduced, "reduced")       \
+  X(kComplete, "complete")     \
+  X(kROnly, "r")               \
+  X(kLower, "L")               \
+  X(kUpper, "U")               \
+  X(kFro, "fro")               \
+  X(kNuc, "nuc")
 // clang-format on
 
 namespace lamina {

@@ -3,6 +3,7 @@
 #include <lamina/tensor/core/dtype.h>
 #include <lamina/tensor/core/shape.h>
 #include <lamina/tensor/primitives/elementwise.h>
+#include <lamina/tensor/primitives/linalg.h>
 
 #include <cstdint>
 
@@ -165,9 +166,9 @@ struct Random {
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
   X(Unary) X(Binary) X(Where) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax) \
-  X(CrossEntropy) X(Recurrence)
+  X(CrossEntropy) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
-  X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random)
+  X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
 #define LAMINA_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
 // clang-format on
 

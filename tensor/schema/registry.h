@@ -14,6 +14,7 @@
   X(add_elementwise_schemas)    \
   X(add_factory_schemas)        \
   X(add_indexing_schemas)       \
+  X(add_linalg_schemas)         \
   X(add_nn_schemas)             \
   X(add_random_schemas)         \
   X(add_reduction_schemas)      \

@@ -1,0 +1,140 @@
+// The primitives that rest on Gaussian elimination and substitution.
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/cpu/linalg/lapack.h>
+#include <lamina/tensor/cpu/linalg/matrix_batch.h>
+
+namespace lamina::internal::cpu {
+namespace {
+
+/// Factors `a` in place, with partial pivoting. Step k swaps row k with row `swaps[k]`.
+template <class T>
+void factor_lu(const Matrix<T>& a, int* swaps) {
+  if (!a.is_tiny()) return Lapack<T>::lu(a, swaps);
+  for (int k = 0; k < a.rows; ++k) {
+    swaps[k] = k;
+    for (int i = k + 1; i < a.rows; ++i) {
+      if (std::abs(a(i, k)) > std::abs(a(swaps[k], k))) swaps[k] = i;
+    }
+    a.transposed().swap_columns(k, swaps[k]);
+    if (const T pivot = a(k, k); pivot != 0) {
+      for (int i = k + 1; i < a.rows; ++i) a(i, k) /= pivot;
+    }
+    for (int j = k + 1; j < a.rows; ++j) a.subtract_column(j, a(k, j), k, k + 1);
+  }
+}
+
+/// Factors the lower triangle in place, and says whether it was positive definite.
+template <class T>
+bool factor_cholesky(const Matrix<T>& a) {
+  if (!a.is_tiny()) return Lapack<T>::cholesky(a);
+  for (int64_t k = 0; k < a.rows; ++k) {
+    for (int64_t j = 0; j < k; ++j) a.subtract_column(k, a(k, j), j, k);
+    if (!(a(k, k) > 0)) return false;
+    const T root = a(k, k) = std::sqrt(a(k, k));
+    for (int64_t i = k + 1; i < a.rows; ++i) a(i, k) /= root;
+  }
+  return true;
+}
+
+/// Replaces `b` with the solution of the triangular system.
+template <class T>
+void substitute(Matrix<T> a, bool upper, bool unit, const Matrix<T>& b, Scratch<T>& scratch) {
+  const int64_t n = a.rows;
+  if (!a.is_tiny() && !a.is_column_major() && !a.transposed().is_column_major()) a = scratch.copy(a);
+  parallel_for(b.columns, std::min(n * n / 4, kGrain), [&](int64_t begin, int64_t end) {
+    if (!a.is_tiny()) return Lapack<T>::substitute(a, upper, unit, b.column_range(begin, end));
+    for (int64_t j = begin; j < end; ++j) {
+      for (int64_t step = 0; step < n; ++step) {
+        const int64_t i = upper ? n - 1 - step : step;
+        T rest = b(i, j);
+        for (int64_t k = upper ? i + 1 : 0; k < (upper ? n : i); ++k) rest -= a(i, k) * b(k, j);
+        b(i, j) = unit ? rest : rest / a(i, i);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+TensorList kernel(const Lu& p, std::span<Tensor> operands, ResultTypes&& results) {
+  return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
+    const Matrix<T> lu = m.result(0);
+    const Matrix<int64_t> order = m.template result<int64_t>(1);
+    int* swaps = m.scratch.integers(lu.rows);
+    lu.assign(m.operand(0));
+    factor_lu(lu, swaps);
+    for (int64_t k = 0; k < lu.rows; ++k) order(k) = k;
+    for (int64_t k = 0; k < lu.rows; ++k) {
+      std::swap(order(k), order(swaps[k]));
+      if (p.refuse_singular && lu(k, k) == 0) {
+        fail("the matrix is singular: column ", k, " depends on those before it. See linalg::lstsq and linalg::pinv.");
+      }
+    }
+  });
+}
+
+TensorList kernel(const Solve& p, std::span<Tensor> operands, ResultTypes&& results) {
+  return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
+    const Matrix<T> b = m.operand(1);
+    const Matrix<T> lu = m.operand(2);
+    const Matrix<int64_t> order = m.template operand<int64_t>(3);
+    const Matrix<T> x = m.result(0);
+    if (p.transposed) {
+      const Matrix<T> shuffled = m.scratch.copy(b);
+      substitute(lu.transposed(), /*upper=*/false, /*unit=*/false, shuffled, m.scratch);
+      substitute(lu.transposed(), /*upper=*/true, /*unit=*/true, shuffled, m.scratch);
+      for (int64_t j = 0; j < x.columns; ++j) {
+        for (int64_t i = 0; i < x.rows; ++i) x(order(i), j) = shuffled(i, j);
+      }
+    } else {
+      x.assign([&](int64_t i, int64_t j) { return b(order(i), j); });
+      substitute(lu, /*upper=*/false, /*unit=*/true, x, m.scratch);
+      substitute(lu, /*upper=*/true, /*unit=*/false, x, m.scratch);
+    }
+  });
+}
+
+TensorList kernel(const SolveTriangular& p, std::span<Tensor> operands, ResultTypes&& results) {
+  return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
+    m.result(0).assign(m.operand(1));
+    substitute(m.operand(0), p.upper, p.unit, m.result(0), m.scratch);
+  });
+}
+
+TensorList kernel(const Determinant& p, std::span<Tensor> operands, ResultTypes&& results) {
+  return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
+    const Matrix<T> lu = m.scratch.copy(m.operand(0));
+    int* swaps = m.scratch.integers(lu.rows);
+    factor_lu(lu, swaps);
+    // The exponent is kept apart, since a partial product can overflow when the whole does not.
+    double fraction = 1;
+    int64_t exponent = 0;
+    const auto tamed = [&](double x) {
+      if (!std::isfinite(x) || (std::abs(x) > 0x1p-500 && std::abs(x) < 0x1p500)) return x;
+      int shift = 0;
+      x = std::frexp(x, &shift);
+      exponent += shift;
+      return x;
+    };
+    for (int k = 0; k < lu.rows; ++k) fraction = tamed(fraction * tamed(swaps[k] == k ? lu(k, k) : -lu(k, k)));
+    if (p.log) {
+      m.result(0)(0) = fraction == 0 || std::isnan(fraction) ? std::abs(fraction) : std::copysign(1.0, fraction);
+      m.result(1)(0) = std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::log(2.0);
+    } else {
+      m.result(0)(0) = exponent == 0 ? fraction : std::scalbln(fraction, exponent);
+    }
+  });
+}
+
+TensorList kernel(const Cholesky& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
+  return map_matrices(operands, results, []<class T>(const Matrices<T>& m) {
+    const Matrix<T> a = m.operand(0);
+    const Matrix<T> factor = m.result(0);
+    factor.assign([&](int64_t i, int64_t j) { return i >= j ? a(i, j) : 0; });
+    if (!factor.is_finite()) fail("the matrix is not positive definite: it holds NaN or infinity.");
+    if (!factor_cholesky(factor)) fail("the matrix is not positive definite.");
+  });
+}
+
+}  // namespace lamina::internal::cpu

@@ -1,0 +1,44 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/factorizations.h>
+#include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/ops/factories.h>
+
+namespace lamina::linalg {
+
+using namespace internal;
+
+Tensor cholesky(const Tensor& a, bool upper) {
+  const Call call("linalg::cholesky");
+  return transposed_if(upper, apply_primitive(Cholesky{}, transposed_if(upper, as_square_matrices(a))));
+}
+
+QrResult qr(const Tensor& a, OneOf<kReduced, kComplete, kROnly> mode) {
+  const Call call("linalg::qr");
+  const TensorList factors = factorize(Qr{.complete = mode == kComplete}, as_matrices(a));
+  return {mode == kROnly ? zeros({0}, factors[1].dtype()) : factors[0], factors[1]};
+}
+
+EighResult eigh(const Tensor& a, OneOf<kLower, kUpper> uplo) {
+  const Call call("linalg::eigh");
+  const TensorList factors = factorize(Eigh{.vectors = true}, transposed_if(uplo == kUpper, as_square_matrices(a)));
+  return {factors[0], factors[1]};
+}
+
+Tensor eigvalsh(const Tensor& a, OneOf<kLower, kUpper> uplo) {
+  const Call call("linalg::eigvalsh");
+  return apply_primitive(Eigh{.vectors = false}, transposed_if(uplo == kUpper, as_square_matrices(a)));
+}
+
+SvdResult svd(const Tensor& a, bool full_matrices) {
+  const Call call("linalg::svd");
+  const TensorList factors = factorize(Svd{full_matrices ? Svd::kFull : Svd::kThin}, as_matrices(a));
+  return {factors[1], factors[0], transposed(factors[2])};
+}
+
+Tensor svdvals(const Tensor& a) {
+  const Call call("linalg::svdvals");
+  return apply_primitive(Svd{Svd::kAbsent}, as_matrices(a));
+}
+
+}  // namespace lamina::linalg

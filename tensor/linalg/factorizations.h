@@ -1,0 +1,45 @@
+#pragma once
+
+#include <lamina/tensor/core/fields.h>
+#include <lamina/tensor/core/modes.h>
+#include <lamina/tensor/core/tensor.h>
+
+// Factorisations of the matrices in the last two dims. docs/linalg.md says where their derivatives exist.
+namespace lamina::linalg {
+
+/// The lower triangular L with a = L Lᵀ, from the lower triangle of `a`; with `upper`, Lᵀ from the upper one. A matrix
+/// that is not positive definite is an error.
+Tensor cholesky(const Tensor& a, bool upper = false);
+
+struct QrResult {
+  Tensor q;
+  Tensor r;
+  LAMINA_FIELDS(q, r);
+};
+
+/// a = q r, where `q` has orthonormal columns and `r` is upper triangular. With `kComplete`, `q` is square, and with
+/// `kROnly` it is empty.
+QrResult qr(const Tensor& a, OneOf<kReduced, kComplete, kROnly> mode = kReduced);
+
+struct EighResult {
+  Tensor eigenvalues;   ///< Ascending.
+  Tensor eigenvectors;  ///< As columns, with arbitrary signs.
+  LAMINA_FIELDS(eigenvalues, eigenvectors);
+};
+
+/// The eigendecomposition of the symmetric matrix that one triangle of `a` gives.
+EighResult eigh(const Tensor& a, OneOf<kLower, kUpper> uplo = kLower);
+Tensor eigvalsh(const Tensor& a, OneOf<kLower, kUpper> uplo = kLower);
+
+struct SvdResult {
+  Tensor u;
+  Tensor s;  ///< Descending.
+  Tensor vh;
+  LAMINA_FIELDS(u, s, vh);
+};
+
+/// a = u diag(s) vh. With `full_matrices`, `u` and `vh` are completed to squares.
+SvdResult svd(const Tensor& a, bool full_matrices = true);
+Tensor svdvals(const Tensor& a);
+
+}  // namespace lamina::linalg

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/primitives/primitive.h>
+
+// What the operations of linear algebra and their derivative rules share. A matrix is the last two dims of a tensor.
+namespace lamina::internal {
+
+void check_square(const Tensor& a);
+
+/// `a` in a floating dtype. It must have at least two dims, or be square.
+Tensor as_matrices(const Tensor& a);
+Tensor as_square_matrices(const Tensor& a);
+
+/// The dims before the matrix.
+Shape batch_shape(const Tensor& a);
+
+/// The gap between 1 and the next number of a floating dtype.
+double epsilon_of(DType dtype);
+
+/// `x` with leading dims of size 1, so that it has at least `rank`.
+Tensor with_rank(const Tensor& x, int rank);
+
+Tensor transposed(const Tensor& a);
+Tensor transposed_if(bool condition, const Tensor& a);
+Tensor symmetric_part(const Tensor& a);
+Tensor skew_part(const Tensor& a);
+Tensor main_diagonal(const Tensor& a);
+
+/// Vectors as matrices of one row or one column, which scale the columns or the rows of another.
+Tensor as_row(const Tensor& x);
+Tensor as_column(const Tensor& x);
+
+/// The largest |x| along `dims`, which are kept with size 1. It is 0 where there are no elements.
+Tensor largest_size(const Tensor& x, const Dims& dims);
+
+/// The results of a primitive that takes one operand.
+TensorList factorize(Primitive primitive, Tensor a);
+
+/// The inverse of square matrices. A singular one is an error if `refuse_singular`, and gives inf or NaN if not.
+Tensor inverse(const Tensor& a, bool refuse_singular);
+
+/// `x`, with NaN for its derivative where `mask` holds.
+Tensor nondifferentiable_where(const Tensor& mask, const Tensor& x);
+
+}  // namespace lamina::internal

@@ -1,0 +1,79 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/factorizations.h>
+#include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/linalg/norms.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+
+#include <cmath>
+
+namespace lamina::linalg {
+
+using namespace internal;
+
+namespace {
+
+/// `x` to the power `exponent`, with derivative 0 at 0, where it would otherwise be infinite.
+Tensor power_flat_at_zero(const Tensor& x, double exponent) {
+  const Tensor zero = eq(x, 0);
+  const Tensor safe = where(zero, 1, x);
+  return where(zero, std::pow(0.0, exponent), exponent == 0.5 ? sqrt(safe) : pow(safe, exponent));
+}
+
+/// The largest of the non-negative `x` along `dims` if `ord` is positive, and the smallest if not.
+Tensor extreme(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
+  return ord > 0 ? amax(x, dims, keepdim) : amin(x, dims, keepdim);
+}
+
+/// `norm` of the matrices along `dims`, which it gets as the last two.
+template <class Norm>
+Tensor along_matrix_dims(const Tensor& a, const Dims& dims, bool keepdim, const Norm& norm) {
+  const Call call("linalg::matrix_norm");
+  const Tensor matrices = as_matrices(a);
+  const Dims resolved = resolve_dims(dims, a.dim());
+  if (resolved.size() != 2) fail("needs two dims, but got ", resolved, ".");
+  return reshape(norm(movedim(matrices, resolved, {-2, -1})), reduced_shape(a.shape(), resolved, keepdim));
+}
+
+}  // namespace
+
+Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
+  const Call call("linalg::vector_norm");
+  if (std::isnan(ord)) fail("ord must be a number, but is NaN.");
+  const Tensor values = floating(x);
+  if (ord == 2) return power_flat_at_zero(sum(square(values), dims, keepdim), 0.5);
+  if (ord == 1) return sum(abs(values), dims, keepdim);
+  if (ord == 0) return sum(ne(values, 0).to(values.dtype()), dims, keepdim);
+  const Tensor sizes = abs(values);
+  if (std::isinf(ord)) return extreme(sizes, ord, dims, keepdim);
+
+  // High powers soon leave the dtype's range, so the element that dominates is scaled to 1.
+  const Tensor constant = detach(sizes);
+  const Tensor dominant = ord > 0 ? largest_size(constant, dims) : amin(constant, dims, /*keepdim=*/true);
+  const Tensor scale = where(logical_and(dominant > 0, isfinite(dominant)), dominant, 1);
+  const Tensor terms = ord > 1 ? pow(sizes / scale, ord) : power_flat_at_zero(sizes / scale, ord);
+  const Tensor root = power_flat_at_zero(sum(terms, dims, keepdim), 1 / ord);
+  return root * reshape(scale, root.shape());
+}
+
+Tensor matrix_norm(const Tensor& a, OneOf<kFro, kNuc> ord, const Dims& dims, bool keepdim) {
+  return along_matrix_dims(a, dims, keepdim, [&](const Tensor& matrices) {
+    return ord == kFro ? vector_norm(matrices, 2, {-2, -1}) : sum(svdvals(matrices), -1);
+  });
+}
+
+Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims, bool keepdim) {
+  return along_matrix_dims(a, dims, keepdim, [&](const Tensor& matrices) {
+    const double kind = std::abs(ord);
+    if (kind != 1 && kind != 2 && !std::isinf(kind)) {
+      fail("ord must be kFro, kNuc, or plus or minus 1, 2 or infinity, but is ", ord, ".");
+    }
+    const Tensor candidates = kind == 2 ? svdvals(matrices) : sum(abs(matrices), kind == 1 ? -2 : -1);
+    return ord > 0 && candidates.size(-1) == 0 ? sum(candidates, -1) : extreme(candidates, ord, -1, /*keepdim=*/false);
+  });
+}
+
+}  // namespace lamina::linalg

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <lamina/tensor/core/modes.h>
+#include <lamina/tensor/core/tensor.h>
+
+// Norms. Integers give float32. Where a norm is 0, so is its derivative.
+namespace lamina::linalg {
+
+/// (Σ |x|^ord)^(1 / ord) over `dims`. An infinite `ord` gives the largest or smallest |x|, and 0 counts the non-zeros.
+Tensor vector_norm(const Tensor& x, double ord = 2, const Dims& dims = kAllDims, bool keepdim = false);
+
+/// The Frobenius norm, or with `kNuc` the sum of the singular values, of matrices whose rows and columns are `dims`.
+Tensor matrix_norm(const Tensor& a, OneOf<kFro, kNuc> ord = kFro, const Dims& dims = {-2, -1}, bool keepdim = false);
+
+/// The largest column sum of |a| for `ord` 1, singular value for 2, and row sum for infinity. Their negatives give the
+/// smallest.
+Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims = {-2, -1}, bool keepdim = false);
+
+}  // namespace lamina::linalg

@@ -1,0 +1,110 @@
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/factorizations.h>
+#include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/linalg/solve.h>
+#include <lamina/tensor/ops/contraction.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+/// The sides of a x = b or of x a = b, as matrices of one rank and dtype. The latter is held as aᵀ xᵀ = bᵀ, except
+/// that `a` is left as it is.
+struct System {
+  System(const Tensor& matrix, const Tensor& sides, bool left, bool allow_vectors)
+      : left(left),
+        vectors(allow_vectors && left && matrix.dim() >= 2 &&
+                (sides.dim() == 1 || sides.shape() == without_dim(matrix.shape(), matrix.dim() - 1))) {
+    const DType dtype = floating(promote_types(matrix.dtype(), sides.dtype()));
+    a = as_matrices(matrix.to(dtype));
+    b = vectors ? as_column(sides.to(dtype)) : sides.to(dtype);
+    const int shared = left ? -2 : -1;
+    if (b.dim() < 2 || b.size(shared) != a.size(shared)) {
+      fail("cannot solve ", left ? "a x = b" : "x a = b", " when a has shape ", matrix.shape(), " and b has shape ",
+           sides.shape(), ".");
+    }
+    const int rank = rank_of(broadcast_shapes(batch_shape(a), batch_shape(b))) + 2;
+    a = with_rank(a, rank);
+    b = with_rank(transposed_if(!left, b), rank);
+  }
+
+  /// `x` in the form that the caller's `b` had.
+  Tensor restored(const Tensor& x) const { return vectors ? squeeze(x, -1) : transposed_if(!left, x); }
+
+  bool left;
+  bool vectors;
+  Tensor a;
+  Tensor b;
+};
+
+/// Which of the singular values `s` of `a` count as non-zero.
+Tensor significant(const Tensor& a, const Tensor& s, const linalg::PinvOptions& options) {
+  const double atol = options.atol.value_or(0);
+  const double rounding = epsilon_of(a.dtype()) * static_cast<double>(std::max(a.size(-2), a.size(-1)));
+  const double rtol = options.rtol.value_or(atol > 0 ? 0 : rounding);
+  if (!(atol >= 0 && rtol >= 0)) fail("tolerances must not be negative, but got ", atol, " and ", rtol, ".");
+  return s > maximum(largest_size(s, -1) * rtol, atol);
+}
+
+Tensor pseudo_inverse(const Tensor& a, const linalg::SvdResult& factors, const Tensor& kept) {
+  const Tensor scaled = detach(factors.u) * as_row(where(kept, 1 / detach(factors.s), 0));
+  return apply_primitive(PseudoInverse{}, a, transposed(matmul(scaled, detach(factors.vh))));
+}
+
+}  // namespace
+
+Tensor linalg::solve(const Tensor& a, const Tensor& b, bool left) {
+  const Call call("linalg::solve");
+  check_square(a);
+  const System system(a, b, left, /*allow_vectors=*/true);
+  const TensorList lu = factorize(Lu{.refuse_singular = true}, system.a);
+  return system.restored(apply_primitive(Solve{.transposed = !left}, system.a, system.b, lu[0], lu[1]));
+}
+
+Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, const SolveTriangularOptions& options) {
+  const Call call("linalg::solve_triangular");
+  check_square(a);
+  const System system(a, b, options.left, /*allow_vectors=*/false);
+  const SolveTriangular substitution{.upper = options.upper == options.left, .unit = options.unitriangular};
+  return system.restored(apply_primitive(substitution, transposed_if(!options.left, system.a), system.b));
+}
+
+Tensor linalg::inv(const Tensor& a) {
+  const Call call("linalg::inv");
+  return inverse(as_square_matrices(a), /*refuse_singular=*/true);
+}
+
+Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
+  const Call call("linalg::pinv");
+  const Tensor matrices = as_matrices(a);
+  const SvdResult factors = svd(detach(matrices), /*full_matrices=*/false);
+  return pseudo_inverse(matrices, factors, significant(matrices, factors.s, options));
+}
+
+linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond) {
+  const Call call("linalg::lstsq");
+  const System system(a, b, /*left=*/true, /*allow_vectors=*/true);
+  const Tensor matrices = a.to(system.a.dtype());
+  const SvdResult factors = svd(matrices, /*full_matrices=*/false);
+  const Tensor kept = significant(matrices, detach(factors.s), {.rtol = rcond});
+  const Tensor x = matmul(pseudo_inverse(matrices, factors, kept), system.b);
+  const Tensor residuals = sum(square(matmul(matrices, x) - system.b), -2);
+  return {system.restored(x), residuals, sum(kept, -1), factors.s};
+}
+
+Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
+  const Call call("cholesky_solve");
+  check_square(factor);
+  const Tensor lower = transposed_if(upper, factor);
+  return linalg::solve_triangular(transposed(lower), linalg::solve_triangular(lower, b, {.upper = false}),
+                                  {.upper = true});
+}
+
+}  // namespace lamina

@@ -1,0 +1,161 @@
+// Derivatives of linear algebra where textbook formulas divide by zero: singular matrices and repeated eigenvalues.
+#include <cmath>
+#include <functional>
+
+#include "support/checks.h"
+#include "support/sampler.h"
+
+namespace lamina::test {
+namespace {
+
+using namespace linalg;
+
+using Function = std::function<Tensor(const Tensor&)>;
+
+Tensor mt(const Tensor& a) { return transpose(a, -2, -1); }
+Tensor identity(int64_t size) { return eye(size, kFloat64); }
+
+/// The derivative of `order` at `x`, for each way to pick a mode at each order.
+std::vector<Tensor> in_all_modes(const Function& f, int order, const Tensor& x) {
+  if (order == 0) return {f(x)};
+  std::vector<Tensor> all = in_all_modes(jacrev(f), order - 1, x);
+  for (const Tensor& more : in_all_modes(jacfwd(f), order - 1, x)) all.push_back(more);
+  return all;
+}
+
+void expect_derivative(const Function& f, int order, const Tensor& x, const Tensor& expected,
+                       double tolerance = 1e-11) {
+  for (const Tensor& actual : in_all_modes(f, order, x)) {
+    EXPECT_TRUE(near(values_of(actual), values_of(expected), tolerance)) << "at order " << order;
+  }
+}
+
+void expect_same_derivatives(const Function& f, const Function& reference, int orders, const Tensor& x,
+                             double tolerance = 1e-11) {
+  Function derivative = reference;
+  for (int order = 1; order <= orders; ++order) {
+    derivative = jacfwd(derivative);
+    expect_derivative(f, order, x, derivative(x), tolerance);
+  }
+}
+
+void expect_derivative_or_nan(const Function& f, int order, double expected) {
+  for (const Tensor& derivative : in_all_modes(f, order, tensor(0.0))) {
+    const double actual = derivative.item<double>();
+    EXPECT_TRUE(std::isnan(actual) || std::abs(actual - expected) < 1e-9) << actual << " instead of " << expected;
+  }
+}
+
+Tensor rotation(int64_t size) { return qr(Sampler("rotation").uniform({size, size})).q; }
+Tensor with_eigenvalues(const Tensor& values) {
+  const Tensor q = rotation(values.size(0));
+  return matmul(q * values, mt(q));
+}
+
+Tensor by_eigh(const Tensor& a, const Function& f) {
+  const auto [values, vectors] = eigh(a);
+  return matmul(vectors * f(values), mt(vectors));
+}
+
+const Tensor kSwap = tensor({{0.0, 1}, {1, 0}});
+
+TEST(Determinant, HessianAtTheIdentity) {
+  expect_derivative(det, 2, identity(2), tensor({{0.0, 0, 0, 1}, {0, 0, -1, 0}, {0, -1, 0, 0}, {1, 0, 0, 0}}));
+}
+
+TEST(Determinant, GradientAtASingularMatrix) {
+  expect_derivative(det, 1, tensor({{1.0, 2}, {2, 4}}), tensor({{4.0, -2}, {-2, 1}}));
+}
+
+TEST(Determinant, HigherDerivativesAtEveryRankMatchTheTripleProduct) {
+  const auto triple_product = [](const Tensor& a) { return dot(a[0], cross(a[1], a[2])); };
+  Sampler sampler("ranks");
+  for (const int rank : {0, 1, 2, 3}) {
+    const Tensor a = matmul(round(2 * sampler.uniform({3, rank})), round(2 * sampler.uniform({rank, 3})));
+    expect_same_derivatives(det, triple_product, 3, a);
+  }
+}
+
+TEST(Determinant, SecondDerivativeOfItsLogarithm) {
+  const auto shifted = [](const Tensor& t) { return tensor({{2.0, 1}, {1, 3}}) + t * identity(2); };
+  expect_derivative([&](const Tensor& t) { return log(det(shifted(t))); }, 2, tensor(0.0), tensor(-0.6));
+  expect_derivative([&](const Tensor& t) { return slogdet(shifted(t)).logabsdet; }, 2, tensor(0.0), tensor(-0.6));
+}
+
+TEST(RepeatedEigenvalues, DoNoHarmIfTheResultDoesNotUseThem) {
+  const Tensor coupling = tensor({{0.0, 0, 1}, {0, 0, 0}, {1, 0, 0}});
+  for (const Tensor& q : {identity(3), rotation(3)}) {
+    const auto matrix = [&](const Tensor& t) {
+      return matmul(matmul(q, diag(tensor({1.0, 1, 3})) + t * coupling), mt(q));
+    };
+    const auto product = [&](const Tensor& top) { return dot(top, select(q, 1, 0)) * dot(top, select(q, 1, 2)); };
+    const auto by_eigenvector = [&](const Tensor& t) { return product(select(eigh(matrix(t)).eigenvectors, 1, 2)); };
+    expect_derivative(by_eigenvector, 1, tensor(0.0), tensor(0.5));
+    expect_derivative([&](const Tensor& t) { return product(svd(matrix(t)).vh[0]); }, 1, tensor(0.0), tensor(0.5));
+    expect_derivative_or_nan([&](const Tensor& t) { return eigvalsh(matrix(t))[2]; }, 2, 1);
+  }
+}
+
+TEST(RepeatedEigenvalues, GiveTheRightNumberOrNan) {
+  for (const Tensor& unit : {identity(2), with_eigenvalues(ones({2}, kFloat64))}) {
+    expect_derivative_or_nan([&](const Tensor& t) { return by_eigh(4 * unit + t * kSwap, sqrt)[0][1]; }, 1, 0.25);
+    expect_derivative_or_nan([&](const Tensor& t) { return by_eigh(unit + t * kSwap, log)[0][1]; }, 1, 1);
+    expect_derivative_or_nan([&](const Tensor& t) { return sum(square(eigvalsh(unit + t * kSwap) - 1)); }, 2, 4);
+    expect_derivative_or_nan([&](const Tensor& t) { return sum(square(svdvals(unit + t * kSwap) - 1)); }, 2, 4);
+  }
+}
+
+TEST(RepeatedEigenvalues, LeaveTheGradientsOfSymmetricFunctionsAndOfPinv) {
+  expect_derivative([](const Tensor& a) { return sum(square(eigvalsh(a))); }, 1, identity(3), 2 * identity(3));
+  expect_derivative([](const Tensor& a) { return matrix_norm(a, kNuc); }, 1, identity(3), identity(3));
+  expect_same_derivatives([](const Tensor& a) { return pinv(a); }, inv, 2, identity(2));
+}
+
+TEST(CompletedBases, HaveNoDerivative) {
+  const Tensor a = Sampler("tall").uniform({4, 2});
+  const Function by_qr = [&](const Tensor& t) { return qr(a + t, kComplete).q[0][3]; };
+  const Function by_svd = [&](const Tensor& t) { return svd(a + t).u[0][3]; };
+  for (const Function& f : {by_qr, by_svd}) expect_derivative(f, 1, tensor(0.0), tensor(std::nan("")));
+}
+
+TEST(MatrixFunction, SquareRootAtAMultipleOfTheIdentity) {
+  const auto root = [](const Tensor& t) { return matrix_function(4 * identity(2) + t * kSwap, sqrt)[0][1]; };
+  expect_derivative(root, 1, tensor(0.0), tensor(0.25));
+  expect_derivative(root, 3, tensor(0.0), tensor(3.0 / 256));
+}
+
+TEST(MatrixFunction, MatchesMatrixExpAtEveryGap) {
+  const Tensor direction = Sampler("direction").uniform({3, 3}, kFloat64, -0.5, 0.5);
+  for (const double gap : {0.0, 1e-14, 1e-9, 1e-6, 1e-4, 1e-3, 1e-2, 1.0}) {
+    for (const Tensor& values : {tensor({1.0, 1 + gap, 2.0}), tensor({0.0, gap, 3 * gap})}) {
+      SCOPED_TRACE(to_string(values));
+      const auto moved = [&](const Tensor& t) { return with_eigenvalues(values) + t * (direction + mt(direction)); };
+      expect_same_derivatives([&](const Tensor& t) { return matrix_function(moved(t), exp); },
+                              [&](const Tensor& t) { return matrix_exp(moved(t)); }, 3, tensor(0.0), 1e-6);
+    }
+  }
+}
+
+TEST(MatrixFunction, DifferentiatesWhatItsFunctionCaptures) {
+  const auto moved = [](const Tensor& p) { return diag(tensor({2.0, 2, 5})) + p[0] * ones({3, 3}, kFloat64); };
+  const auto spectral = [&](const Tensor& p) {
+    return matrix_function(moved(p), [&](const Tensor& w) { return p[1] * exp(p[2] * w); });
+  };
+  const auto reference = [&](const Tensor& p) { return p[1] * matrix_exp(p[2] * moved(p)); };
+  for (const double factor : {0.0, 1.0}) expect_same_derivatives(spectral, reference, 2, tensor({0.0, factor, 0.5}));
+}
+
+TEST(MatrixFunction, SeesAKinkBetweenEigenvalues) {
+  const auto projected = [](const Tensor& t) { return matrix_function(diag(tensor({-1e-6, 3e-6})) + t * kSwap, relu); };
+  expect_derivative(projected, 1, tensor(0.0), 0.75 * kSwap);
+}
+
+TEST(MatrixFunction, KeepsItsValueWhereItHasNoDerivative) {
+  const auto [value, gradient] =
+      value_and_grad([](const Tensor& a) { return sum(matrix_function(a, sqrt)); })(diag(tensor({0.0, 4})));
+  EXPECT_TRUE(holds(value, {}, {2}));
+  EXPECT_TRUE(any(isnan(gradient)).item<bool>());
+}
+
+}  // namespace
+}  // namespace lamina::test
