@@ -18,7 +18,7 @@ Tensor chain(const Tensor& x) {
 }
 
 template <class F>
-void add_nesting(const std::string& name, F f, const Shape& shape) {
+void add_nesting(const std::string& name, const F& f, const Shape& shape) {
   const auto body = [f, shape](benchmark::State& state) {
     const Tensor x = ones(shape);
     while (state.KeepRunningBatch(kOperations)) benchmark::DoNotOptimize(f(x));

@@ -144,6 +144,11 @@ constexpr std::string_view field_name(const char* names, size_t index) {
   return {names, length};
 }
 
+template <class T>
+inline constexpr size_t kElementCount = 1;
+template <class T, size_t N>
+inline constexpr size_t kElementCount<T[N]> = N * kElementCount<T>;
+
 template <Struct T>
 consteval bool lists_every_member() {
   return []<class... Field>(Types<Field&...>) {
@@ -154,7 +159,7 @@ consteval bool lists_every_member() {
     }
     // A built-in array takes an initialiser for each element. The size catches members of a base, which take one in
     // all.
-    constexpr size_t kInitializers = ((sizeof(Field) / sizeof(std::remove_all_extents_t<Field>)) + ... + 0);
+    constexpr size_t kInitializers = (kElementCount<Field> + ... + 0);
     constexpr size_t kPaddedSize = (((sizeof(Field) + alignof(T) - 1) / alignof(T) * alignof(T)) + ... + 0);
     return !std::is_aggregate_v<T> || (!kInitializable<T, AnyMember, kInitializers + 1> && sizeof(T) <= kPaddedSize);
   }(child_types<T>());

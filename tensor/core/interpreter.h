@@ -40,7 +40,7 @@ class Interpreter : public Counted {
  private:
   static inline constinit thread_local Interpreter* innermost_ = nullptr;
 
-  std::atomic<const void*> stack_ = nullptr;
+  std::atomic<Interpreter* const*> stack_ = nullptr;
   Interpreter* parent_ = nullptr;
   int level_ = 0;
 };
@@ -61,8 +61,9 @@ class Wrapper : public TensorImpl {
   virtual std::string describe() const = 0;
 
   /// Gives up `x`, a wrapper, for its value. If nobody else holds `x`, the value's memory stays reusable.
-  static Tensor peel(Tensor x) {
-    auto& wrapper = static_cast<Wrapper&>(TensorAccess::impl(x));
+  static Tensor peel(Tensor&& x) {
+    const Tensor owner = std::move(x);
+    auto& wrapper = static_cast<Wrapper&>(TensorAccess::impl(owner));
     if (wrapper.unique()) return std::move(wrapper.value_);
     return wrapper.value_;
   }

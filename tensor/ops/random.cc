@@ -32,7 +32,7 @@ Tensor next_key(const char* name) {
   return next_random_key(Interpreter::innermost());
 }
 
-const Tensor& checked_key(const Tensor& key) {
+Tensor checked_key(const Tensor& key) {
   if (key.dtype() != kInt64 || key.dim() != 0) {
     fail("a key is a 0-d int64 tensor from random_key or split_key, but got ", key.dtype(), " of shape ", key.shape(),
          ".");

@@ -73,17 +73,16 @@ Tensor flip(const Tensor& x, const Dims& dims) {
   return result;
 }
 
-Tensor roll(const Tensor& x, const Shape& shifts, const std::optional<Dims>& dims) {
+Tensor roll(const Tensor& x, const Shape& shifts, const Dims& dims) {
   const Call call("roll");
-  if (!dims) return reshape(roll(flatten(x), shifts, 0), x.shape());
-  const Dims along = dims->is_all() ? dim_range(0, x.dim()) : *dims;
-  if (shifts.size() != along.size()) fail("needs a shift for each of dims ", along, ", but got ", shifts, ".");
+  if (dims.is_all()) return reshape(roll(flatten(x), shifts, 0), x.shape());
+  if (shifts.size() != dims.size()) fail("needs a shift for each of dims ", dims, ", but got ", shifts, ".");
   Tensor result = x;
-  for (size_t i = 0; i < along.size(); ++i) {
-    const int64_t size = x.size(along[i]);
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const int64_t size = x.size(dims[i]);
     const int64_t shift = size == 0 ? 0 : (shifts[i] % size + size) % size;
     if (shift == 0) continue;
-    result = cat({narrow(result, along[i], size - shift, shift), narrow(result, along[i], 0, size - shift)}, along[i]);
+    result = cat({narrow(result, dims[i], size - shift, shift), narrow(result, dims[i], 0, size - shift)}, dims[i]);
   }
   return result;
 }

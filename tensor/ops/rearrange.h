@@ -22,8 +22,8 @@ std::vector<Tensor> unbind(const Tensor& x, int dim = 0);
 /// Reverses the order along each of `dims`.
 Tensor flip(const Tensor& x, const Dims& dims);
 
-/// Rotates by `shifts[i]` places along `dims[i]`, or without dims as one flat list.
-Tensor roll(const Tensor& x, const Shape& shifts, const std::optional<Dims>& dims = {});
+/// Rotates by `shifts[i]` places along `dims[i]`, or with `kAllDims` as one flat list.
+Tensor roll(const Tensor& x, const Shape& shifts, const Dims& dims = kAllDims);
 
 /// Copies of all of `x` side by side, `repeats[i]` along dim `i`. There can be more entries than dims.
 Tensor repeat(const Tensor& x, const Shape& repeats);

@@ -59,7 +59,7 @@ const Rows kRows = {
     {"split", OP(split(x[0], {1, 0, 2})), {real({3, 2})}},
     {"chunk", OP(chunk(x[0], 2, -1)), {real({2, 3})}},
     {"unbind", OP(unbind(x[0], 1)), {real({2, 3})}},
-    {"roll", OP(roll(x[0], {1, -4}, Dims{0, 1})), {real({2, 3})}},
+    {"roll", OP(roll(x[0], {1, -4}, {0, 1})), {real({2, 3})}},
     {"roll", OP(roll(x[0], 2)), {real({2, 3})}},
     {"repeat", OP(repeat(x[0], {2, 1, 2})), {real({2, 2})}},
     {"repeat_interleave", OP(repeat_interleave(x[0], 2, 0)), {real({2, 3})}},

@@ -27,7 +27,7 @@ void add_shape_schemas(Registry& registry) {
   LAMINA_SCHEMA(chunk, "input, chunks, dim");
   LAMINA_SCHEMA(unbind, "input, dim");
   LAMINA_SCHEMA(flip, "input, dims");
-  LAMINA_SCHEMA(roll, "input, shifts, dims");
+  LAMINA_SCHEMA(roll, "input, shifts, dims=None");
   LAMINA_SCHEMA(repeat, "input, repeats");
   LAMINA_SCHEMA(repeat_interleave, "input, repeats, dim");
   LAMINA_SCHEMA(unfold, "input, dimension, size, step");
