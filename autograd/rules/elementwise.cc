@@ -1,6 +1,7 @@
 // An elementwise function's Jacobian is diagonal, so one partial derivative serves both modes: `t` is the tangent or
 // the cotangent, and `y` the result. Where the derivative is not defined, the value is PyTorch's.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
@@ -154,8 +155,10 @@ void vjp_rule(const Unary& p, BackwardStep& step) {
 }
 
 TensorList jvp_rule(const Binary& p, const ForwardStep& step) {
-  if (p.function == Binary::kSub && step.tangents[0].defined() && step.tangents[1].defined()) {
-    return std::move(step.tangents[0]) - std::move(step.tangents[1]);
+  if (Tensor& da = step.tangents[0], &db = step.tangents[1]; da.defined() && db.defined()) {
+    if (p.function == Binary::kSub) return std::move(da) - std::move(db);
+    if (p.function == Binary::kMul)
+      return apply_primitive(ProductSum{}, std::move(da), step.operands[1], step.operands[0], std::move(db));
   }
   Tensor total;
   for (const int i : {0, 1}) {
@@ -200,6 +203,23 @@ Reads vjp_reads(const Where& /*p*/, int /*operand*/) { return reads_operand(0); 
 
 void vjp_rule(const Where& /*p*/, BackwardStep& step) {
   pull_back_pair(step, 1, [&](bool first, Tensor t) { return partial(step.operand(0), first, std::move(t)); });
+}
+
+// Each operand multiplies its partner, whose number differs in the last bit.
+TensorList jvp_rule(const ProductSum& /*p*/, const ForwardStep& step) {
+  Tensor total;
+  for (int i = 0; i < 4; ++i) {
+    if (step.tangents[i].defined()) total = add_tangents(std::move(total), step.tangents[i] * step.operands[i ^ 1]);
+  }
+  return with_result_shape(total, step);
+}
+
+Reads vjp_reads(const ProductSum& /*p*/, int operand) { return reads_operand(operand ^ 1); }
+
+void vjp_rule(const ProductSum& /*p*/, BackwardStep& step) {
+  for (int i = 0; i < 4; ++i) {
+    if (step.wants(i)) step.gradient(i).add(sum_to(step.cotangent() * step.operand(i ^ 1), step.shape(i)));
+  }
 }
 
 TensorList jvp_rule(const Cast& p, const ForwardStep& step) { return step.tangents[0].to(p.dtype); }

@@ -58,6 +58,7 @@ void Batch::add_batch_dim(int operand) {
 TensorList batch_rule(const Unary& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Binary& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Where& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const ProductSum& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Cast& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Detach& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Require& p, Batch& batch) { return elementwise(p, batch); }

@@ -140,7 +140,7 @@ Tensor multiply(Factor a, Factor b, const Roles& roles, const Dims& labels, cons
   out = uninitialized(result.shape, packed_strides(result.shape, order), result.dtype);
   gemm.c = {dense(out).bytes(), gemm.n, 1};
   const auto bytes = static_cast<int64_t>(element_size(result.dtype));
-  gemm.beyond_cache = out.numel() * bytes > (int64_t{4} << 20);
+  gemm.result_bytes = out.numel() * bytes;
 
   Loop batch;
   for (const int label : roles.batch) {

@@ -43,6 +43,10 @@ TensorList kernel(const Where& /*p*/, std::span<Tensor> operands, ResultTypes&& 
   return map(where_kernel(operands[1].dtype()), operands, std::move(results[0]));
 }
 
+TensorList kernel(const ProductSum& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
+  return map(product_sum_kernel(operands[0].dtype()), operands, std::move(results[0]));
+}
+
 TensorList kernel(const Cast& p, std::span<Tensor> operands, ResultTypes&& results) {
   return map(cast_kernel(operands[0].dtype(), p.dtype), operands, std::move(results[0]));
 }

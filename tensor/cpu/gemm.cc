@@ -180,19 +180,48 @@ template <class T>
 void outer_product(const Gemm& g) {
   const Tag<T> d;
   // Copied, since the compiler has to assume that a vector store could change them.
-  const auto [m, n, k, a, b_view, c_view, beyond_cache] = g;
+  const auto [m, n, k, a, b_view, c_view, result_bytes] = g;
   const T* b = b_view.template at<T>(0, 0);
   const int64_t whole = n / kLanes<T> * kLanes<T>;
   const Vec<T> b_tail = load_first(b + whole, n - whole);
+  const bool beyond_l2 = result_bytes > (4 << 20);
   for (int64_t row = 0; row < m; ++row) {
     const Vec<T> factor = hn::Set(d, *a.template at<T>(row, 0));
     T* c = c_view.template at<T>(row, 0);
     for (int64_t i = 0; i < whole; i += kLanes<T>) {
-      if (beyond_cache) __builtin_prefetch(c + i + 1024, 1);
+      if (beyond_l2) __builtin_prefetch(c + i + 1024, 1);
       hn::StoreU(hn::Mul(factor, hn::LoadU(d, b + i)), d, c + i);
     }
     if (whole < n) store_first(hn::Mul(factor, b_tail), c + whole, n - whole);
   }
+}
+
+/// The same with stores that bypass the caches, and so do not first read what they overwrite. They need alignment.
+template <class T>
+void streamed_outer_product(const Gemm& g) {
+  const Tag<T> d;
+  const T* b = g.b.at<T>(0, 0);
+  const int64_t n = g.n;
+  for (int64_t row = 0; row < g.m; ++row) {
+    const T factor = *g.a.at<T>(row, 0);
+    T* c = g.c.at<T>(row, 0);
+    int64_t i = 0;
+    for (; i < n && reinterpret_cast<uintptr_t>(c + i) % sizeof(Vec<T>) != 0; ++i) c[i] = factor * b[i];
+    for (; i + kLanes<T> <= n; i += kLanes<T>) hn::Stream(hn::Mul(hn::Set(d, factor), hn::LoadU(d, b + i)), d, c + i);
+    for (; i < n; ++i) c[i] = factor * b[i];
+  }
+  hwy::FlushStream();
+}
+
+/// Streaming pays once a result outgrows the caches, if rows are long or whole cache lines, but not on Skylake servers:
+/// there it writes 11 GB/s, against 17 for ordinary stores with prefetching.
+bool should_stream(const Gemm& g, DType dtype) {
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake") || __builtin_cpu_is("cooperlake"))
+    return false;
+#endif
+  const int64_t row_bytes = g.n * static_cast<int64_t>(element_size(dtype));
+  return kLanes<float> > 1 && g.result_bytes > (32 << 20) && (row_bytes % 64 == 0 || row_bytes > 2048);
 }
 
 template <class T>
@@ -210,7 +239,8 @@ void plain_product(const Gemm& g) {
 GemmKernel find_gemm(const Gemm& g, DType dtype) {
   return with_type(dtype, [&]<class T>() -> GemmKernel {
     if constexpr (std::floating_point<T>) {
-      if (g.k == 1 && g.b.column_stride == 1) return outer_product<T>;
+      if (g.k == 1 && g.b.column_stride == 1)
+        return should_stream(g, dtype) ? streamed_outer_product<T> : outer_product<T>;
       const bool along_k = g.a.column_stride == 1 && g.b.row_stride == 1;
       return along_k && g.k >= 16 && std::min(g.m, g.n) <= 4 ? dot_products<T> : tiled_product<T>;
     } else {

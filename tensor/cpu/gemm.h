@@ -24,8 +24,8 @@ struct MatrixView {
 struct Gemm {
   int64_t m, n, k;
   MatrixView a, b, c;
-  /// Whether c is part of a result too large for the CPU's caches.
-  bool beyond_cache = false;
+  /// The size of the whole result that c is part of, which says whether it can stay in the CPU's caches.
+  int64_t result_bytes = 0;
 };
 
 /// Runs one product on the calling thread.

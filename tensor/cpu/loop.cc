@@ -6,8 +6,8 @@ namespace lamina::internal::cpu {
 namespace {
 
 /// Negative if the dim with steps `a` lies inside the one with `b`, positive if outside, and 0 if no operand says.
-int compare_steps(const Loop::Steps& a, const Loop::Steps& b) {
-  for (int i = 0; i < Loop::kMaxOperands; ++i) {
+int compare_steps(const Loop::Steps& a, const Loop::Steps& b, int first_operand) {
+  for (int i = first_operand; i < Loop::kMaxOperands; ++i) {
     if (a[i] != 0 && b[i] != 0 && std::abs(a[i]) != std::abs(b[i])) return std::abs(a[i]) < std::abs(b[i]) ? -1 : 1;
   }
   return 0;
@@ -43,14 +43,23 @@ void Walk::set(int index, const DenseTensor& x) {
   }
 }
 
+int Walk::whole_operand(const Dims& dims) const {
+  for (int operand = 0; operand < Loop::kMaxOperands; ++operand) {
+    if (std::ranges::all_of(dims, [&](int dim) { return shape_[dim] == 1 || steps_[dim][operand] != 0; }))
+      return operand;
+  }
+  return -1;
+}
+
 Dims Walk::by_stride(const Dims& dims) const {
+  const int leader = std::max(whole_operand(dims), 0);
   Dims order;
   for (const int* dim = dims.end(); dim-- != dims.begin();) {
     if (shape_[*dim] == 1) continue;
     // An insertion sort that looks past ties, since broadcasting leaves some pairs of dims unordered.
     const int* position = order.end();
     for (const int* other = order.end(); other-- != order.begin();) {
-      const int comparison = compare_steps(steps_[*dim], steps_[*other]);
+      const int comparison = compare_steps(steps_[*dim], steps_[*other], leader);
       if (comparison > 0) break;
       if (comparison < 0) position = other;
     }
@@ -66,10 +75,10 @@ Dims Walk::for_vectors(const Dims& dims) const {
   int* longest = std::ranges::max_element(order, {}, [&](int dim) { return shape_[dim]; });
   if (longest == order.begin() || shape_[*longest] < kLong) return order;
   // If every operand is broadcast there is no layout to keep, so a longer run is worth giving up.
-  const auto is_whole = [&](int operand) { return std::ranges::all_of(order, [&](int dim) { return steps_[dim][operand] != 0; }); };
-  const bool has_layout = std::ranges::any_of(dim_range(0, Loop::kMaxOperands), is_whole);
+  const bool has_layout = whole_operand(order) >= 0;
   const int64_t run = loop(order).take_inner().size;
-  if (has_layout ? shape_[order.front()] < kShort && run < 2 * kShort : run < kLong) std::rotate(order.begin(), longest, longest + 1);
+  if (has_layout ? shape_[order.front()] < kShort && run < 2 * kShort : run < kLong)
+    std::rotate(order.begin(), longest, longest + 1);
   return order;
 }
 

@@ -11,7 +11,7 @@ namespace lamina::internal::cpu {
 /// Nested loops that step through a few operands at once. Dims that can be walked as one are merged.
 class Loop {
  public:
-  static constexpr int kMaxOperands = 4;
+  static constexpr int kMaxOperands = 5;
   /// A number of bytes for each operand.
   using Steps = std::array<int64_t, kMaxOperands>;
 
@@ -87,7 +87,8 @@ class Walk {
 
   const Loop::Steps& steps(int dim) const { return steps_[dim]; }
 
-  /// `dims` from innermost to outermost in memory, without those of size 1. Earlier operands decide first.
+  /// `dims` from innermost to outermost in memory, without those of size 1. An operand that is not broadcast decides,
+  /// or failing that the earliest.
   Dims by_stride(const Dims& dims) const;
 
   /// `by_stride`, but with a long dim first if the innermost loop would be too short for SIMD.
@@ -96,6 +97,9 @@ class Walk {
   Loop loop(const Dims& inner_to_outer) const;
 
  private:
+  /// The first operand that moves along all of `dims`, or -1.
+  int whole_operand(const Dims& dims) const;
+
   const Shape& shape_;
   std::array<Loop::Steps, kMaxRank> steps_;
 };

@@ -54,6 +54,16 @@ void where_loop(void* out, const void* const* operands, int64_t size) {
 }
 
 template <class T>
+void product_sum_loop(void* out, const void* const* operands, int64_t size) {
+  const auto* a = static_cast<const T*>(operands[0]);
+  const auto* b = static_cast<const T*>(operands[1]);
+  const auto* c = static_cast<const T*>(operands[2]);
+  const auto* d = static_cast<const T*>(operands[3]);
+#pragma omp simd
+  for (int64_t i = 0; i < size; ++i) static_cast<T*>(out)[i] = a[i] * b[i] + c[i] * d[i];
+}
+
+template <class T>
 void integer_power_loop(void* out, const void* const* operands, int64_t size) {
   const auto* base = static_cast<const T*>(operands[0]);
   const auto exponent = static_cast<int>(*static_cast<const T*>(operands[1]));
@@ -172,6 +182,10 @@ TileKernel find_where(DType dtype) {
   return with_type(dtype, []<class T>() -> TileKernel { return where_loop<T>; });
 }
 
+TileKernel find_product_sum(DType dtype) {
+  return dtype == kFloat32 ? product_sum_loop<float> : product_sum_loop<double>;
+}
+
 TileKernel find_integer_power(DType dtype) {
   return dtype == kFloat32 ? integer_power_loop<float> : integer_power_loop<double>;
 }
@@ -204,6 +218,7 @@ HWY_EXPORT(find_unary);
 HWY_EXPORT(find_binary);
 HWY_EXPORT(find_where);
 HWY_EXPORT(find_integer_power);
+HWY_EXPORT(find_product_sum);
 HWY_EXPORT(find_cast);
 HWY_EXPORT(find_fold);
 HWY_EXPORT(find_copy);
@@ -220,6 +235,8 @@ TileKernel binary_kernel(Binary::Function function, DType dtype) {
 TileKernel where_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_where)(dtype); }
 
 TileKernel integer_power_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_integer_power)(dtype); }
+
+TileKernel product_sum_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_product_sum)(dtype); }
 
 TileKernel cast_kernel(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast)(from, to); }
 

@@ -14,6 +14,9 @@ namespace lamina::internal {
 /// (condition, a, b), which broadcast.
 struct Where {};
 
+/// (a, b, c, d), which broadcast: a b + c d. This is the product rule in one pass over memory rather than three.
+struct ProductSum {};
+
 struct Cast {
   DType dtype;
 };
@@ -165,7 +168,7 @@ struct Random {
 // clang-format off
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
-  X(Unary) X(Binary) X(Where) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax) \
+  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax) \
   X(CrossEntropy) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)

@@ -33,6 +33,10 @@ ResultTypes shape_rule(const Where& /*p*/, Operands operands) {
   return result(broadcast_shape(operands), operands[1].dtype());
 }
 
+ResultTypes shape_rule(const ProductSum& /*p*/, Operands operands) {
+  return result(broadcast_shape(operands), operands[0].dtype());
+}
+
 ResultTypes shape_rule(const Cast& p, Operands operands) { return result(operands[0].shape(), p.dtype); }
 
 ResultTypes shape_rule(const Detach& /*p*/, Operands operands) { return like(operands[0]); }

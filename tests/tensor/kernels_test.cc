@@ -253,6 +253,12 @@ TEST_P(Kernels, MatmulMatchesALoopOnEveryPath) {
   }
 }
 
+TEST_P(Kernels, OuterProductsBeyondTheCachesAreWholeAtAnyAlignment) {
+  const Tensor a = whole_numbers({4099}, kFloat64);
+  const Tensor b = whole_numbers({1031}, kFloat64);
+  EXPECT_TRUE(outer(a, b) == unsqueeze(a, 1) * b);
+}
+
 struct MathFunction {
   const char* name;
   Tensor (*actual)(const Tensor&);
