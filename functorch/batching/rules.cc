@@ -32,6 +32,14 @@ TensorList along_next_dim(P p, Batch& batch) {
   return dispatch(p, batch.operands);
 }
 
+/// The same for two operands of equal rank that broadcast.
+template <class P>
+TensorList along_next_dim_of_pair(const P& p, Batch& batch) {
+  batch.add_unit_dim(0);
+  batch.add_unit_dim(1);
+  return along_next_dim(p, batch);
+}
+
 /// The same where the operands do not broadcast.
 template <class P>
 TensorList along_next_dim_of_all(const P& p, Batch& batch) {
@@ -93,11 +101,8 @@ TensorList batch_rule(const Recurrence& p, Batch& batch) { return along_next_dim
 TensorList batch_rule(const ScatterExtremum& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const CrossEntropy& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 
-TensorList batch_rule(const Gather& p, Batch& batch) {
-  batch.add_unit_dim(0);
-  batch.add_unit_dim(1);
-  return along_next_dim(p, batch);
-}
+TensorList batch_rule(const Gather& p, Batch& batch) { return along_next_dim_of_pair(p, batch); }
+TensorList batch_rule(const Cross& p, Batch& batch) { return along_next_dim_of_pair(p, batch); }
 
 TensorList batch_rule(const ScatterAdd& p, Batch& batch) {
   batch.add_batch_dim(0);

@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
 
 #include <cmath>
@@ -44,7 +45,30 @@ TensorList kernel(const Where& /*p*/, std::span<Tensor> operands, ResultTypes&& 
 }
 
 TensorList kernel(const ProductSum& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
-  return map(product_sum_kernel(operands[0].dtype()), operands, std::move(results[0]));
+  return map(product_pair_kernel(/*subtract=*/false, operands[0].dtype()), operands, std::move(results[0]));
+}
+
+TensorList kernel(const Cross& p, std::span<Tensor> operands, ResultTypes&& results) {
+  const auto& [shape, dtype] = results[0];
+  // The components go outermost, so that each is a long run.
+  const Shape one = with_size(shape, p.dim, 1);
+  Walk walk(one);
+  Dims others = dim_range(0, rank_of(shape));
+  others.erase(others.begin() + p.dim);
+  const auto component = [&](const Tensor& x, int i) {
+    return dense(x).view(with_size(x.shape(), p.dim, 1), dense(x).strides(), i % 3 * dense(x).strides()[p.dim]);
+  };
+  for (const int i : {0, 1}) walk.set(i, dense(component(operands[i], 0)));
+  Dims order = walk.for_vectors(others);
+  order.push_back(p.dim);
+  Tensor out = uninitialized(shape, packed_strides(shape, order), dtype);
+  const Tensor& a = operands[0];
+  const Tensor& b = operands[1];
+  for (int i = 0; i < 3; ++i) {
+    map_into(component(out, i), product_pair_kernel(/*subtract=*/true, dtype),
+             std::array{component(a, i + 1), component(b, i + 2), component(a, i + 2), component(b, i + 1)});
+  }
+  return out;
 }
 
 TensorList kernel(const Cast& p, std::span<Tensor> operands, ResultTypes&& results) {

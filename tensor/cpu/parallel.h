@@ -8,7 +8,7 @@
 namespace lamina::internal::cpu {
 
 /// Elements of simple work that repay waking another thread.
-inline constexpr int64_t kGrain = 16384;
+inline constexpr int64_t kGrain = 8192;
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return a <= b ? static_cast<int64_t>(a > 0) : (a + b - 1) / b; }
 

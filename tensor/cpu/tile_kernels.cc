@@ -53,14 +53,15 @@ void where_loop(void* out, const void* const* operands, int64_t size) {
   }
 }
 
-template <class T>
-void product_sum_loop(void* out, const void* const* operands, int64_t size) {
+template <class T, class Combine>
+void product_pair_loop(void* out, const void* const* operands, int64_t size) {
   const auto* a = static_cast<const T*>(operands[0]);
   const auto* b = static_cast<const T*>(operands[1]);
   const auto* c = static_cast<const T*>(operands[2]);
   const auto* d = static_cast<const T*>(operands[3]);
 #pragma omp simd
-  for (int64_t i = 0; i < size; ++i) static_cast<T*>(out)[i] = a[i] * b[i] + c[i] * d[i];
+  for (int64_t i = 0; i < size; ++i)
+    static_cast<T*>(out)[i] = Combine()(static_cast<T>(a[i] * b[i]), static_cast<T>(c[i] * d[i]));
 }
 
 template <class T>
@@ -182,8 +183,14 @@ TileKernel find_where(DType dtype) {
   return with_type(dtype, []<class T>() -> TileKernel { return where_loop<T>; });
 }
 
-TileKernel find_product_sum(DType dtype) {
-  return dtype == kFloat32 ? product_sum_loop<float> : product_sum_loop<double>;
+TileKernel find_product_pair(bool subtract, DType dtype) {
+  return with_type(dtype, [&]<class T>() -> TileKernel {
+    if constexpr (std::same_as<T, bool>) {
+      return nullptr;
+    } else {
+      return subtract ? product_pair_loop<T, sub_functor> : product_pair_loop<T, add_functor>;
+    }
+  });
 }
 
 TileKernel find_integer_power(DType dtype) {
@@ -218,7 +225,7 @@ HWY_EXPORT(find_unary);
 HWY_EXPORT(find_binary);
 HWY_EXPORT(find_where);
 HWY_EXPORT(find_integer_power);
-HWY_EXPORT(find_product_sum);
+HWY_EXPORT(find_product_pair);
 HWY_EXPORT(find_cast);
 HWY_EXPORT(find_fold);
 HWY_EXPORT(find_copy);
@@ -236,7 +243,9 @@ TileKernel where_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_where)(d
 
 TileKernel integer_power_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_integer_power)(dtype); }
 
-TileKernel product_sum_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_product_sum)(dtype); }
+TileKernel product_pair_kernel(bool subtract, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_product_pair)(subtract, dtype);
+}
 
 TileKernel cast_kernel(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_cast)(from, to); }
 

@@ -21,8 +21,10 @@ using TileKernel = void (*)(void* out, const void* const* operands, int64_t size
 TileKernel unary_kernel(Unary::Function function, DType dtype);
 TileKernel binary_kernel(Binary::Function function, DType dtype);
 TileKernel where_kernel(DType dtype);
-TileKernel product_sum_kernel(DType dtype);
 TileKernel cast_kernel(DType from, DType to);
+
+/// a b + c d, or a b - c d.
+TileKernel product_pair_kernel(bool subtract, DType dtype);
 
 /// A floating power by repeated squaring. All exponents must be one small integer.
 TileKernel integer_power_kernel(DType dtype);

@@ -1,8 +1,8 @@
+#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/geometry.h>
 #include <lamina/tensor/ops/operators.h>
-#include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
@@ -30,9 +30,9 @@ Tensor linalg::cross(const Tensor& a, const Tensor& b, int dim) {
   if (a.dim() != b.dim() || a.size(dim) != 3 || b.size(dim) != 3) {
     fail("needs equal ranks and size 3 along dim ", dim, ", but got shapes ", a.shape(), " and ", b.shape(), ".");
   }
-  const std::vector<Tensor> u = split(a, 1, dim);
-  const std::vector<Tensor> v = split(b, 1, dim);
-  return cat({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, dim);
+  const DType dtype = promote_types(a.dtype(), b.dtype());
+  if (dtype == kBool) fail("does not take bool tensors. Convert them with to().");
+  return apply_primitive(Cross{resolve_dim(dim, a.dim())}, a.to(dtype), b.to(dtype));
 }
 
 }  // namespace lamina

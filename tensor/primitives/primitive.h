@@ -108,6 +108,11 @@ struct Contract {
   Dims result;
 };
 
+/// (a, b) of equal rank, which broadcast: the cross product along `dim`.
+struct Cross {
+  int dim;
+};
+
 /// The largest or smallest element over `dims`, which are dropped or kept with size 1. NaN wins.
 struct Extremum {
   Binary::Function function;  ///< kMaximum or kMinimum.
@@ -168,7 +173,7 @@ struct Random {
 // clang-format off
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
-  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Extremum) X(Softmax) \
+  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Softmax) \
   X(CrossEntropy) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)

@@ -83,6 +83,10 @@ ResultTypes shape_rule(const Contract& p, Operands operands) {
   return result(std::move(shape), operands[0].dtype());
 }
 
+ResultTypes shape_rule(const Cross& /*p*/, Operands operands) {
+  return result(broadcast_shape(operands), operands[0].dtype());
+}
+
 ResultTypes shape_rule(const Extremum& p, Operands operands) {
   return result(reduced_shape(operands[0].shape(), p.dims, p.keepdim), operands[0].dtype());
 }
