@@ -10,8 +10,13 @@
 #include <lamina/tensor/linalg/functions.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/linalg/solve.h>
+#include <lamina/tensor/nn/activation.h>
+#include <lamina/tensor/nn/convolution.h>
 #include <lamina/tensor/nn/linear.h>
 #include <lamina/tensor/nn/loss.h>
+#include <lamina/tensor/nn/normalization.h>
+#include <lamina/tensor/nn/padding.h>
+#include <lamina/tensor/nn/pooling.h>
 #include <lamina/tensor/nn/softmax.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/diagonal.h>

@@ -1,7 +1,6 @@
 // The primitives that combine the elements along some dims, and are not linear.
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/core/dispatch.h>
-#include <lamina/tensor/nn/softmax.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
@@ -22,10 +21,6 @@ Tensor shares(const Extremum& p, const Tensor& x, const Tensor& y) {
   return ties / sum(ties, p.dims, /*keepdim=*/true);
 }
 
-Tensor softmax_product(const Tensor& t, const Tensor& y, int dim) {
-  return (t - sum(t * y, dim, /*keepdim=*/true)) * y;
-}
-
 /// `x` moved one place along `dim`, backwards if `reverse`, with `first` in the gap.
 Tensor shifted(const Tensor& x, int dim, bool reverse, int first) {
   if (x.size(dim) == 0) return x;
@@ -36,11 +31,6 @@ Tensor shifted(const Tensor& x, int dim, bool reverse, int first) {
 
 /// The y[i - 1] that each a[i] multiplies.
 Tensor previous(const Recurrence& p, const Tensor& y) { return shifted(y, p.dim, p.reverse, p.from_one ? 1 : 0); }
-
-/// The Hessian of the cross entropy times `t`.
-Tensor curvature_product(const CrossEntropy& p, const Tensor& t, const Tensor& logits, const Tensor& target) {
-  return where(unsqueeze(ne(target, p.ignore_index), p.dim), softmax_product(t, softmax(logits, p.dim), p.dim), 0);
-}
 
 }  // namespace
 
@@ -71,38 +61,6 @@ void vjp_rule(const Recurrence& p, BackwardStep& step) {
   const Tensor adjoint = apply_primitive(Recurrence{p.dim, !p.reverse}, next_factors, step.cotangent());
   if (step.wants(0)) step.gradient(0).add(adjoint * previous(p, step.result()));
   if (step.wants(1)) step.gradient(1).add(adjoint);
-}
-
-TensorList jvp_rule(const Softmax& p, const ForwardStep& step) {
-  const Tensor& t = step.tangents[0];
-  const Tensor& y = step.results[0];
-  return p.log ? t - sum(t * exp(y), p.dim, /*keepdim=*/true) : softmax_product(t, y, p.dim);
-}
-
-Reads vjp_reads(const Softmax& /*p*/, int /*operand*/) { return kReadsResults; }
-
-void vjp_rule(const Softmax& p, BackwardStep& step) {
-  const Tensor& t = step.cotangent();
-  const Tensor& y = step.result();
-  step.gradient(0).add(p.log ? t - exp(y) * sum(t, p.dim, /*keepdim=*/true) : softmax_product(t, y, p.dim));
-}
-
-TensorList jvp_rule(const CrossEntropy& p, const ForwardStep& step) {
-  const Tensor& t = step.tangents[0];
-  return {sum(t * step.results[1], p.dim), curvature_product(p, t, step.operands[0], step.operands[1])};
-}
-
-Reads vjp_reads(const CrossEntropy& /*p*/, int /*operand*/) {
-  return reads_operand(0) | reads_operand(1) | kReadsResults;
-}
-
-void vjp_rule(const CrossEntropy& p, BackwardStep& step) {
-  if (const Tensor& t = step.cotangent(0); t.defined()) {
-    step.gradient(0).add((t.dim() == 0 ? t : unsqueeze(t, p.dim)) * step.result(1));
-  }
-  if (const Tensor& t = step.cotangent(1); t.defined()) {
-    step.gradient(0).add(curvature_product(p, t, step.operand(0), step.operand(1)));
-  }
 }
 
 }  // namespace lamina::internal

@@ -35,4 +35,18 @@ void vjp_rule(const Cross& p, BackwardStep& step) {
   if (step.wants(1)) step.gradient(1).add(sum_to(apply_primitive(p, t, step.operand(0)), step.shape(1)));
 }
 
+TensorList jvp_rule(const Convolution& p, const ForwardStep& step) { return product_rule(p, step); }
+
+Reads vjp_reads(const Convolution& /*p*/, int operand) { return reads_operand(1 - operand); }
+
+// The cotangent takes the result's place among the three parts, and each operand is computed from the other two.
+void vjp_rule(const Convolution& p, BackwardStep& step) {
+  for (const int i : {0, 1}) {
+    if (!step.wants(i)) continue;
+    std::array operands = {step.cotangent(), step.operand(1 - i)};
+    if (p.part_of(1 - i) < p.result) std::swap(operands[0], operands[1]);
+    step.gradient(i).add(std::move(dispatch(Convolution{p.part_of(i), p.windows, p.groups}, operands).front()));
+  }
+}
+
 }  // namespace lamina::internal

@@ -12,7 +12,7 @@
 namespace lamina::internal {
 namespace {
 
-using std::numbers::inv_sqrtpi, std::numbers::ln10, std::numbers::ln2;
+using std::numbers::inv_sqrtpi, std::numbers::ln10, std::numbers::ln2, std::numbers::sqrt2;
 
 Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor& y) {
   switch (function) {
@@ -53,6 +53,8 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kErfinv: return t * (exp(y * y) / (2 * inv_sqrtpi));
     case Unary::kLgamma: return t * digamma(x);
     case Unary::kDigamma: return t * polygamma(x, 1);
+    case Unary::kGelu: return times_gelu_slope(std::move(t), x);
+    case Unary::kSilu: return t * (sigmoid(x) * (1 + x * sigmoid(-x)));
     case Unary::kSigmoid: return t * ((1 - y) * y);
   }
   __builtin_unreachable();
@@ -91,6 +93,9 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kMinimum: return where(self > other, 0, where(eq(a, b), t / 2, t));
     case Binary::kWherePositive: return first ? where_positive(std::move(t), b) : Tensor();
     case Binary::kTanhSlope: return first ? times_tanh_slope(std::move(t), b) : t * (-2 * a * b);
+    case Binary::kGeluSlope:
+      return first ? times_gelu_slope(std::move(t), b)
+                   : t * (a * (2 - b * b) * exp(-0.5 * (b * b)) * (inv_sqrtpi / sqrt2));
     case Binary::kFloorDivide:
     case Binary::kTruncDivide:
     case Binary::kEq:

@@ -76,6 +76,7 @@ TensorList batch_rule(const Narrow& p, Batch& batch) { return along_next_dim(p, 
 TensorList batch_rule(const ArgExtremum& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const Argsort& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const Softmax& p, Batch& batch) { return along_next_dim(p, batch); }
+TensorList batch_rule(const Standardize& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const Sum& p, Batch& batch) { return along_next_dims(p, batch); }
 TensorList batch_rule(const Extremum& p, Batch& batch) { return along_next_dims(p, batch); }
 
@@ -97,6 +98,7 @@ TensorList batch_rule(const Expand& p, Batch& batch) {
 }
 
 TensorList batch_rule(const Assemble& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
+TensorList batch_rule(const RowSlope& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const Recurrence& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const ScatterExtremum& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const CrossEntropy& p, Batch& batch) { return along_next_dim_of_all(p, batch); }

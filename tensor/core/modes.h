@@ -7,27 +7,63 @@
 
 // A row gives a tag and its name in text, which is PyTorch's.
 // clang-format off
-#define LAMINA_MODES(X)        \
-  X(kNone, "none")             \
-  X(kMean, "mean")             \
-  X(kSum, "sum")               \
-  X(kProd, "prod")             \
-  X(kAmax, "amax")             \
-  X(kAmin, "amin")             \
-  X(kTrunc, "trunc")           \
-  X(kFloor, "floor")           \
-  X(kIJ, "ij")                 \
-  X(kXY, "xy")                 \
-  X(kError, "error")           \
-  X(kSame, "same")             \
-  X(kDifferent, "different")   \
-  X(kReduced, "reduced")       \
-  X(kComplete, "complete")     \
-  X(kROnly, "r")               \
-  X(kLower, "L")               \
-  X(kUpper, "U")               \
-  X(kFro, "fro")               \
-  X(kNuc, "nuc")
+#define LAMINA_MODES(X)                   \
+  X(kNone, "none")                        \
+  X(kMean, "mean")                        \
+  X(kSum, "sum")                          \
+  X(kProd, "prod")                        \
+  X(kAmax, "amax")                        \
+  X(kAmin, "amin")                        \
+  X(kTrunc, "trunc")                      \
+  X(kFloor, "floor")                      \
+  X(kIJ, "ij")                            \
+  X(kXY, "xy")                            \
+  X(kError, "error")                      \
+  X(kSame, "same")                        \
+  X(kDifferent, "different")              \
+  X(kReduced, "reduced")                  \
+  X(kComplete, "complete")                \
+  X(kROnly, "r")                          \
+  X(kLower, "L")                          \
+  X(kUpper, "U")                          \
+  X(kFro, "fro")                          \
+  X(kNuc, "nuc")                          \
+  X(kBatchMean, "batchmean")              \
+  X(kMax, "max")                          \
+  X(kConstant, "constant")                \
+  X(kReflect, "reflect")                  \
+  X(kReplicate, "replicate")              \
+  X(kCircular, "circular")                \
+  X(kValid, "valid")                      \
+  X(kZeros, "zeros")                      \
+  X(kBorder, "border")                    \
+  X(kReflection, "reflection")            \
+  X(kNearest, "nearest")                  \
+  X(kNearestExact, "nearest-exact")       \
+  X(kLinear, "linear")                    \
+  X(kBilinear, "bilinear")                \
+  X(kBicubic, "bicubic")                  \
+  X(kTrilinear, "trilinear")              \
+  X(kArea, "area")                        \
+  X(kReLU, "relu")                        \
+  X(kGELU, "gelu")                        \
+  X(kSiLU, "silu")                        \
+  X(kMish, "mish")                        \
+  X(kLeakyReLU, "leaky_relu")             \
+  X(kTanh, "tanh")                        \
+  X(kSigmoid, "sigmoid")                  \
+  X(kRnnTanh, "rnn_tanh")                 \
+  X(kRnnRelu, "rnn_relu")                 \
+  X(kLSTM, "lstm")                        \
+  X(kGRU, "gru")                          \
+  X(kFanIn, "fan_in")                     \
+  X(kFanOut, "fan_out")                   \
+  X(kConv1D, "conv1d")                    \
+  X(kConv2D, "conv2d")                    \
+  X(kConv3D, "conv3d")                    \
+  X(kConvTranspose1D, "conv_transpose1d") \
+  X(kConvTranspose2D, "conv_transpose2d") \
+  X(kConvTranspose3D, "conv_transpose3d")
 // clang-format on
 
 namespace lamina {

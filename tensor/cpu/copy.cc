@@ -21,6 +21,19 @@ Tensor repacked(const Tensor& x, const Dims& inner_to_outer) {
   return out;
 }
 
+std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim) {
+  const bool adjacent = dense(x).strides()[dim] == 1;
+  if (adjacent && dense(x).is_sole_owner() && dense(x).is_contiguous()) return {x, x};
+  Dims order = {dim};
+  for (int other = x.dim() - 1; other >= 0; --other) {
+    if (other != dim) order.push_back(other);
+  }
+  Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), order), x.dtype());
+  if (adjacent) return {std::move(out), std::move(x)};
+  copy_into(out, x);
+  return {out, out};
+}
+
 Tensor filled(const Shape& shape, Scalar value, DType dtype) {
   Tensor element = uninitialized({}, {}, dtype);
   with_type(dtype, [&]<class T> { *dense(element).data<T>() = element_from<T>(value); });

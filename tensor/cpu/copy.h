@@ -16,6 +16,10 @@ inline Tensor contiguous(const Tensor& x) { return contiguous(x, x.dtype()); }
 /// A copy of `x` whose dims lie in memory in the given order.
 Tensor repacked(const Tensor& x, const Dims& inner_to_outer);
 
+/// A result like `x` whose lines along `dim` are adjacent in memory, and where to read `x` with such lines. They can be
+/// the same tensor.
+std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim);
+
 /// `value` as an element. It must fit an integer type, once any fraction is dropped.
 template <class T>
 T element_from(Scalar value) {

@@ -8,81 +8,13 @@
 #include <hwy/foreach_target.h>
 // Each of these needs the one above.
 #include <hwy/cache_control.h>
-#include <lamina/tensor/cpu/simd-inl.h>
+#include <lamina/tensor/cpu/product_tile-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-// A tile of c is held in registers: 24 of AVX-512's 32, or 12 of the 16 that other targets have.
-constexpr int kTileRows = 6;
-constexpr int kTileVectors = HWY_MAX_BYTES == 64 ? 4 : 2;
-// Rows of b in a panel, which has to stay in the L1 cache while a passes by.
-constexpr int64_t kPanelDepth = 24576 / (kTileVectors * std::max(HWY_MAX_BYTES, 32));
-
-/// The product of some columns of a and a panel of b, whose rows are padded to whole vectors.
-template <class T>
-struct PanelProduct {
-  MatrixView a;
-  const T* panel;
-  int64_t panel_stride;
-  MatrixView c;
-  int64_t depth;
-  int64_t width;
-  bool accumulate;
-};
-
-template <class T, int kRows, int kVectors>
-HWY_INLINE void multiply_tile(const PanelProduct<T>& p, int64_t first_row) {
-  const Tag<T> d;
-  Vec<T> sums[kRows][kVectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-
-  const T* a = p.a.template at<T>(first_row, 0);
-  const T* b = p.panel;
-  for (int64_t step = 0; step < p.depth; ++step, a += p.a.column_stride, b += p.panel_stride) {
-    Vec<T> b_row[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) b_row[v] = hn::LoadU(d, b + v * kLanes<T>);
-#pragma GCC unroll 6
-    for (int row = 0; row < kRows; ++row) {
-      const Vec<T> factor = hn::Set(d, a[row * p.a.row_stride]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(factor, b_row[v], sums[row][v]);
-    }
-  }
-
-  const int64_t last_width = p.width - (kVectors - 1) * kLanes<T>;
-  const bool accumulate = p.accumulate;
-  const int64_t c_stride = p.c.row_stride;
-  T* c = p.c.template at<T>(first_row, 0);
-#pragma GCC unroll 6
-  for (int row = 0; row < kRows; ++row, c += c_stride) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      T* to = c + v * kLanes<T>;
-      if (v + 1 < kVectors || last_width == kLanes<T>) {
-        hn::StoreU(accumulate ? hn::Add(sums[row][v], hn::LoadU(d, to)) : sums[row][v], d, to);
-      } else {
-        store_first(accumulate ? hn::Add(sums[row][v], load_first(to, last_width)) : sums[row][v], to, last_width);
-      }
-    }
-  }
-}
-
-template <class T, int kVectors = kTileVectors>
-void multiply_panel(const PanelProduct<T>& p, int64_t rows) {
-  if constexpr (kVectors > 1) {
-    if (p.width <= (kVectors - 1) * kLanes<T>) return multiply_panel<T, kVectors - 1>(p, rows);
-  }
-  int64_t row = 0;
-  for (; row + kTileRows <= rows; row += kTileRows) multiply_tile<T, kTileRows, kVectors>(p, row);
-  for (; row + 2 <= rows; row += 2) multiply_tile<T, 2, kVectors>(p, row);
-  if (row < rows) multiply_tile<T, 1, kVectors>(p, row);
-}
-
-/// Copies a block of b to rows that are `stride` apart, padded with zeros.
+/// Copies a block of b to rows that are `stride` apart.
 template <class T>
 void pack_panel(T* panel, int64_t stride, const MatrixView& b, int64_t depth, int64_t width) {
   const Tag<T> d;
@@ -96,9 +28,6 @@ void pack_panel(T* panel, int64_t stride, const MatrixView& b, int64_t depth, in
     }
     return;
   }
-  if (width < stride) {
-    for (int64_t row = 1; row <= depth; ++row) hn::Store(hn::Zero(d), d, panel + row * stride - kLanes<T>);
-  }
   for (int64_t column = 0; column < width; ++column) {
     const T* from = b.at<T>(0, column);
 #pragma GCC unroll 4
@@ -108,31 +37,31 @@ void pack_panel(T* panel, int64_t stride, const MatrixView& b, int64_t depth, in
 
 template <class T>
 void tiled_product(const Gemm& g) {
-  constexpr int64_t kWidth = kTileVectors * kLanes<T>;
-  // A block of a's rows stays in the L2 cache while the panels pass by.
-  constexpr int64_t kBlockRows = 64 * kTileRows;
-  HWY_ALIGN T panel[kPanelDepth * kWidth];
-  const auto from = [](const MatrixView& x, int64_t row, int64_t column) {
-    return MatrixView{reinterpret_cast<std::byte*>(x.at<T>(row, column)), x.row_stride, x.column_stride};
-  };
+  HWY_ALIGN T panel[kPanelBytes / sizeof(T)];
+  const int64_t steps = panel_depth<T>(g.n, g.k);
   for (int64_t row = 0; row < g.m; row += kBlockRows) {
-    const int64_t rows = std::min(kBlockRows, g.m - row);
-    for (int64_t step = 0; step < g.k; step += kPanelDepth) {
-      for (int64_t column = 0; column < g.n; column += kWidth) {
-        PanelProduct<T> p{.a = from(g.a, row, step),
-                          .panel = g.b.at<T>(step, column),
-                          .panel_stride = g.b.row_stride,
-                          .c = from(g.c, row, column),
-                          .depth = std::min(kPanelDepth, g.k - step),
-                          .width = std::min(kWidth, g.n - column),
-                          .accumulate = step > 0};
+    for (int64_t step = 0; step < g.k; step += steps) {
+      for (int64_t column = 0; column < g.n; column += kPanelWidth<T>) {
+        PanelProduct<T, EvenlySpaced> p{.a = g.a.at<T>(row, step),
+                                        .a_rows = {g.a.row_stride},
+                                        .a_columns = {g.a.column_stride},
+                                        .b = g.b.at<T>(step, column),
+                                        .b_stride = g.b.row_stride,
+                                        .c = g.c.at<T>(row, column),
+                                        .c_rows = {g.c.row_stride},
+                                        .rows = std::min(kBlockRows, g.m - row),
+                                        .depth = std::min(steps, g.k - step),
+                                        .width = std::min(kPanelWidth<T>, g.n - column),
+                                        .accumulate = step > 0};
         // Packing also keeps rows that are far apart from evicting each other, which matters if they are reused.
-        if (g.b.column_stride != 1 || p.width % kLanes<T> != 0 || (rows > 2 * kTileRows && g.b.row_stride > kWidth)) {
-          p.panel = panel;
-          p.panel_stride = (p.width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
-          pack_panel(panel, p.panel_stride, from(g.b, step, column), p.depth, p.width);
+        if (g.b.column_stride != 1 || (p.rows > 16 && g.b.row_stride > kPanelWidth<T>)) {
+          p.b = panel;
+          p.b_stride = (p.width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
+          const MatrixView block{reinterpret_cast<std::byte*>(g.b.at<T>(step, column)), g.b.row_stride,
+                                 g.b.column_stride};
+          pack_panel(panel, p.b_stride, block, p.depth, p.width);
         }
-        multiply_panel(p, rows);
+        multiply_panel(p);
       }
     }
   }

@@ -10,7 +10,7 @@
 #include <hwy/foreach_target.h>
 // Each of these needs the one above.
 #include <hwy/contrib/math/math-inl.h>
-#include <lamina/tensor/cpu/simd-inl.h>
+#include <lamina/tensor/cpu/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
@@ -24,6 +24,23 @@ template <class T>
 constexpr T kLargestExponent = sizeof(T) == 4 ? 87 : 706;
 template <class T>
 constexpr T kLargestAngle = HWY_NATIVE_FMA ? 39000 : 100;
+
+/// The normal distribution function plus `density_weight` times the density, for float32. The tail is exp(-x² / 2)
+/// times a polynomial in 1 / (1 + 0.3 |x|), fitted by least squares to a relative error of 2.3e-7.
+template <class T>
+HWY_INLINE Vec<T> normal_cdf_plus(Tag<T> d, Vec<T> x, Vec<T> density_weight) {
+  constexpr T kCoefficients[] = {0.0357926475, -0.157531771, 0.206628665, -0.0536614254,
+                                 0.128402615,  0.10000572,   0.120732426, 0.119631108};
+  const Vec<T> one = hn::Set(d, 1);
+  const Vec<T> t = hn::Div(one, hn::MulAdd(hn::Abs(x), hn::Set(d, 0.3), one));
+  const Vec<T> bell = hn::Exp(d, hn::Mul(hn::Mul(x, x), hn::Set(d, -0.5)));
+  Vec<T> polynomial = hn::Zero(d);
+#pragma GCC unroll 8
+  for (const T coefficient : kCoefficients) polynomial = hn::MulAdd(polynomial, t, hn::Set(d, coefficient));
+  const Vec<T> tail = hn::Mul(hn::Mul(polynomial, t), bell);
+  const Vec<T> cdf = hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(one, tail));
+  return hn::MulAdd(hn::Mul(density_weight, hn::Set(d, std::numbers::inv_sqrtpi / std::numbers::sqrt2)), bell, cdf);
+}
 
 #define LAMINA_MATH(Name, name, lowest, highest, formula)                 \
   template <class T>                                                      \
@@ -43,6 +60,9 @@ LAMINA_MATH(Cos, cos, -kLargestAngle<T>, kLargestAngle<T>, hn::Cos(d, x));
 LAMINA_MATH(Tanh, tanh, -kLargest<T>, kLargest<T>, hn::Tanh(d, x));
 LAMINA_MATH(Sigmoid, sigmoid, -kLargestExponent<T>, kInfinity<T>,
             hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x)))));
+LAMINA_MATH(Silu, silu, -kLargestExponent<T>, kLargest<T>, hn::Mul(x, Sigmoid<T>::fast(d, x)));
+LAMINA_MATH(Gelu, gelu, -1e18F, 1e18F, hn::Mul(x, normal_cdf_plus<T>(d, x, hn::Zero(d))));
+LAMINA_MATH(GeluSlope, gelu_slope, -1e18F, 1e18F, normal_cdf_plus<T>(d, x, x));
 #undef LAMINA_MATH
 
 template <class T, class Function>
@@ -58,22 +78,19 @@ HWY_NOINLINE Vec<T> mend_lanes(Vec<T> x, Vec<T> y, int64_t count) {
   return hn::Load(Tag<T>(), ys);
 }
 
-template <class T, class Function>
+/// With `kScaled` there are two operands, and the first multiplies the function of the second.
+template <class T, class Function, bool kScaled = false>
 void math_loop(void* out, const void* const* operands, int64_t size) {
   const Tag<T> d;
-  const auto* xs = static_cast<const T*>(operands[0]);
+  const auto* xs = static_cast<const T*>(operands[kScaled ? 1 : 0]);
+  const auto* scales = static_cast<const T*>(operands[0]);
   auto* ys = static_cast<T*>(out);
   for (int64_t i = 0; i < size; i += kLanes<T>) {
-    const bool whole = i + kLanes<T> <= size;
-    const Vec<T> x = whole ? hn::LoadU(d, xs + i) : load_first(xs + i, size - i);
+    const Vec<T> x = load_padded(xs, i, size);
     Vec<T> y = Function::fast(d, x);
     const auto in_range = hn::And(hn::Ge(x, hn::Set(d, Function::kLowest)), hn::Le(x, hn::Set(d, Function::kHighest)));
-    if (HWY_UNLIKELY(!hn::AllTrue(d, in_range))) y = mend_lanes<T, Function>(x, y, whole ? kLanes<T> : size - i);
-    if (whole) {
-      hn::StoreU(y, d, ys + i);
-    } else {
-      store_first(y, ys + i, size - i);
-    }
+    if (HWY_UNLIKELY(!hn::AllTrue(d, in_range))) y = mend_lanes<T, Function>(x, y, std::min(kLanes<T>, size - i));
+    store_clipped(kScaled ? hn::Mul(y, load_padded(scales, i, size)) : y, ys, i, size);
   }
 }
 
@@ -88,6 +105,8 @@ TileKernel math_kernel_for(Unary::Function function) {
     case Unary::kCos: return math_loop<T, Cos<T>>;
     case Unary::kTanh: return math_loop<T, Tanh<T>>;
     case Unary::kSigmoid: return math_loop<T, Sigmoid<T>>;
+    case Unary::kSilu: return math_loop<T, Silu<T>>;
+    case Unary::kGelu: return std::same_as<T, float> ? math_loop<float, Gelu<float>> : nullptr;
     default: return nullptr;
   }
 }
@@ -101,6 +120,10 @@ TileKernel find_math(Unary::Function function, DType dtype) {
   }
 }
 
+TileKernel find_scaled_math(Binary::Function function, DType dtype) {
+  return function == Binary::kGeluSlope && dtype == kFloat32 ? math_loop<float, GeluSlope<float>, true> : nullptr;
+}
+
 }  // namespace
 }  // namespace lamina::internal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -109,6 +132,11 @@ HWY_AFTER_NAMESPACE();
 namespace lamina::internal::cpu {
 
 HWY_EXPORT(find_math);
+HWY_EXPORT(find_scaled_math);
+
+TileKernel math_kernel(Binary::Function function, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_scaled_math)(function, dtype);
+}
 
 TileKernel math_kernel(Unary::Function function, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(find_math)(function, dtype);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
+#include <numbers>
 #include <utility>
 
 // The elementwise functions on one element, under the names in primitives/elementwise.h. They are branch-free where
@@ -38,6 +39,11 @@ template <class T> T erfinv(T x) { return special::erfinv(x); }
 template <class T> T lgamma(T x) { return special::lgamma(x); }
 template <class T> T digamma(T x) { return special::polygamma(0, x); }
 template <class T> T sigmoid(T x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
+template <class T> T silu(T x) { return x * sigmoid(x); }
+template <class T> T normal_cdf(T x) { return std::erfc(-x / std::numbers::sqrt2_v<T>) / 2; }
+template <class T> T normal_pdf(T x) { return std::exp(-x * x / 2) * (std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>); }
+template <class T> T gelu(T x) { return x * normal_cdf(x); }
+template <class T> T gelu_slope(T x) { return normal_cdf(x) + x * normal_pdf(x); }
 
 template <class T> T add(T a, T b) { return a + b; }
 template <class T> T sub(T a, T b) { return a - b; }
@@ -57,6 +63,7 @@ template <class T> T polygamma(T x, T order) { return special::polygamma(static_
 template <class T> T twice_product(T a, T b) { return a * (2 * b); }
 template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
 template <class T> T times_tanh_slope(T value, T y) { return value * ((1 - y) * (1 + y)); }
+template <class T> T times_gelu_slope(T value, T x) { return value * gelu_slope(x); }
 // The complement keeps derived keys apart from the bits drawn from `key`, whose counters start at 0.
 template <class T> T fold_key(T key, T data) { return threefry(key, ~data); }
 // clang-format on

@@ -11,24 +11,11 @@
 #include <hwy/foreach_target.h>
 // Each of these needs the one above.
 #include <hwy/contrib/math/math-inl.h>
-#include <lamina/tensor/cpu/simd-inl.h>
+#include <lamina/tensor/cpu/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
 namespace {
-
-/// The vector at `x + i`, with `padding` past the end of the row.
-template <class T>
-HWY_INLINE Vec<T> load_padded(const T* x, int64_t i, int64_t size, Vec<T> padding) {
-  if (i + kLanes<T> <= size) return hn::LoadU(Tag<T>(), x + i);
-  return hn::IfThenElse(hn::FirstN(Tag<T>(), size - i), load_first(x + i, size - i), padding);
-}
-
-template <class T>
-HWY_INLINE void store_clipped(Vec<T> v, T* y, int64_t i, int64_t size) {
-  if (i + kLanes<T> <= size) return hn::StoreU(v, Tag<T>(), y + i);
-  store_first(v, y + i, size - i);
-}
 
 /// The row's softmax is exp(x - largest) / total.
 struct Normalizer {
@@ -44,24 +31,17 @@ Normalizer softmax_row(T* y, const T* x, int64_t size, bool log) {
   for (int64_t i = 0; i < size; i += kLanes<T>) largest = hn::Max(largest, load_padded(x, i, size, lowest));
   largest = hn::MaxOfLanes(d, largest);
 
-  // Blocks are totalled in double, so that long rows stay accurate.
-  constexpr int64_t kBlock = 64 * kLanes<T>;
-  double total = 0;
-  for (int64_t block = 0; block < size; block += kBlock) {
-    Vec<T> sum = hn::Zero(d);
-    for (int64_t i = block; i < std::min(size, block + kBlock); i += kLanes<T>) {
-      const Vec<T> shifted = hn::Sub(load_padded(x, i, size, lowest), largest);
-      // Highway's Max and Exp both lose NaN, which has to reach the total.
-      const Vec<T> weight = hn::IfThenElse(hn::IsNaN(shifted), shifted, hn::Exp(d, shifted));
-      sum = hn::Add(sum, weight);
-      if (!log) store_clipped(weight, y, i, size);
-    }
-    total += sum_of_lanes<T>(sum);
-  }
+  const double total = row_sum<T>(size, [&](int64_t i) HWY_ATTR {
+    const Vec<T> shifted = hn::Sub(load_padded(x, i, size, lowest), largest);
+    // Highway's Max and Exp both lose NaN, which has to reach the total.
+    const Vec<T> weight = hn::IfThenElse(hn::IsNaN(shifted), shifted, hn::Exp(d, shifted));
+    if (!log) store_clipped(weight, y, i, size);
+    return weight;
+  });
 
   const Vec<T> correction = hn::Set(d, log ? std::log(static_cast<T>(total)) : static_cast<T>(1 / total));
   for (int64_t i = 0; i < size; i += kLanes<T>) {
-    const Vec<T> v = load_padded(log ? x : y, i, size, hn::Zero(d));
+    const Vec<T> v = load_padded(log ? x : y, i, size);
     store_clipped(log ? hn::Sub(hn::Sub(v, largest), correction) : hn::Mul(v, correction), y, i, size);
   }
   return {hn::GetLane(largest), total};
@@ -112,28 +92,16 @@ namespace {
 HWY_EXPORT(softmax_rows);
 HWY_EXPORT(cross_entropy_rows);
 
-/// A result like `x` whose lines along `dim` are adjacent in memory, and where to read `x` with such lines.
-std::pair<Tensor, Tensor> with_adjacent_lines(const Tensor& x, int dim) {
-  Dims order = {dim};
-  for (int other = x.dim() - 1; other >= 0; --other) {
-    if (other != dim) order.push_back(other);
-  }
-  Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), order), x.dtype());
-  if (dense(x).strides()[dim] == 1) return {std::move(out), x};
-  copy_into(out, x);
-  return {out, out};
-}
-
 }  // namespace
 
 TensorList kernel(const Softmax& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
-  auto [out, x] = with_adjacent_lines(operands[0], p.dim);
+  auto [out, x] = with_adjacent_lines(std::move(operands[0]), p.dim);
   HWY_DYNAMIC_DISPATCH(softmax_rows)(out, x, p);
   return std::move(out);
 }
 
 TensorList kernel(const CrossEntropy& p, std::span<Tensor> operands, ResultTypes&& results) {
-  auto [slopes, logits] = with_adjacent_lines(operands[0], p.dim);
+  auto [slopes, logits] = with_adjacent_lines(std::move(operands[0]), p.dim);
   Tensor losses = uninitialized(results[0].shape, results[0].dtype);
   const auto with_class_dim = [&](const Tensor& x) {
     return dense(x).view(with_dim(x.shape(), p.dim, 1), with_dim(dense(x).strides(), p.dim, 0));

@@ -236,7 +236,8 @@ TileKernel unary_kernel(Unary::Function function, DType dtype) {
 }
 
 TileKernel binary_kernel(Binary::Function function, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(find_binary)(function, dtype);
+  const TileKernel polynomial = math_kernel(function, dtype);
+  return polynomial != nullptr ? polynomial : HWY_DYNAMIC_DISPATCH(find_binary)(function, dtype);
 }
 
 TileKernel where_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_where)(dtype); }

@@ -31,6 +31,7 @@ TileKernel integer_power_kernel(DType dtype);
 
 /// A polynomial form of a transcendental function, or null if the C library's is used.
 TileKernel math_kernel(Unary::Function function, DType dtype);
+TileKernel math_kernel(Binary::Function function, DType dtype);
 
 /// Combines `size` > 0 elements into one.
 using FoldKernel = void (*)(void* out, const void* elements, int64_t size);

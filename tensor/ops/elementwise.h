@@ -63,6 +63,10 @@ Tensor logit(const Tensor& x, std::optional<double> eps);
 /// max(x, 0), with derivative 0 at 0.
 Tensor relu(const Tensor& x);
 
+/// `x` times its sigmoid, and `x` times the normal distribution function.
+Tensor silu(const Tensor& x);
+Tensor gelu(const Tensor& x);
+
 /// Arithmetic. `div` is true division: integers give float32.
 Tensor add(Operand a, Operand b);
 Tensor sub(Operand a, Operand b);
@@ -158,6 +162,9 @@ Tensor where_positive(Operand value, Operand test);
 
 /// `value` times the derivative of tanh where its result is `y`.
 Tensor times_tanh_slope(Operand value, Operand y);
+
+/// `value` times the derivative of `gelu` at `x`.
+Tensor times_gelu_slope(Operand value, Operand x);
 
 /// A random key derived from `key` and an integer.
 Tensor fold_key(Operand key, Operand data);

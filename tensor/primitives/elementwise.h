@@ -45,6 +45,8 @@
   X(kErfinv, erfinv, kFloats)          \
   X(kLgamma, lgamma, kFloats)          \
   X(kDigamma, digamma, kFloats)        \
+  X(kGelu, gelu, kFloats)              \
+  X(kSilu, silu, kFloats)              \
   X(kSigmoid, sigmoid, kFloats)
 
 #define LAMINA_BINARY_FUNCTIONS(X)         \
@@ -77,6 +79,7 @@
   X(kTwiceProduct, twice_product, kFloats)    \
   X(kWherePositive, where_positive, kFloats)  \
   X(kTanhSlope, times_tanh_slope, kFloats)    \
+  X(kGeluSlope, times_gelu_slope, kFloats)    \
   X(kFoldKey, fold_key, kKeys)
 // clang-format on
 

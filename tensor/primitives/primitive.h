@@ -4,6 +4,7 @@
 #include <lamina/tensor/core/shape.h>
 #include <lamina/tensor/primitives/elementwise.h>
 #include <lamina/tensor/primitives/linalg.h>
+#include <lamina/tensor/primitives/windows.h>
 
 #include <cstdint>
 
@@ -152,6 +153,19 @@ struct Softmax {
   bool log;
 };
 
+/// Gives (x - mean) * scale along `dim`, and the scale, 1 / sqrt(variance + eps), with size 1 there.
+struct Standardize {
+  int dim;
+  double eps;
+};
+
+/// (t, y) of one shape: t times the Jacobian of the softmax along `dim` that gave y, which is y (t - sum(t y)). Or that
+/// of a `Standardize`, but for its scale: t - mean(t) - y mean(t y).
+struct RowSlope {
+  int dim;
+  bool softmax;
+};
+
 /// (logits, target), where `target` lacks `dim`. It gives the losses, and their derivatives by the logits, which cost
 /// no more. An example whose target is `ignore_index` has loss `ignored_loss` and derivative 0.
 struct CrossEntropy {
@@ -171,10 +185,10 @@ struct Random {
 
 // Every layer declares its rules from these lists, so a primitive that lacks one fails the build.
 // clang-format off
-#define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum)
+#define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
   X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Softmax) \
-  X(CrossEntropy) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
+  X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
 #define LAMINA_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)

@@ -111,6 +111,36 @@ ResultTypes shape_rule(const CrossEntropy& /*p*/, Operands operands) {
   return {TensorType{operands[1].shape(), dtype}, TensorType{operands[0].shape(), dtype}};
 }
 
+ResultTypes shape_rule(const Standardize& p, Operands operands) {
+  const Tensor& x = operands[0];
+  return {TensorType{x.shape(), x.dtype()}, TensorType{with_size(x.shape(), p.dim, 1), x.dtype()}};
+}
+
+ResultTypes shape_rule(const RowSlope& /*p*/, Operands operands) { return like(operands[0]); }
+
+ResultTypes shape_rule(const Convolution& p, Operands operands) {
+  const Shape& a = operands[0].shape();
+  const Shape& b = operands[1].shape();
+  const DType dtype = operands[0].dtype();
+  if (p.result == Convolution::kOutput)
+    return result(with_axes({a[0], a[1], b[1]}, p.windows, &WindowAxis::output), dtype);
+  if (p.result == Convolution::kInput)
+    return result(with_axes({a[0], b[1], a[2] * p.groups}, p.windows, &WindowAxis::input), dtype);
+  return result(with_axes({a[0], b[2], a[2] / p.groups}, p.windows, &WindowAxis::taps), dtype);
+}
+
+ResultTypes shape_rule(const MaxPool& p, Operands operands) {
+  const Tensor& x = operands[0];
+  const Shape shape = with_axes({x.size(0), x.size(1)}, p.windows, &WindowAxis::output);
+  return {TensorType{shape, x.dtype()}, TensorType{shape, x.dtype() == kFloat32 ? kInt32 : kInt64}};
+}
+
+ResultTypes shape_rule(const SumPool& p, Operands operands) {
+  const Tensor& x = operands[0];
+  return result(with_axes({x.size(0), x.size(1)}, p.windows, p.transposed ? &WindowAxis::input : &WindowAxis::output),
+                x.dtype());
+}
+
 ResultTypes shape_rule(const Random& p, Operands operands) {
   return result(joined(operands[0].shape(), p.shape), p.dtype);
 }

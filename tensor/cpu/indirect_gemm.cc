@@ -1,0 +1,54 @@
+#include <lamina/tensor/cpu/indirect_gemm.h>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/indirect_gemm.cc"
+#include <hwy/foreach_target.h>
+// This needs the one above.
+#include <lamina/tensor/cpu/product_tile-inl.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+void indirect_product(const IndirectGemm& g) {
+  const int64_t rows = std::ssize(g.a_rows);
+  const int64_t depth = std::ssize(g.a_columns);
+  const int64_t steps = panel_depth<T>(g.width, depth);
+  for (int64_t row = 0; row < rows; row += kBlockRows) {
+    for (int64_t step = 0; step < depth; step += steps) {
+      for (int64_t column = 0; column < g.width; column += kPanelWidth<T>) {
+        multiply_panel(
+            PanelProduct<T, const int64_t*>{.a = reinterpret_cast<const T*>(g.a),
+                                            .a_rows = &g.a_rows[row],
+                                            .a_columns = &g.a_columns[step],
+                                            .b = reinterpret_cast<const T*>(g.b) + step * g.b_stride + column,
+                                            .b_stride = g.b_stride,
+                                            .c = reinterpret_cast<T*>(g.c) + column,
+                                            .c_rows = g.c_rows + row,
+                                            .rows = std::min(kBlockRows, rows - row),
+                                            .depth = std::min(steps, depth - step),
+                                            .width = std::min(kPanelWidth<T>, g.width - column),
+                                            .accumulate = g.accumulate || step > 0});
+      }
+    }
+  }
+}
+
+void any_indirect_product(const IndirectGemm& g, DType dtype) {
+  dtype == kFloat32 ? indirect_product<float>(g) : indirect_product<double>(g);
+}
+
+}  // namespace
+}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lamina::internal::cpu {
+
+HWY_EXPORT(any_indirect_product);
+
+void multiply(const IndirectGemm& gemm, DType dtype) { HWY_DYNAMIC_DISPATCH(any_indirect_product)(gemm, dtype); }
+
+}  // namespace lamina::internal::cpu
+#endif

@@ -1,0 +1,58 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/nn/activation.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/operators.h>
+
+#include <numbers>
+
+namespace lamina {
+
+using namespace internal;
+
+Tensor gelu(const Tensor& x, OneOf<kNone, kTanh> approximate) {
+  const Call call("gelu");
+  if (approximate == kNone) return gelu(x);
+  // (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its precision far below 0.
+  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x * sigmoid(x * (kScale + kScale * 0.044715 * square(floating(x))));
+}
+
+Tensor mish(const Tensor& x) {
+  const Call call("mish");
+  return x * tanh(softplus(x));
+}
+
+Tensor leaky_relu(const Tensor& x) { return leaky_relu(x, 0.01); }
+
+Tensor leaky_relu(const Tensor& x, double negative_slope) {
+  const Call call("leaky_relu");
+  return where(x > 0, x, x * negative_slope);
+}
+
+Tensor elu(const Tensor& x) { return elu(x, 1); }
+
+// Here and in softplus, the side not taken is kept from overflowing, which would make its zero gradient NaN.
+Tensor elu(const Tensor& x, double alpha) {
+  const Call call("elu");
+  return where(x > 0, x, alpha * expm1(at_most(x, 0)));
+}
+
+Tensor softplus(const Tensor& x) { return softplus(x, 1); }
+
+Tensor softplus(const Tensor& x, double beta, double threshold) {
+  const Call call("softplus");
+  const Tensor scaled = x * beta;
+  return where(scaled > threshold, x, log1p(exp(at_most(scaled, threshold))) / beta);
+}
+
+Tensor activate(const Tensor& x, Activation activation) {
+  const Call call("activate");
+  if (activation == kReLU) return relu(x);
+  if (activation == kGELU) return gelu(x);
+  if (activation == kSiLU) return silu(x);
+  if (activation == kMish) return mish(x);
+  if (activation == kLeakyReLU) return leaky_relu(x);
+  return activation == kTanh ? tanh(x) : sigmoid(x);
+}
+
+}  // namespace lamina

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <lamina/tensor/core/fields.h>
+#include <lamina/tensor/core/modes.h>
+#include <lamina/tensor/core/tensor.h>
+
+#include <concepts>
+#include <optional>
+
+// Convolutions of one image [channels, ...] or a batch of them. Sizes have an entry for each spatial dim, or one for
+// all.
+namespace lamina {
+
+/// Padding on both sides, or `kValid` for none, or `kSame` for as much as keeps the size.
+class ConvPadding {
+ public:
+  using Named = OneOf<kValid, kSame>;
+
+  template <std::integral... Sizes>
+    requires(sizeof...(Sizes) > 0)
+  ConvPadding(Sizes... sizes) : sizes_(sizes...) {}
+  ConvPadding(Shape sizes) : sizes_(std::move(sizes)) {}
+  template <std::convertible_to<Named> Tag>
+  ConvPadding(Tag tag) : same_(Named(tag) == kSame) {}
+
+  bool is_same() const { return same_; }
+  const Shape& sizes() const { return sizes_; }
+
+ private:
+  Shape sizes_ = 0;
+  bool same_ = false;
+};
+
+struct ConvOptions {
+  Shape stride = 1;
+  ConvPadding padding = 0;
+  Shape dilation = 1;
+  int64_t groups = 1;
+  OneOf<kZeros, kReflect, kReplicate, kCircular> padding_mode = kZeros;
+  LAMINA_FIELDS(stride, padding, dilation, groups, padding_mode);
+
+  static constexpr auto kTagged = &ConvOptions::padding;
+};
+
+/// The cross-correlation of `x` with `weight`, which is [out, in / groups, ...], plus a `bias` for each output channel.
+Tensor conv1d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+              const ConvOptions& options = {});
+Tensor conv2d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+              const ConvOptions& options = {});
+Tensor conv3d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+              const ConvOptions& options = {});
+
+struct ConvTransposeOptions {
+  Shape stride = 1;
+  Shape padding = 0;
+  Shape output_padding = 0;  ///< Added to the result's size, which a stride leaves open.
+  int64_t groups = 1;
+  Shape dilation = 1;
+  LAMINA_FIELDS(stride, padding, output_padding, groups, dilation);
+};
+
+/// The transpose of a convolution with the same `weight`, which is here [in, out / groups, ...].
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+                        const ConvTransposeOptions& options = {});
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+                        const ConvTransposeOptions& options = {});
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
+                        const ConvTransposeOptions& options = {});
+
+}  // namespace lamina
