@@ -44,6 +44,9 @@ void add_model(const std::string& name) {
 void add_classifier_cases() {
   add_model<Tiny>("tiny");
   add_model<Mlp>("mlp");
+  add_model<Cnn>("cnn");
+  add_model<WideCnn>("wide_cnn");
+  add_model<Transformer>("transformer");
 }
 
 }  // namespace bench

@@ -1,29 +1,11 @@
 // The kernels against plain loops and libm, on random views, for each SIMD target and thread count.
-#include <hwy/targets.h>
-
 #include <cmath>
 #include <limits>
 
-#include "support/checks.h"
-#include "support/sampler.h"
+#include "tensor/on_each_machine.h"
 
 namespace lamina::test {
 namespace {
-
-struct Machine {
-  int64_t target;
-  int threads;
-
-  friend void PrintTo(const Machine& machine, std::ostream* out) {
-    *out << hwy::TargetName(machine.target) << "_" << machine.threads;
-  }
-};
-
-std::vector<Machine> machines() {
-  std::vector<Machine> all;
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) all.insert(all.end(), {{target, 1}, {target, 2}});
-  return all;
-}
 
 int64_t count_of(const Shape& shape) { return internal::numel_of(shape); }
 
@@ -50,11 +32,8 @@ Numbers broadcast_values(const Tensor& x, const Shape& shape) {
   return result;
 }
 
-class Kernels : public testing::TestWithParam<Machine> {
+class Kernels : public OnEachMachine {
  protected:
-  Kernels() { use(GetParam()); }
-  ~Kernels() override { use({0, usual_threads_}); }
-
   /// Many small shapes with odd sizes, and one large enough for threads.
   std::vector<Shape> shapes() {
     constexpr int64_t kSizes[] = {1, 2, 3, 5, 8, 17, 33};
@@ -81,19 +60,6 @@ class Kernels : public testing::TestWithParam<Machine> {
     const int64_t kind = sampler_.below(3);
     const Tensor x = sampler_.uniform(kind == 2 ? with_some_ones(shape) : shape, dtype, 0, high);
     return kind == 0 ? x : expand(sampler_.scatter(x), shape);
-  }
-
-  /// Small integers make every order of summation exact.
-  Tensor whole_numbers(const Shape& shape, DType dtype) { return sampler_.uniform(shape, kInt64, -3, 4).to(dtype); }
-
-  const int usual_threads_ = get_num_threads();
-  Sampler sampler_{testing::UnitTest::GetInstance()->current_test_info()->name()};
-
- private:
-  static void use(const Machine& machine) {
-    hwy::SetSupportedTargetsForTest(machine.target);
-    hwy::GetChosenTarget().DeInit();
-    set_num_threads(machine.threads);
   }
 };
 
