@@ -45,9 +45,8 @@ int first_normalized_dim(const Tensor& x, const Shape& shape) {
   return first;
 }
 
-int64_t channels_of(const Tensor& x, int least_rank) {
-  if (x.dim() < least_rank)
-    fail("needs [batch, channels, ...] with at least ", least_rank, " dims, but got shape ", x.shape(), ".");
+int64_t channels_of(const Tensor& x) {
+  if (x.dim() < 2) fail("needs [batch, channels, ...], but got shape ", x.shape(), ".");
   check_floating(x);
   return x.size(1);
 }
@@ -55,7 +54,7 @@ int64_t channels_of(const Tensor& x, int least_rank) {
 /// Batch or instance norm. Without `over_batch` each example has its own statistics.
 NormResult channel_norm(const Tensor& x, NormResult state, const Optional& weight, const Optional& bias,
                         const BatchNormOptions& options, bool over_batch) {
-  const Shape channels = channels_of(x, over_batch ? 2 : 3);
+  const Shape channels = channels_of(x);
   const int trailing = x.dim() - 2;
   if (state.running_mean.has_value() != state.running_var.has_value() || (!options.training && !state.running_mean)) {
     fail("needs both a running mean and a running variance, or neither while it uses the input's statistics.");
@@ -107,7 +106,7 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Optional& 
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias, double eps) {
   const Call call("group_norm");
-  const int64_t channels = channels_of(x, 2);
+  const int64_t channels = channels_of(x);
   if (groups < 1 || channels % groups != 0) fail(channels, " channels do not make ", groups, " equal groups.");
   Tensor y = reshape(standardized(unflatten(x, 1, {groups, channels / groups}), 2, eps), x.shape());
   return affine(std::move(y), weight, bias, channels, x.dim() - 2);
