@@ -21,6 +21,7 @@ endfunction()
 
 lamina_test_folder(sweep)
 lamina_test_folder(tensor hwy::hwy)
+lamina_test_folder(nn)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
 

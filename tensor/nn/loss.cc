@@ -14,11 +14,16 @@ namespace lamina {
 
 using namespace internal;
 
-namespace {
-
-Tensor reduce(const Tensor& losses, Reduction reduction) {
+Tensor internal::reduce_losses(const Tensor& losses, Reduction reduction) {
   if (reduction == kNone) return losses;
   return reduction == kSum ? sum(losses) : mean(losses);
+}
+
+namespace {
+
+int class_dim_of(const Tensor& scores) {
+  if (scores.dim() == 0) fail("the input needs a dim of classes, but is 0-d.");
+  return scores.dim() == 1 ? 0 : 1;
 }
 
 /// A weight for each class, shaped to broadcast against `scores`.
@@ -40,7 +45,7 @@ Tensor loss_for_probabilities(const Tensor& log_p, const Tensor& target, int cla
       log_p *
       (smoothing == 0 ? target : target * (1 - smoothing) + smoothing / static_cast<double>(log_p.size(class_dim)));
   if (options.weight) terms *= along_classes(*options.weight, log_p, class_dim);
-  return reduce(-sum(terms, class_dim), options.reduction);
+  return reduce_losses(-sum(terms, class_dim), options.reduction);
 }
 
 void check_class_indices(const Tensor& scores, const Tensor& target, int class_dim) {
@@ -62,7 +67,7 @@ Tensor loss_for_indices(const Tensor& log_p, const Tensor& target, int class_dim
     scores = (1 - smoothing) * scores + smoothing * where(counted, mean(weighted, class_dim, /*keepdim=*/true), 0);
   }
   const Tensor losses = -reshape(scores, target.shape());
-  if (options.reduction != kMean) return reduce(losses, options.reduction);
+  if (options.reduction != kMean) return reduce_losses(losses, options.reduction);
   return sum(losses) / sum(options.weight ? apply_primitive(at_target, weight, indices) : counted);
 }
 
@@ -74,7 +79,7 @@ Tensor fused_loss(const Tensor& logits, const Tensor& target, int class_dim, con
   Tensor losses =
       std::move(dispatch(CrossEntropy{class_dim, options.ignore_index, is_own_mean ? NAN : 0}, operands)[0]);
   if (is_own_mean) return losses;
-  if (options.reduction != kMean) return reduce(losses, options.reduction);
+  if (options.reduction != kMean) return reduce_losses(losses, options.reduction);
   const Tensor counted = ne(target, options.ignore_index);
   return sum(where(counted, losses, 0)) / sum(counted);
 }
@@ -83,11 +88,10 @@ Tensor fused_loss(const Tensor& logits, const Tensor& target, int class_dim, con
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
   const Call call("cross_entropy");
-  if (logits.dim() == 0) fail("the logits need a dim of classes, but are 0-d.");
+  const int class_dim = class_dim_of(logits);
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
     fail("label_smoothing must be from 0 to 1, but is ", options.label_smoothing, ".");
   }
-  const int class_dim = logits.dim() == 1 ? 0 : 1;
   if (is_floating_point(target.dtype())) {
     return loss_for_probabilities(log_softmax(logits, class_dim), target, class_dim, options);
   }
@@ -95,6 +99,14 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   check_class_indices(logits, target, class_dim);
   if (!options.weight && options.label_smoothing == 0) return fused_loss(logits, target, class_dim, options);
   return loss_for_indices(log_softmax(logits, class_dim), target, class_dim, options);
+}
+
+Tensor nll_loss(const Tensor& log_p, const Tensor& target, const NllLossOptions& options) {
+  const Call call("nll_loss");
+  const int class_dim = class_dim_of(log_p);
+  check_floating(log_p);
+  check_class_indices(log_p, target, class_dim);
+  return loss_for_indices(log_p, target, class_dim, {options.weight, options.ignore_index, options.reduction});
 }
 
 }  // namespace lamina

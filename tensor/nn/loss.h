@@ -25,4 +25,21 @@ struct CrossEntropyOptions {
 /// indices and lacks the class dim, or holds probabilities and has the shape of `logits`.
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options = {});
 
+struct NllLossOptions {
+  std::optional<Tensor> weight{};  ///< One for each class.
+  int64_t ignore_index = -100;     ///< A target that counts for nothing.
+  Reduction reduction = kMean;
+  LAMINA_FIELDS(weight, ignore_index, reduction);
+
+  static constexpr auto kTagged = &NllLossOptions::reduction;
+};
+
+/// `cross_entropy` with class indices, for an input that holds log-probabilities already.
+Tensor nll_loss(const Tensor& log_p, const Tensor& target, const NllLossOptions& options = {});
+
+namespace internal {
+
+Tensor reduce_losses(const Tensor& losses, Reduction reduction);
+
+}  // namespace internal
 }  // namespace lamina

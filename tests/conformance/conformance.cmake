@@ -12,7 +12,7 @@ add_test(NAME conformance.runner COMMAND "${CMAKE_COMMAND}" -DRUNNER=$<TARGET_FI
 set(LAMINA_CONFORMANCE_DIR "${PROJECT_SOURCE_DIR}/../shared/conformance" CACHE PATH "The folder of the corpus")
 
 # Each entry runs a group's own file, and its operations' cases in the two mixed files.
-foreach(group elementwise reduction shape indexing contraction linalg)
+foreach(group elementwise reduction shape indexing contraction linalg nn)
   add_test(NAME conformance.${group}
            COMMAND sh -c [[test -d "$0" || exit 77; cd "$0" && exec "$@"]] "${LAMINA_CONFORMANCE_DIR}"
                    $<TARGET_FILE:conformance> --group ${group} ${group}.jsonl edge.jsonl errors.jsonl)

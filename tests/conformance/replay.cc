@@ -82,6 +82,20 @@ std::vector<Keyword> by_name(const Schema& overload, const std::vector<Value>& o
   return keywords;
 }
 
+/// PyTorch's `return_indices` changes the type of the result, so in C++ it is part of the name.
+Case with_cpp_name(Case call) {
+  const auto option = std::ranges::find(call.options, "return_indices", &Keyword::name);
+  if (option == call.options.end()) return call;
+  if (option->value.as_bool()) call.operation += "_with_indices";
+  call.options.erase(option);
+  return call;
+}
+
+/// PyTorch updates running statistics in place, so a corpus lacks the new ones that follow the output in lamina.
+bool returns_statistics(const std::string& operation) {
+  return operation == "batch_norm" || operation == "instance_norm";
+}
+
 Schema overload_for(const Case& expected) {
   std::string problems;
   for (const Schema& overload : schema::lookup(expected.operation)) {
@@ -123,6 +137,7 @@ class Replay {
     auto next = inputs.begin();
     const Value operands = with_inputs(Value::list(case_.operands), next);
     Tensors results = overload_.call({}, by_name(overload_, operands.items(), case_.options)).tensors();
+    if (returns_statistics(case_.operation)) results.resize(1);
     for (size_t i = 0; i < std::min(results.size(), case_.take_abs.size()); ++i) {
       if (case_.take_abs[i]) results[i] = abs(results[i]);
     }
@@ -179,7 +194,7 @@ class Replay {
 
 std::vector<std::string> replay(const Case& expected) {
   try {
-    return Replay(expected).run();
+    return Replay(with_cpp_name(expected)).run();
   } catch (const std::exception& error) {
     return {error.what()};
   }

@@ -38,6 +38,8 @@ const Rows kRows = {
     {"erfc", OP(erfc(x[0])), {real({2, 3})}},
     {"sigmoid", OP(sigmoid(x[0])), {real({2, 3})}},
     {"relu", OP(relu(x[0])), {real({2, 3})}},
+    {"silu", OP(silu(x[0])), {real({2, 3})}},
+    {"gelu", OP(gelu(x[0])), {real({2, 3})}},
     {"reciprocal", OP(reciprocal(x[0])), {positive({2, 3})}},
     {"sqrt", OP(sqrt(x[0])), {positive({2, 3})}},
     {"rsqrt", OP(rsqrt(x[0])), {positive({2, 3})}},
