@@ -10,11 +10,13 @@
 // A row is a function in groups/, which adds some operations to the registry.
 // clang-format off
 #define LAMINA_SCHEMA_GROUPS(X) \
+  X(add_attention_schemas)      \
   X(add_contraction_schemas)    \
   X(add_elementwise_schemas)    \
   X(add_factory_schemas)        \
   X(add_indexing_schemas)       \
   X(add_linalg_schemas)         \
+  X(add_lookup_schemas)         \
   X(add_nn_schemas)             \
   X(add_random_schemas)         \
   X(add_reduction_schemas)      \

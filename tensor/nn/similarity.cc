@@ -1,0 +1,28 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/norms.h>
+#include <lamina/tensor/nn/similarity.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+
+namespace lamina {
+
+using namespace internal;
+
+Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
+  const Call call("normalize");
+  check_floating(x);
+  return x / at_least(linalg::vector_norm(x, options.p, options.dim, /*keepdim=*/true), options.eps);
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int dim, double eps) {
+  const Call call("cosine_similarity");
+  if (!(eps >= 0)) fail("eps must be at least 0, but is ", eps, ".");
+  const Shape shape = broadcast_shapes(a.shape(), b.shape());
+  const DType dtype = lamina::result_type(a, b);
+  const auto unit = [&](const Tensor& x) { return normalize(expand(x.to(dtype), shape), {.dim = dim, .eps = eps}); };
+  return sum(unit(a) * unit(b), dim);
+}
+
+}  // namespace lamina

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <lamina/tensor/core/fields.h>
+#include <lamina/tensor/core/tensor.h>
+
+// The directions of vectors, apart from their lengths.
+namespace lamina {
+
+struct NormalizeOptions {
+  double p = 2;
+  int dim = 1;
+  double eps = 1e-12;  ///< The least divisor.
+  LAMINA_FIELDS(p, dim, eps);
+};
+
+/// `x` divided by its `p`-norm along `dim`.
+Tensor normalize(const Tensor& x, const NormalizeOptions& options = {});
+
+/// The cosine of the angle between `a` and `b` along `dim`, after broadcasting. A length counts as at least `eps`.
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int dim = 1, double eps = 1e-8);
+
+}  // namespace lamina
