@@ -24,6 +24,7 @@ lamina_test_folder(tensor hwy::hwy)
 lamina_test_folder(nn)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
+lamina_test_folder(training)
 
 include(conformance/conformance.cmake)
 
@@ -32,10 +33,11 @@ add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_fi
 set_tests_properties(tensor.thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1 TIMEOUT 300)
 
 if(LAMINA_BUILD_EXAMPLES)
-  lamina_test_folder(examples demo_data PkgConfig::gd ZLIB::ZLIB)
+  lamina_test_folder(examples demo_data dp_sgd_accountant PkgConfig::gd ZLIB::ZLIB)
   target_include_directories(examples_test PRIVATE "${PROJECT_SOURCE_DIR}/docs/examples")
-  target_compile_definitions(examples_test PRIVATE LAMINA_DEMO="$<TARGET_FILE:demo>")
-  add_dependencies(examples_test demo)
+  target_compile_definitions(examples_test PRIVATE LAMINA_DEMO="$<TARGET_FILE:demo>"
+                                                   LAMINA_DP_SGD="$<TARGET_FILE:dp_sgd>")
+  add_dependencies(examples_test demo dp_sgd)
 endif()
 
 add_test(NAME compile_errors

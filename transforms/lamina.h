@@ -12,6 +12,7 @@
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/nn/activation.h>
 #include <lamina/tensor/nn/convolution.h>
+#include <lamina/tensor/nn/init.h>
 #include <lamina/tensor/nn/linear.h>
 #include <lamina/tensor/nn/loss.h>
 #include <lamina/tensor/nn/normalization.h>
@@ -42,7 +43,10 @@
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
 #include <lamina/transforms/matrix_function.h>
+#include <lamina/transforms/optim/clipping.h>
+#include <lamina/transforms/optim/optimizers.h>
 #include <lamina/transforms/ravel.h>
 #include <lamina/transforms/tree.h>
+#include <lamina/transforms/tree_stack.h>
 #include <lamina/transforms/vjp.h>
 #include <lamina/transforms/vmap.h>

@@ -7,6 +7,13 @@ lamina_warnings(demo_data)
 lamina_program(demo demo/demo.cc)
 target_link_libraries(demo PRIVATE demo_data absl::flags absl::flags_parse absl::str_format)
 
+add_library(dp_sgd_accountant STATIC dp_sgd/accountant.cc)
+target_compile_features(dp_sgd_accountant PUBLIC cxx_std_20)
+lamina_warnings(dp_sgd_accountant)
+lamina_program(dp_sgd dp_sgd/dp_sgd.cc)
+target_include_directories(dp_sgd PRIVATE .)
+target_link_libraries(dp_sgd PRIVATE demo_data dp_sgd_accountant absl::flags absl::flags_parse absl::str_format)
+
 # Each of the other examples is one file that checks its own result.
 file(GLOB examples CONFIGURE_DEPENDS *.cc)
 foreach(source IN LISTS examples)

@@ -11,6 +11,7 @@
 
 #include "demo/contact_sheet.h"
 #include "demo/dataset.h"
+#include "examples/files.h"
 #include "support/checks.h"
 
 namespace lamina::test {
@@ -20,20 +21,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* kImages = "train-images-idx3-ubyte";
 constexpr const char* kLabels = "train-labels-idx1-ubyte";
-
-std::string idx(const std::vector<uint32_t>& sizes, const std::string& elements) {
-  std::string bytes = {0, 0, 8, static_cast<char>(sizes.size())};
-  for (const uint32_t size : sizes) {
-    for (const int shift : {24, 16, 8, 0}) bytes += static_cast<char>(size >> shift);
-  }
-  return bytes + elements;
-}
-
-std::string read(const fs::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path, std::ios::binary).rdbuf();
-  return text.str();
-}
 
 auto read_png(const fs::path& path) {
   std::string bytes = read(path);

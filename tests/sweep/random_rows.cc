@@ -14,6 +14,10 @@ const Rows kRows = {
     {"bernoulli", OP(bernoulli(x[0], x[1])), {key(), between(0.1, 0.9, {2, 3})}},
     {"multinomial", OP(multinomial(x[0], x[1], 2)), {key(), positive({2, 3})}},
     {"multinomial", OP(multinomial(x[0], x[1], 4, true)), {key(), positive({3})}},
+    {"kaiming_uniform", OP(kaiming_uniform(x[0], {2, 3})), {key()}},
+    {"kaiming_normal", OP(kaiming_normal(x[0], {2, 3})), {key()}},
+    {"xavier_uniform", OP(xavier_uniform(x[0], {2, 3})), {key()}},
+    {"xavier_normal", OP(xavier_normal(x[0], {2, 3})), {key()}},
 };
 
 }  // namespace

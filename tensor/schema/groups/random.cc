@@ -1,3 +1,4 @@
+#include <lamina/tensor/nn/init.h>
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/schema/derive.h>
 
@@ -24,6 +25,14 @@ void add_random_schemas(Registry& registry) {
   LAMINA_SCHEMA_NAMED("bernoulli", keyed_bernoulli, "key, input");
   LAMINA_SCHEMA(multinomial, "input, num_samples, replacement");
   LAMINA_SCHEMA(multinomial, "key, input, num_samples, replacement");
+  LAMINA_SCHEMA(kaiming_uniform, "size, **");
+  LAMINA_SCHEMA(kaiming_uniform, "key, size, **");
+  LAMINA_SCHEMA(kaiming_normal, "size, **");
+  LAMINA_SCHEMA(kaiming_normal, "key, size, **");
+  LAMINA_SCHEMA(xavier_uniform, "size, **");
+  LAMINA_SCHEMA(xavier_uniform, "key, size, **");
+  LAMINA_SCHEMA(xavier_normal, "size, **");
+  LAMINA_SCHEMA(xavier_normal, "key, size, **");
 }
 
 }  // namespace lamina::internal

@@ -1,0 +1,140 @@
+// Trains a small CNN with differential privacy, with the settings of Tramèr and Boneh's end-to-end model for
+// Fashion-MNIST (arXiv:2011.11660).
+#include <absl/flags/flag.h>
+#include <absl/flags/parse.h>
+#include <absl/flags/usage.h>
+#include <absl/strings/str_format.h>
+#include <lamina/lamina.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <iostream>
+#include <optional>
+#include <stdexcept>
+
+#include "accountant.h"
+#include "demo/dataset.h"
+
+ABSL_FLAG(std::string, data, "/usr/share/datasets/fashion-mnist", "A folder of 28 x 28 images in MNIST's format");
+ABSL_FLAG(int, epochs, 40, "How often each training image is used, on average");
+ABSL_FLAG(std::optional<int64_t>, steps, std::nullopt, "How many steps to take, instead of --epochs");
+ABSL_FLAG(uint64_t, seed, 0, "Decides the first weights, the batches and the noise");
+
+namespace {
+
+using namespace lamina;
+
+constexpr int64_t kExpectedBatch = 2048;
+constexpr double kClipNorm = 0.1;
+constexpr double kNoiseMultiplier = 2.15;
+constexpr double kLearningRate = 4;
+constexpr double kMomentum = 0.9;
+constexpr double kDelta = 1e-5;
+// The gradients of this many images stay in the CPU's cache until they are clipped.
+constexpr int64_t kChunk = 128;
+
+struct Layer {
+  Tensor weight, bias;
+  LAMINA_FIELDS(weight, bias);
+};
+
+struct Cnn {
+  Layer conv1, conv2, fc1, fc2;
+  LAMINA_FIELDS(conv1, conv2, fc1, fc2);
+};
+
+Layer new_layer(const Shape& shape) {
+  const Tensor weight = 2 * rand(shape) - 1;
+  const double bound = 1 / std::sqrt(weight[0].numel());
+  return {bound * weight, bound * (2 * rand({shape[0]}) - 1)};
+}
+
+Cnn new_cnn(int64_t classes) {
+  return {new_layer({16, 1, 8, 8}), new_layer({32, 16, 4, 4}), new_layer({32, 512}), new_layer({classes, 32})};
+}
+
+Tensor logits(const Cnn& cnn, const Tensor& image) {
+  const auto block = [](const Layer& layer, const Tensor& x, int padding) {
+    return max_pool2d(tanh(conv2d(x, layer.weight, layer.bias, {.stride = 2, .padding = padding})), 2, {.stride = 1});
+  };
+  const Tensor features = block(cnn.conv2, block(cnn.conv1, unsqueeze(image, 0) / 255.0, 2), 0);
+  return linear(tanh(linear(flatten(features), cnn.fc1.weight, cnn.fc1.bias)), cnn.fc2.weight, cnn.fc2.bias);
+}
+
+Tensor loss(const Cnn& cnn, const Tensor& image, const Tensor& label) {
+  return cross_entropy(logits(cnn, image), label);
+}
+
+double percent_correct(const Cnn& cnn, const demo::Split& data) {
+  const auto predict = vmap([&](const Tensor& image) { return argmax(logits(cnn, image)); }, {.chunk_size = kChunk});
+  return 100 * mean(eq(predict(data.images), data.labels).to(kFloat64)).item<double>();
+}
+
+/// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
+Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
+  const auto per_sample_gradients = vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}});
+  const int64_t count = data.labels.size(0);
+  const Tensor batch = flatten(nonzero(rand({count}, kFloat64) < mechanism.sampling_rate));
+  Cnn total = tree_map([&](const Tensor& p) { return mechanism.noise_multiplier * kClipNorm * randn(p.shape()); }, cnn);
+  for (int64_t first = 0; first < batch.size(0); first += kChunk) {
+    const Tensor chunk = batch[Slice(first, first + kChunk)];
+    const Cnn part = clipped_sum(per_sample_gradients(cnn, data.images[chunk], data.labels[chunk]), kClipNorm);
+    total = tree_map([](const Tensor& a, const Tensor& b) { return a + b; }, total, part);
+  }
+  // The batch's true size depends on the data, so dividing by it would leak.
+  const double expected_size = mechanism.sampling_rate * static_cast<double>(count);
+  return tree_map([&](const Tensor& g) { return g / expected_size; }, total);
+}
+
+void run(const std::string& folder, int64_t epochs, std::optional<int64_t> given_steps) {
+  const demo::Dataset data = demo::read_dataset(folder);
+  if (data.train.images[0].shape() != Shape{28, 28}) {
+    throw std::invalid_argument(folder + ": the images must be [28, 28], but are " +
+                                to_string(data.train.images[0].shape()) + ".");
+  }
+  const int64_t count = data.train.labels.size(0);
+  const int64_t batch = std::min(kExpectedBatch, count);
+  const int64_t steps = given_steps.value_or(epochs * count / batch);
+  const dp_sgd::Mechanism mechanism = {static_cast<double>(batch) / static_cast<double>(count), kNoiseMultiplier};
+  std::cout << std::unitbuf
+            << absl::StrFormat("Training on %d images from %s: %d steps, each on about %d images\n", count, folder,
+                               steps, batch)
+            << "The random generator is not cryptographic, so do not rely on this program to protect real data.\n"
+            << absl::StrFormat("Epsilon is for delta %g, by the classic conversion and by the improved one.\n", kDelta);
+
+  const auto start = std::chrono::steady_clock::now();
+  auto state = sgd_init(new_cnn(std::ssize(data.class_names)));
+  double accuracy = 0;
+  for (int64_t step = 1, epoch = 1; step <= steps; ++step) {
+    state = sgd_step(state, private_gradient(state.params, data.train, mechanism),
+                     {.learning_rate = kLearningRate, .momentum = kMomentum});
+    if (step < steps && step < epoch * count / batch) continue;
+    accuracy = percent_correct(state.params, data.test);
+    const dp_sgd::Epsilon epsilon = dp_sgd::privacy_spent(mechanism, step, kDelta);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    std::cout << absl::StrFormat("  epoch %2d  step %4d/%d  epsilon %.2f (improved %.2f)  test %.1f%%  %.0f s\n",
+                                 epoch++, step, steps, epsilon.classic, epsilon.improved, accuracy, elapsed.count());
+  }
+  std::cout << absl::StrFormat("test accuracy: %.1f%%\n", accuracy);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  absl::SetProgramUsageMessage("trains a CNN with differential privacy, by clipping per-sample gradients");
+  const bool only_flags = absl::ParseCommandLine(argc, argv).size() == 1;
+  const int epochs = absl::GetFlag(FLAGS_epochs);
+  const std::optional<int64_t> steps = absl::GetFlag(FLAGS_steps);
+  if (!only_flags || epochs < 1 || steps.value_or(1) < 1) {
+    std::cerr << "usage: dp_sgd [--data DIR] [--epochs 1 or more | --steps 1 or more] [--seed NUMBER]\n";
+    return 2;
+  }
+  try {
+    manual_seed(absl::GetFlag(FLAGS_seed));
+    run(absl::GetFlag(FLAGS_data), epochs, steps);
+  } catch (const std::exception& error) {
+    std::cerr << "dp_sgd: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <lamina/tensor/core/fields.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/operand.h>
+#include <lamina/transforms/flat_tree.h>
+
+#include <type_traits>
+#include <utility>
+
+// Optimisers as pure functions, with PyTorch's update rules and defaults:
+//
+//     auto state = adam_init(params);
+//     state = adam_step(state, grad(loss)(state.params), {.learning_rate = 0.01});
+//
+// A state is a tree of floating tensors, and a hyperparameter is a number or a 0-d tensor, so a step can be mapped over
+// and differentiated by either.
+namespace lamina {
+
+struct SgdOptions {
+  Operand learning_rate = 1e-3;
+  Operand momentum = 0;
+  Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
+  bool nesterov = false;
+};
+
+struct AdamOptions {
+  Operand learning_rate = 1e-3;
+  Operand beta1 = 0.9;
+  Operand beta2 = 0.999;
+  Operand eps = 1e-8;
+  Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
+};
+
+struct AdamWOptions {
+  Operand learning_rate = 1e-3;
+  Operand beta1 = 0.9;
+  Operand beta2 = 0.999;
+  Operand eps = 1e-8;
+  Operand weight_decay = 1e-2;  ///< Shrinks the parameters by this times the learning rate.
+};
+
+template <class Params>
+struct SgdState {
+  Params params;
+  Params velocity;
+  LAMINA_FIELDS(params, velocity);
+};
+
+template <class Params>
+struct AdamState {
+  Params params;
+  Params first_moment;   ///< The running average of the gradients.
+  Params second_moment;  ///< That of their squares.
+  Tensor steps;          ///< How many were taken. It is float64, since `grad` refuses a tree with integers.
+  LAMINA_FIELDS(params, first_moment, second_moment, steps);
+};
+
+namespace internal {
+
+void zero_leaves(const char* name, const FlatTree& params);
+
+template <class Params>
+Params zeroed(const char* name, Params params) {
+  static_assert(Tree<Params>, "lamina: an optimiser needs parameters that hold tensors.");
+  zero_leaves(name, FlatTree::of(params));
+  return params;
+}
+
+struct AdamLeaves {
+  template <class Params>
+  explicit AdamLeaves(AdamState<Params>& state)
+      : params(FlatTree::of(state.params)),
+        first_moment(FlatTree::of(state.first_moment)),
+        second_moment(FlatTree::of(state.second_moment)),
+        steps(state.steps) {}
+
+  FlatTree params, first_moment, second_moment;
+  Tensor& steps;
+};
+
+void run_sgd(const FlatTree& params, const FlatTree& velocity, const FlatTree& gradients, const SgdOptions& options);
+void run_adam(const AdamLeaves& state, const FlatTree& gradients, const AdamOptions& options);
+void run_adamw(const AdamLeaves& state, const FlatTree& gradients, const AdamWOptions& options);
+
+}  // namespace internal
+
+/// The state before the first `sgd_step`.
+template <class Params>
+SgdState<Params> sgd_init(Params params) {
+  Params velocity = internal::zeroed("sgd_init", params);
+  return {std::move(params), std::move(velocity)};
+}
+
+/// The state after a step of gradient descent with momentum.
+template <class Params>
+[[nodiscard]] SgdState<Params> sgd_step(SgdState<Params> state, const std::type_identity_t<Params>& gradients,
+                                        const SgdOptions& options = {}) {
+  using internal::FlatTree;
+  internal::run_sgd(FlatTree::of(state.params), FlatTree::of(state.velocity), FlatTree::of(gradients), options);
+  return state;
+}
+
+/// The state before the first `adam_step` or `adamw_step`.
+template <class Params>
+AdamState<Params> adam_init(Params params) {
+  const Params moment = internal::zeroed("adam_init", params);
+  return {std::move(params), moment, moment, zeros({}, kFloat64)};
+}
+
+/// The state after a step of Adam. Its derivatives are finite where a gradient is 0.
+template <class Params>
+[[nodiscard]] AdamState<Params> adam_step(AdamState<Params> state, const std::type_identity_t<Params>& gradients,
+                                          const AdamOptions& options = {}) {
+  internal::run_adam(internal::AdamLeaves(state), internal::FlatTree::of(gradients), options);
+  return state;
+}
+
+/// The same, but the weight decay bypasses the moments.
+template <class Params>
+[[nodiscard]] AdamState<Params> adamw_step(AdamState<Params> state, const std::type_identity_t<Params>& gradients,
+                                           const AdamWOptions& options = {}) {
+  internal::run_adamw(internal::AdamLeaves(state), internal::FlatTree::of(gradients), options);
+  return state;
+}
+
+}  // namespace lamina
