@@ -1,6 +1,3 @@
-#include <lamina/tensor/nn/attention.h>
-#include <lamina/tensor/nn/dropout.h>
-
 #include <algorithm>
 #include <cmath>
 

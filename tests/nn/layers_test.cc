@@ -1,6 +1,3 @@
-#include <lamina/tensor/nn/elementwise_loss.h>
-#include <lamina/tensor/nn/recurrent.h>
-
 #include "support/checks.h"
 #include "support/sampler.h"
 

@@ -1,6 +1,3 @@
-#include <lamina/tensor/nn/embedding.h>
-#include <lamina/tensor/nn/resampling.h>
-
 #include "support/checks.h"
 
 namespace lamina::test {

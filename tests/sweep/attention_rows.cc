@@ -1,7 +1,3 @@
-#include <lamina/tensor/nn/attention.h>
-#include <lamina/tensor/nn/dropout.h>
-#include <lamina/tensor/nn/similarity.h>
-
 #include "sweep/row.h"
 
 namespace lamina::test {

@@ -1,5 +1,3 @@
-#include <lamina/tensor/nn/recurrent.h>
-
 #include "sweep/row.h"
 
 namespace lamina::test {

@@ -1,6 +1,3 @@
-#include <lamina/tensor/nn/embedding.h>
-#include <lamina/tensor/nn/resampling.h>
-
 #include "sweep/row.h"
 
 namespace lamina::test {

@@ -1,5 +1,3 @@
-#include <lamina/tensor/nn/elementwise_loss.h>
-
 #include "sweep/row.h"
 
 namespace lamina::test {
