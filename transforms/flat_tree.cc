@@ -61,8 +61,8 @@ void FlatTree::check_same_structure(const char* call, const std::string& name, c
   fail(name, " and ", other_name, " must have the same structure, but have ", difference, ".");
 }
 
-Tensor& FlatTree::usable_leaf(size_t leaf, const char* role, int position) const {
-  Tensor& x = *leaves_[leaf];
+Tensor FlatTree::usable_leaf(size_t leaf, const char* role, int position) const {
+  Tensor x = *leaves_[leaf];
   if (!x.defined()) {
     fail(name_leaf(name_of(role, position), leaf),
          " is an undefined tensor. Use std::optional for one that may be absent.");

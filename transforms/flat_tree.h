@@ -68,6 +68,7 @@ void for_each_child(T& node, const Visit& visit) {
     for (auto& [key, child] : node) visit(key, child);
   } else {
     std::vector<typename T::value_type*> entries;
+    entries.reserve(node.size());
     for (auto& entry : node) entries.push_back(&entry);
     std::sort(entries.begin(), entries.end(), [](auto* a, auto* b) { return a->first < b->first; });
     for (auto* entry : entries) visit(entry->first, entry->second);
@@ -130,8 +131,8 @@ class FlatTree {
   void check_same_structure(const char* call, const std::string& name, const FlatTree& other,
                             const std::string& other_name) const;
 
-  /// Makes a leaf ready for a transform: refuses it if it is undefined or out of place, and drops its dead wrappers.
-  Tensor& usable_leaf(size_t leaf, const char* role, int position = -1) const;
+  /// A leaf without its dead wrappers. It is refused if it is undefined or out of place.
+  Tensor usable_leaf(size_t leaf, const char* role, int position = -1) const;
 
  private:
   Leaves leaves_;

@@ -36,7 +36,8 @@ struct Positions {
     if constexpr (sizeof...(kPositions) == 1) {
       return std::forward<Held>(arguments).template get<kPositions...>();
     } else {
-      return std::make_tuple(std::forward<Held>(arguments).template get<kPositions>()...);
+      // Each `get` moves from a different argument.
+      return std::make_tuple(static_cast<Held&&>(arguments).template get<kPositions>()...);
     }
   }
 };

@@ -18,13 +18,13 @@ void wrap_arguments(const Running<JvpLevel>& level, std::span<const FlatTree> ar
           argument[leaf] = level->wrap(argument.usable_leaf(leaf, "argument", position), Tensor());
         continue;
       }
-      Tensor& x = differentiable_leaf(argument, leaf, position);
-      const Tensor& tangent = tangents.usable_leaf(next++, "the tangent");
+      const Tensor x = differentiable_leaf(argument, leaf, position);
+      const Tensor tangent = tangents.usable_leaf(next++, "the tangent");
       if (tangent.shape() != x.shape()) {
         fail(argument.name_leaf(name_of("argument", position), leaf), " has shape ", x.shape(),
              ", but its tangent has ", tangent.shape(), ".");
       }
-      x = level->wrap(x, tangent.to(x.dtype()));
+      argument[leaf] = level->wrap(x, tangent.to(x.dtype()));
     }
   }
 }
@@ -40,12 +40,12 @@ TensorList run_jvp(const char* name, std::span<const FlatTree> arguments, Argume
   const Call call(name);
   TensorList result_tangents;
   for (size_t leaf = 0; leaf < result.value.size(); ++leaf) {
-    auto [value, tangent] = level->unwrap(std::move(result.value.usable_leaf(leaf, "the result")));
+    auto [value, tangent] = level->unwrap(result.value.usable_leaf(leaf, "the result"));
     result_tangents.push_back(tangent.defined() ? std::move(tangent) : zeros_like(value));
     result.value[leaf] = std::move(value);
   }
   for (size_t leaf = 0; leaf < result.aux.size(); ++leaf) {
-    result.aux[leaf] = level->unwrap(std::move(result.aux.usable_leaf(leaf, "the aux result"))).value;
+    result.aux[leaf] = level->unwrap(result.aux.usable_leaf(leaf, "the aux result")).value;
   }
   return result_tangents;
 }

@@ -38,20 +38,20 @@ auto jvp(F f, const std::tuple<Args...>& primals, const std::tuple<Tangents...>&
   using Values = std::tuple<std::remove_cvref_t<Args>...>;
   static_assert(std::same_as<Values, std::tuple<std::remove_cvref_t<Tangents>...>>,
                 "lamina: jvp needs one tangent for each argument, of the argument's type.");
-  Values points = primals;
-  Values directions = tangents;
+  // These are copies only if the tuples hold references.
+  const Values& points = primals;
+  const Values& directions = tangents;
   const auto flat = internal::FlatTree::of(directions);
   flat.check_same_structure("jvp", "the tangents", internal::FlatTree::of(points), "the arguments");
   return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return internal::push_forward<internal::Positions<kIndex...>>("jvp", f, flat,
-                                                                  std::move(std::get<kIndex>(points))...);
+    return internal::push_forward<internal::Positions<kIndex...>>("jvp", f, flat, std::get<kIndex>(points)...);
   }(std::index_sequence_for<Args...>());
 }
 
 /// The Hessian of `f` by its first argument, at `x`, times `v`, for the cost of a few gradients. Any `rest` are passed
 /// on.
 template <class F = internal::TensorFunction, class T, class... Rest>
-auto hvp(F f, const T& x, T v, Rest&&... rest) {
+auto hvp(F f, const T& x, const T& v, Rest&&... rest) {
   const auto direction = internal::FlatTree::of(v);
   direction.check_same_structure("hvp", "the vector", internal::FlatTree::of(x), "the argument");
   auto gradient = grad(std::move(f));

@@ -4,7 +4,6 @@
 namespace lamina::internal {
 namespace {
 
-// `usable_leaf` would write to the tree, which may be const and shared among threads.
 const Tensor& defined_leaf(const FlatTree& tree, const std::string& name, size_t leaf) {
   if (!tree[leaf].defined()) {
     fail(tree.name_leaf(name, leaf), " is an undefined tensor. Use std::optional for one that may be absent.");

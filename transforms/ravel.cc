@@ -9,7 +9,8 @@ Raveling::Raveling(const FlatTree& tree, Tensor& vector) {
   const Call call("ravel");
   std::vector<Tensor> pieces(tree.size());
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
-    const Tensor x = std::move(tree.usable_leaf(leaf, "the tree"));
+    const Tensor x = tree.usable_leaf(leaf, "the tree");
+    tree[leaf] = Tensor();
     leaves_.emplace_back(x.shape(), x.dtype());
     size_ += x.numel();
     pieces[leaf] = flatten(x);

@@ -18,12 +18,12 @@ class Recording {
 
     const Call call(name);
     for (size_t leaf = 0; leaf < result.value.size(); ++leaf) {
-      auto [value, slot] = level->unwrap(std::move(result.value.usable_leaf(leaf, "the result")));
+      auto [value, slot] = level->unwrap(result.value.usable_leaf(leaf, "the result"));
       outputs_.push_back({slot, value.shape(), value.dtype()});
       result.value[leaf] = std::move(value);
     }
     for (size_t leaf = 0; leaf < result.aux.size(); ++leaf) {
-      result.aux[leaf] = level->unwrap(std::move(result.aux.usable_leaf(leaf, "the aux result"))).value;
+      result.aux[leaf] = level->unwrap(result.aux.usable_leaf(leaf, "the aux result")).value;
     }
     // The wrappers would keep memory from being freed or reused during the backward pass.
     for (const FlatTree& argument : arguments) {
@@ -52,7 +52,7 @@ class Recording {
     for (size_t leaf = 0; leaf < outputs_.size(); ++leaf) {
       const End& output = outputs_[leaf];
       if (!is_floating_point(output.dtype)) continue;
-      const Tensor& seed = cotangent.usable_leaf(leaf, "the cotangent");
+      const Tensor seed = cotangent.usable_leaf(leaf, "the cotangent");
       if (seed.shape() != output.shape) {
         fail(cotangent.name_leaf("the cotangent", leaf), " has shape ", seed.shape(), ", but the result has ",
              output.shape, ".");
@@ -87,10 +87,10 @@ class Recording {
       const bool tracked = (differentiated & 1) != 0;
       for (size_t leaf = 0; leaf < argument.size(); ++leaf) {
         if (!tracked && !argument[leaf].defined()) continue;
-        Tensor& x =
+        Tensor x =
             tracked ? differentiable_leaf(argument, leaf, position) : argument.usable_leaf(leaf, "argument", position);
         if (tracked) inputs_.push_back({tape_.add_input(), x.shape(), x.dtype()});
-        x = level->wrap(std::move(x), tracked ? inputs_.back().slot : kUntracked);
+        argument[leaf] = level->wrap(std::move(x), tracked ? inputs_.back().slot : kUntracked);
       }
     }
   }
@@ -139,8 +139,8 @@ TensorList pull_back_one(const Recording& recording, size_t leaf, const Tensor& 
   return recording.gradients_for(leaf, cotangent);
 }
 
-Tensor& differentiable_leaf(const FlatTree& argument, size_t leaf, int position) {
-  Tensor& x = argument.usable_leaf(leaf, "argument", position);
+Tensor differentiable_leaf(const FlatTree& argument, size_t leaf, int position) {
+  Tensor x = argument.usable_leaf(leaf, "argument", position);
   if (!is_floating_point(x.dtype())) {
     fail(argument.name_leaf(name_of("argument", position), leaf), " is ", x.dtype(),
          ", but only float32 and float64 tensors can be differentiated. Convert it with to(), or pass it separately.");

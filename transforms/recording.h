@@ -41,6 +41,6 @@ TensorList pull_back_one(const Recording& recording, size_t leaf, const Tensor& 
 Tensor* move_to_arguments(Tensor* first, std::span<const FlatTree> arguments, ArgumentSet differentiated);
 
 /// A leaf of a differentiated argument, which must be floating.
-Tensor& differentiable_leaf(const FlatTree& argument, size_t leaf, int position);
+Tensor differentiable_leaf(const FlatTree& argument, size_t leaf, int position);
 
 }  // namespace lamina::internal

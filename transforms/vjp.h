@@ -20,7 +20,7 @@ class Pullback {
         value_(tree_map([](const Tensor& /*leaf*/) { return Tensor(); }, value)),
         gradients_(std::move(gradients)) {}
 
-  Gradients operator()(Value cotangent) const {
+  Gradients operator()(const Value& cotangent) const {
     const auto seeds = FlatTree::of(cotangent);
     seeds.check_same_structure("vjp", "the cotangent", FlatTree::of(value_), "the result");
     Gradients gradients = gradients_;

@@ -34,7 +34,7 @@ Inputs find_inputs(const VmapOptions& options, std::span<const FlatTree> argumen
     for (size_t leaf = 0; leaf < arguments[argument].size(); ++leaf) {
       const std::optional<int> dim = *next_dim++;
       if (!dim) continue;
-      Tensor& x = arguments[argument].usable_leaf(leaf, "argument", argument);
+      const Tensor x = arguments[argument].usable_leaf(leaf, "argument", argument);
       if (*dim < -x.dim() || *dim >= x.dim()) {
         fail(name({argument, leaf}), " has shape ", x.shape(), ", so it cannot be mapped along dim ", *dim,
              ". Use kUnmapped in in_dims for a shared argument.");
@@ -46,7 +46,7 @@ Inputs find_inputs(const VmapOptions& options, std::span<const FlatTree> argumen
         fail(name(first), " has ", inputs.size, " examples along dim ", inputs.mapped[0].dim, ", but ",
              name({argument, leaf}), " has ", x.size(*dim), ". Use kUnmapped in in_dims for a shared argument.");
       }
-      inputs.mapped.push_back({&x, x, resolve_dim(*dim, x.dim())});
+      inputs.mapped.push_back({&arguments[argument][leaf], x, resolve_dim(*dim, x.dim())});
     }
   }
   if (inputs.mapped.empty()) fail("no tensor is mapped, so the number of examples is unknown.");
@@ -56,7 +56,7 @@ Inputs find_inputs(const VmapOptions& options, std::span<const FlatTree> argumen
 /// Replaces each leaf of one chunk's result by its value outside the level, with the examples along its out dim.
 void unwrap_result(const Running<VmapLevel>& level, int64_t size, const FlatTree& result, const LeafDims& dims) {
   for (size_t leaf = 0; leaf < result.size(); ++leaf) {
-    Tensor& x = result.usable_leaf(leaf, "the result");
+    Tensor& x = result[leaf] = result.usable_leaf(leaf, "the result");
     const int rank = x.dim() + 1;
     auto [value, batch_dim] = level->unwrap(std::move(x));
     const std::optional<int> dim = dims[leaf];

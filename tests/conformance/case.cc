@@ -16,15 +16,11 @@ void require(bool condition, const std::string& problem) {
   if (!condition) throw std::invalid_argument(problem);
 }
 
-const Json& as_array(const Json& json) {
-  if (!json.is_array()) throw std::invalid_argument("expected a list, and got " + json.dump());
-  return json;
-}
-
 template <class Parse>
 auto parse_each(const Json& json, Parse parse) {
+  if (!json.is_array()) throw std::invalid_argument("expected a list, and got " + json.dump());
   std::vector<decltype(parse(json))> items;
-  for (const Json& item : as_array(json)) items.push_back(parse(item));
+  for (const Json& item : json) items.push_back(parse(item));
   return items;
 }
 

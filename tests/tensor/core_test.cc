@@ -83,7 +83,7 @@ TEST(Promotion, FollowsPyTorch) {
 }
 
 template <class Number>
-void check_operators_with(Number two) {
+void check_operators_with(const Number& two) {
   const Tensor x = tensor({1.0, 2, 8});
   const std::vector<Tensor> arithmetic = {x + two, two + x, x - two, two - x, x * two, two * x, x / two, two / x};
   EXPECT_TRUE(holds(cat(arithmetic), {24},

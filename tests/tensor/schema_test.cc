@@ -100,6 +100,7 @@ Value sample_of(const Type& type) {
 
 /// The results as text, or the error.
 std::string outcome(const Schema& overload, const std::vector<Value>& arguments) {
+  manual_seed(0);
   const auto result = try_call([&] { return overload.call(arguments); });
   if (!result.ok()) return std::string(result.status().message());
   std::string text = to_string(*result);

@@ -62,6 +62,7 @@ TEST(Transforms, TakeEveryKindOfCallable) {
   EXPECT_TRUE(holds(vmap(sin)(x), {2}, {std::sin(1), std::sin(2)}));
   EXPECT_TRUE(holds(grad(sum)(x), {2}, {1, 1}));
   EXPECT_TRUE(holds(grad(&product)(x, x), {2}, {1, 2}));
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): taking a tensor by value is what is tested.
   EXPECT_TRUE(holds(vmap(grad([](auto y) { return y * y; }))(x), {2}, {2, 4}));
   EXPECT_TRUE(holds(vmap(std::function<Tensor(Tensor)>(square))(x), {2}, {1, 4}));
   EXPECT_TRUE(

@@ -47,12 +47,6 @@ Tensor predict(const Mlp& mlp, const Tensor& images) {
   return vmap([&](const Tensor& image) { return argmax(logits(mlp, image)); }, {.chunk_size = 1024})(images);
 }
 
-Tensor norm(const Mlp& gradient) {
-  Tensor squares = zeros({});
-  for (const Tensor& leaf : tree_leaves(gradient)) squares += dot(flatten(leaf), flatten(leaf));
-  return sqrt(squares);
-}
-
 class Stopwatch {
  public:
   double per_second(int64_t count) const {
@@ -65,28 +59,27 @@ class Stopwatch {
 };
 
 /// SGD with momentum, and a learning rate that falls linearly to zero.
-Mlp train(Mlp mlp, const demo::Split& data, int epochs) {
+Mlp train(const Mlp& mlp, const demo::Split& data, int epochs) {
   constexpr int64_t kBatch = 128;
   const auto batch_gradient = value_and_grad(vmap(loss, {.in_dims = {kUnmapped, 0, 0}}));
   const int64_t count = data.labels.size(0);
-  Mlp velocity = tree_map(zeros_like, mlp);
+  auto state = sgd_init(mlp);
   for (int epoch = 0; epoch < epochs; ++epoch) {
     const Stopwatch stopwatch;
     const Tensor order = randperm(count);
     double total_loss = 0;
     for (int64_t first = 0; first < count; first += kBatch) {
       const Tensor batch = order[Slice(first, first + kBatch)];
-      const auto [losses, gradient] = batch_gradient(mlp, data.images[batch], data.labels[batch]);
+      const auto [losses, gradient] = batch_gradient(state.params, data.images[batch], data.labels[batch]);
       const double progress = (epoch + static_cast<double>(first) / static_cast<double>(count)) / epochs;
       const double rate = 0.03 * (1 - progress) / kBatch;
-      velocity = tree_map([](const Tensor& v, const Tensor& g) { return 0.9 * v + g; }, velocity, gradient);
-      mlp = tree_map([&](const Tensor& p, const Tensor& v) { return p - rate * v; }, mlp, velocity);
+      state = sgd_step(state, gradient, {.learning_rate = rate, .momentum = 0.9});
       total_loss += sum(losses).item<double>();
     }
     std::cout << absl::StrFormat("  epoch %d/%d  loss %.3f  %.0f examples/s\n", epoch + 1, epochs,
                                  total_loss / static_cast<double>(count), stopwatch.per_second(count));
   }
-  return mlp;
+  return state.params;
 }
 
 Tensor gradient_norms(const Mlp& mlp, const demo::Split& data) {
@@ -100,7 +93,7 @@ Tensor gradient_norms(const Mlp& mlp, const demo::Split& data) {
   for (int64_t first = 0; first < count; first += kBatch) {
     const int64_t done = std::min(first + kBatch, count);
     const Slice batch(first, done);
-    norms.push_back(vmap(norm)(per_sample_gradients(mlp, data.images[batch], data.labels[batch])));
+    norms.push_back(per_example_norms(per_sample_gradients(mlp, data.images[batch], data.labels[batch])));
     if (done / kReportEvery > first / kReportEvery || done == count) {
       std::cout << absl::StrFormat("  %d/%d  %.0f examples/s\n", done, count, stopwatch.per_second(done));
     }
