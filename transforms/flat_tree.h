@@ -52,7 +52,7 @@ void for_each_child(T& node, const Visit& visit) {
     static_assert(lists_every_member<T>(), "lamina: LAMINA_FIELDS must list every data member of its struct, once.");
     size_t index = 0;
     std::apply([&](auto&... field) { (visit(FieldKey{T::lamina_field_names(), index++}, field), ...); },
-               node.lamina_fields());
+               fields_of(node));
   } else if constexpr (Tuple<T>) {
     [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
       static_assert(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
 #include <array>
@@ -48,7 +49,7 @@ Types<Args...> arguments_of(const Template<Args...>*);
 template <class T>
 consteval auto child_types() {
   if constexpr (Struct<T>) {
-    return decltype(arguments_of(std::add_pointer_t<decltype(std::declval<T&>().lamina_fields())>()))();
+    return decltype(arguments_of(std::add_pointer_t<decltype(fields_of(std::declval<T&>()))>()))();
   } else if constexpr (Tuple<T>) {
     return decltype(arguments_of(std::add_pointer_t<T>()))();
   } else if constexpr (Sequence<T> || Optional<T>) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/ops/operand.h>
 #include <lamina/tensor/ops/subscript.h>
@@ -127,8 +128,8 @@ template <class T>
 struct Boxing<T> : TupleBoxing<T> {};
 
 template <HasFieldList T>
-struct Boxing<T> : TupleBoxing<T, decltype(std::declval<T&>().lamina_fields())> {
-  static schema::Value box(T value) { return Boxing::TupleBoxing::box(value.lamina_fields()); }
+struct Boxing<T> : TupleBoxing<T, decltype(fields_of(std::declval<T&>()))> {
+  static schema::Value box(T value) { return Boxing::TupleBoxing::box(fields_of(value)); }
 };
 
 }  // namespace lamina::internal

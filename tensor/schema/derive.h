@@ -101,7 +101,7 @@ T read_parameter(const Argument* argument) {
       if (argument->value != nullptr) member = Boxing<Member>::unbox(*argument);
       ++argument;
     };
-    std::apply([&](auto&... members) { (read(members), ...); }, options.lamina_fields());
+    std::apply([&](auto&... members) { (read(members), ...); }, fields_of(options));
     return options;
   } else {
     return Boxing<T>::unbox(*argument);
