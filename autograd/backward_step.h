@@ -32,6 +32,7 @@ class BackwardStep {
       : saved_(saved), cotangents_(cotangents), gradients_(gradients) {}
 
   int operand_count() const { return static_cast<int>(saved_.operands.size()); }
+  int result_count() const { return static_cast<int>(saved_.results.size()); }
   bool wants(int operand) const { return saved_.operands[operand].slot != kUntracked; }
   const Shape& shape(int operand) const { return saved_.operands[operand].shape; }
   DType dtype(int operand) const { return saved_.operands[operand].dtype; }

@@ -1,6 +1,8 @@
 #include <lamina/autograd/forward.h>
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
 
 namespace lamina::internal {
 
@@ -9,6 +11,8 @@ Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<T
   const TensorList kept = moves ? TensorList(operands.begin(), operands.end()) : TensorList();
   Duals duals{dispatch(primitive, operands), {}};
   if (moves && std::ranges::any_of(duals.values, is_floating_point, &Tensor::dtype)) {
+    const ScopedValue blamed(differentiated_operation,
+                             differentiated_operation != nullptr ? differentiated_operation : Call::current());
     const ForwardStep step{kept, duals.values, tangents};
     primitive.visit([&]<class P>(const P& p) {
       if constexpr (Differentiable<P>) duals.tangents = jvp_rule(p, step);

@@ -1,6 +1,9 @@
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/tape.h>
+#include <lamina/autograd/zero_policy.h>
+#include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
 
 namespace lamina::internal {
 
@@ -30,6 +33,8 @@ class Tape::Node : public Counted {
       cotangents.push_back(gradient.take());
     if (std::ranges::none_of(cotangents, &Tensor::defined)) return;
     BackwardStep step(saved_, cotangents, gradients);
+    const ScopedValue blamed(differentiated_operation, operation_);
+    const ScopedValue policy(zeros_are_strong, zeros_are_strong_ || zeros_are_strong);
     run(step);
   }
 
@@ -39,6 +44,8 @@ class Tape::Node : public Counted {
 
   Saved saved_;
   Slot first_slot_ = kUntracked;
+  const char* operation_ = differentiated_operation != nullptr ? differentiated_operation : Call::current();
+  bool zeros_are_strong_ = zeros_are_strong;
 };
 
 template <class P>

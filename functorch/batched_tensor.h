@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lamina/functorch/level.h>
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 
 #include <string>
@@ -9,11 +11,21 @@ namespace lamina::internal {
 /// One example to the function being mapped, and all of them underneath, along `batch_dim`.
 class BatchedTensor final : public Wrapper {
  public:
-  BatchedTensor(Interpreter& level, Tensor&& value, int batch_dim)
-      : Wrapper(level, without_dim(value.shape(), batch_dim), std::move(value)), batch_dim_(batch_dim) {}
+  BatchedTensor(Interpreter& level, Tensor&& value, int batch_dim, bool is_token = false)
+      : Wrapper(level, without_dim(value.shape(), batch_dim), std::move(value)),
+        batch_dim_(batch_dim),
+        is_token_(is_token) {}
 
   int batch_dim() const { return batch_dim_; }
+  /// Whether it holds nothing, and only draws an operation to its level.
+  bool is_token() const { return is_token_; }
   bool is_transparent() const override { return false; }
+
+  void check_readable() const override {
+    fail(Cause::kFailedPrecondition,
+         "cannot read a value inside vmap, where it differs from example to example. To branch on it, use where or "
+         "cond.");
+  }
 
   std::string describe() const override {
     return "BatchedTensor(level=" + std::to_string(interpreter().level()) + ", batch_dim=" + std::to_string(batch_dim_);
@@ -21,6 +33,18 @@ class BatchedTensor final : public Wrapper {
 
  private:
   int batch_dim_;
+  bool is_token_;
 };
+
+/// `wrapper` if it is batched, or null.
+inline const BatchedTensor* as_batched(const Wrapper* wrapper) {
+  const bool batched = wrapper != nullptr && level_of(*wrapper).kind() == TransformKind::kVmap;
+  return batched ? static_cast<const BatchedTensor*>(wrapper) : nullptr;
+}
+
+inline bool is_token(const Tensor& x) {
+  const BatchedTensor* wrapper = as_batched(wrapper_of(x));
+  return wrapper != nullptr && wrapper->is_token();
+}
 
 }  // namespace lamina::internal

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/autograd/backward_step.h>
+#include <lamina/functorch/level.h>
 #include <lamina/tensor/core/interpreter.h>
 
 #include <string>
@@ -15,6 +16,7 @@ class GradTrackingTensor final : public Wrapper {
       : Wrapper(level, Shape(value.shape()), std::move(value)), slot_(slot), tangent_(std::move(tangent)) {}
 
   Slot slot() const { return slot_; }
+  bool is_constant() const { return slot_ == kUntracked && !tangent_.defined(); }
   /// For a caller that is about to give the wrapper up. If nobody else holds it, the tangent's memory stays reusable.
   Tensor take_tangent() { return unique() ? std::move(tangent_) : tangent_; }
 
@@ -25,5 +27,11 @@ class GradTrackingTensor final : public Wrapper {
   Slot slot_;
   Tensor tangent_;
 };
+
+/// Whether the level of `wrapper` follows its derivative.
+inline bool carries_derivative(const Wrapper& wrapper) {
+  const std::optional<TransformKind> kind = level_of(wrapper).kind();
+  return kind && kind != TransformKind::kVmap && !static_cast<const GradTrackingTensor&>(wrapper).is_constant();
+}
 
 }  // namespace lamina::internal

@@ -1,6 +1,7 @@
 #include <lamina/functorch/batched_tensor.h>
 #include <lamina/functorch/introspection.h>
 #include <lamina/functorch/level.h>
+#include <lamina/functorch/vmap_level.h>
 #include <lamina/tensor/core/fail.h>
 
 #include <array>
@@ -12,13 +13,26 @@ using namespace internal;
 
 namespace {
 
-std::optional<TensorLayer> outermost_layer(const char* name, Tensor x) {
+std::vector<TensorLayer> layers_of(const char* name, Tensor x) {
   const Call call(name);
-  const Wrapper* wrapper = live_wrapper(x);
-  if (wrapper == nullptr) return std::nullopt;
-  const auto& level = static_cast<const Level&>(wrapper->interpreter());
-  if (level.kind() != TransformKind::kVmap) return TensorLayer{LayerKind::kGradTracking, level.level()};
-  return TensorLayer{LayerKind::kBatched, level.level(), static_cast<const BatchedTensor*>(wrapper)->batch_dim()};
+  std::vector<TensorLayer> layers;
+  for (; const Wrapper* wrapper = live_wrapper(x); x = Wrapper::peel(std::move(x))) {
+    if (const BatchedTensor* batched = as_batched(wrapper)) {
+      // Inside a branch, one hidden level stands for the examples of one or more of the user's.
+      for (const Numbering& numbering : static_cast<const VmapLevel&>(batched->interpreter()).examples().numberings) {
+        layers.push_back({LayerKind::kBatched, numbering.level, batched->batch_dim()});
+      }
+    } else if (wrapper->interpreter().is_visible()) {
+      layers.push_back({LayerKind::kGradTracking, wrapper->interpreter().level()});
+    }
+  }
+  std::ranges::sort(layers, std::greater(), &TensorLayer::level);
+  return layers;
+}
+
+std::optional<TensorLayer> outermost_layer(const char* name, const Tensor& x) {
+  const std::vector<TensorLayer> layers = layers_of(name, x);
+  return layers.empty() ? std::nullopt : std::optional(layers.front());
 }
 
 bool outermost_is(const char* name, const Tensor& x, LayerKind kind) {
@@ -27,8 +41,7 @@ bool outermost_is(const char* name, const Tensor& x, LayerKind kind) {
 }
 
 bool any_is(const char* name, const Tensor& x, LayerKind kind) {
-  const Call call(name);
-  return std::ranges::count(layers(x), kind, &TensorLayer::kind) > 0;
+  return std::ranges::count(layers_of(name, x), kind, &TensorLayer::kind) > 0;
 }
 
 }  // namespace
@@ -57,27 +70,25 @@ std::optional<int> batch_dim(const Tensor& x) {
 
 std::optional<int> current_level() {
   const Interpreter* innermost = Interpreter::innermost();
-  return innermost != nullptr ? std::optional(innermost->level()) : std::nullopt;
+  return innermost != nullptr && innermost->level() > 0 ? std::optional(innermost->level()) : std::nullopt;
 }
 
 Tensor unwrap(const Tensor& x) {
   const Call call("unwrap");
-  Tensor live = x;
-  const Wrapper* wrapper = live_wrapper(live);
-  return wrapper != nullptr ? wrapper->value() : live;
+  Tensor rest = x;
+  for (; const Wrapper* wrapper = live_wrapper(rest); rest = Wrapper::peel(std::move(rest))) {
+    if (level_of(*wrapper).kind()) return wrapper->value();
+  }
+  return x;
 }
 
-std::vector<TensorLayer> layers(const Tensor& x) {
-  std::vector<TensorLayer> result;
-  for (Tensor rest = x; const auto layer = outermost_layer("layers", rest); rest = unwrap(rest))
-    result.push_back(*layer);
-  return result;
-}
+std::vector<TensorLayer> layers(const Tensor& x) { return layers_of("layers", x); }
 
 std::vector<ActiveTransform> interpreter_stack() {
   std::vector<ActiveTransform> stack;
   for (const Interpreter* level = Interpreter::innermost(); level != nullptr; level = level->parent()) {
-    stack.insert(stack.begin(), {static_cast<const Level*>(level)->kind(), level->level()});
+    if (level->is_visible())
+      stack.insert(stack.begin(), {static_cast<const Level*>(level)->kind().value(), level->level()});
   }
   return stack;
 }

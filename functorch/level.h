@@ -7,29 +7,27 @@
 
 namespace lamina::internal {
 
-/// The level of one of the transforms that users can see.
+/// The level of one of the transforms that users can see, or of a piece of machinery that they cannot.
 class Level : public Interpreter {
  public:
-  Level(TransformKind kind, const char* name) : kind_(kind), name_(name) {}
+  /// The transform whose wrappers this level's are like, if there is one.
+  std::optional<TransformKind> kind() const { return kind_; }
 
-  TransformKind kind() const { return kind_; }
-  const char* name() const final { return name_; }
+  /// Called as the level ends.
+  virtual void finish() noexcept {}
 
  protected:
-  /// The outermost wrapper of `x` if it is this level's. All other tensors are constants here.
-  template <class Own>
-  Own* own_wrapper(const Tensor& x) const {
-    const Wrapper* wrapper = wrapper_of(x);
-    return wrapper != nullptr && &wrapper->interpreter() == this ? static_cast<Own*>(&TensorAccess::impl(x)) : nullptr;
-  }
+  Level(std::optional<TransformKind> kind, const char* name, Role role = Role::kVisible)
+      : Interpreter(name, role), kind_(kind) {}
 
  private:
   template <class>
   friend class Running;
 
-  TransformKind kind_;
-  const char* name_;
+  std::optional<TransformKind> kind_;
 };
+
+inline const Level& level_of(const Wrapper& wrapper) { return static_cast<const Level&>(wrapper.interpreter()); }
 
 /// Keeps a fresh level on this thread's stack for its own lifetime.
 template <class SomeLevel>
@@ -41,9 +39,13 @@ class Running {
   }
   Running(const Running&) = delete;
   Running& operator=(const Running&) = delete;
-  ~Running() { level_->pop(); }
+  ~Running() {
+    level_->pop();
+    level_->finish();
+  }
 
   SomeLevel* operator->() const { return level_.get(); }
+  SomeLevel& operator*() const { return *level_; }
 
  private:
   Ref<SomeLevel> level_;

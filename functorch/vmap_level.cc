@@ -1,12 +1,19 @@
 #include <lamina/functorch/batched_tensor.h>
 #include <lamina/functorch/batching/rules.h>
 #include <lamina/functorch/vmap_level.h>
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
 
 namespace lamina::internal {
+
+VmapLevel::VmapLevel(int64_t first_example, int64_t size, RandomSource& random)
+    : Level(TransformKind::kVmap, "vmap"),
+      examples_{size, Numbering{current_level().value_or(0) + 1, first_example}},
+      random_(&random) {}
 
 Tensor VmapLevel::wrap(Tensor value, int batch_dim) {
   return TensorAccess::make<BatchedTensor>(*this, std::move(value), batch_dim);
@@ -19,8 +26,18 @@ VmapLevel::Unwrapped VmapLevel::unwrap(Tensor x) const {
   return {Wrapper::peel(std::move(x)), batch_dim};
 }
 
+Tensor VmapLevel::stacked(Tensor x) const {
+  const auto [value, batch_dim] = unwrap(std::move(x));
+  return batch_dim ? movedim(value, *batch_dim, 0) : expand(value, with_dim(value.shape(), 0, examples_.size));
+}
+
+Tensor VmapLevel::token() {
+  Tensor nothing = dense(cpu::filled({}, false, kBool)).view({examples_.size}, {0});
+  return TensorAccess::make<BatchedTensor>(*this, std::move(nothing), 0, /*is_token=*/true);
+}
+
 TensorList VmapLevel::process(Primitive primitive, std::span<Tensor> operands) {
-  Batch batch{.size = size_, .operands = operands, .batched = {}};
+  Batch batch{.size = examples_.size, .examples = examples_, .operands = operands, .batched = {}};
   for (Tensor& operand : operands) {
     auto [value, batch_dim] = unwrap(std::move(operand));
     batch.batched.push_back(batch_dim.has_value());
@@ -28,19 +45,42 @@ TensorList VmapLevel::process(Primitive primitive, std::span<Tensor> operands) {
     operand = batch_dim.value_or(0) == 0 ? std::move(value) : movedim(value, *batch_dim, 0);
   }
   TensorList results = primitive.visit([&](const auto& p) { return batch_rule(p, batch); });
+  if (batch.results_are_shared) return results;
   for (Tensor& result : results) result = wrap(std::move(result), 0);
   return results;
 }
 
 Tensor VmapLevel::next_random_key() {
-  if (random_.mode == kError) {
+  if (random_ == nullptr) return Level::next_random_key();
+  if (random_->mode == kError) {
     fail(Cause::kFailedPrecondition,
          "random numbers inside vmap need a choice. Set its randomness option to kDifferent or kSame, or pass a key.");
   }
-  if (!random_.key.defined()) random_.key = Level::next_random_key();
-  Tensor key = fold_key(random_.key, draws_++);
-  if (random_.mode == kSame) return key;
-  return fold_key(std::move(key), wrap(arange(first_example_, first_example_ + size_, kInt64), 0));
+  if (!random_->key.defined()) random_->key = Level::next_random_key();
+  Tensor key = fold_key(random_->key, static_cast<int64_t>(draws_++));
+  if (random_->mode == kSame) return key;
+  const int64_t first = examples_.numberings[0].first;
+  return fold_key(std::move(key), wrap(arange(first, first + examples_.size, kInt64), 0));
+}
+
+RandomBranch::RandomBranch() {
+  for (Interpreter* level = Interpreter::innermost(); level != nullptr && level_ == nullptr; level = level->parent()) {
+    if (level->is_visible() && static_cast<Level*>(level)->kind() == TransformKind::kVmap) {
+      level_ = static_cast<VmapLevel*>(level);
+      draw_ = level_->draws_;
+    }
+  }
+  take(0);
+}
+
+RandomBranch::~RandomBranch() {
+  if (level_ != nullptr) level_->draws_ = draw_ + 1;
+}
+
+void RandomBranch::take(uint64_t alternative) const {
+  // Streams start at scattered points of the counter's range, so that they do not run into each other.
+  const auto scatter = [](uint64_t x) { return (x ^ (x >> 31)) * 0x9E3779B97F4A7C15; };
+  if (level_ != nullptr) level_->draws_ = scatter(scatter(2 * draw_ + alternative + 1));
 }
 
 }  // namespace lamina::internal

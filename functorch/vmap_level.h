@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/functorch/examples.h>
 #include <lamina/functorch/level.h>
 #include <lamina/functorch/randomness.h>
 
@@ -8,7 +9,7 @@
 namespace lamina::internal {
 
 /// The level of `vmap`, for one chunk of its examples.
-class VmapLevel final : public Level {
+class VmapLevel : public Level {
  public:
   /// What the chunks of one call share, so that an example's random numbers do not depend on the chunking.
   struct RandomSource {
@@ -22,20 +23,47 @@ class VmapLevel final : public Level {
     std::optional<int> batch_dim;
   };
 
-  VmapLevel(int64_t first_example, int64_t size, RandomSource& random)
-      : Level(TransformKind::kVmap, "vmap"), first_example_(first_example), size_(size), random_(random) {}
+  /// The level of a user's `vmap`.
+  VmapLevel(int64_t first_example, int64_t size, RandomSource& random);
+  /// A hidden level over examples that other levels have numbered. It leaves random numbers to them.
+  VmapLevel(const char* name, Examples examples, Role role = Role::kHidden)
+      : Level(TransformKind::kVmap, name, role), examples_(std::move(examples)) {}
+
+  const Examples& examples() const { return examples_; }
 
   Tensor wrap(Tensor value, int batch_dim);
   Unwrapped unwrap(Tensor x) const;
+  /// The value of `x` with the examples along dim 0, whether it differs among them or not.
+  Tensor stacked(Tensor x) const;
+  /// An operand that holds nothing, and brings a primitive to this level.
+  Tensor token();
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override;
   Tensor next_random_key() override;
 
  private:
-  int64_t first_example_;
-  int64_t size_;
-  RandomSource& random_;
-  int64_t draws_ = 0;
+  friend class RandomBranch;
+
+  Examples examples_;
+  RandomSource* random_ = nullptr;
+  uint64_t draws_ = 0;
+};
+
+/// Gives the random operations in its scope their own stream, which counts as one draw however many they make. So what
+/// an example draws does not depend on which branches the others in its chunk take.
+class RandomBranch {
+ public:
+  RandomBranch();
+  RandomBranch(const RandomBranch&) = delete;
+  RandomBranch& operator=(const RandomBranch&) = delete;
+  ~RandomBranch();
+
+  /// Starts the stream of one alternative.
+  void take(uint64_t alternative) const;
+
+ private:
+  VmapLevel* level_ = nullptr;
+  uint64_t draw_ = 0;
 };
 
 }  // namespace lamina::internal

@@ -37,6 +37,12 @@ Structure& add_child(Structure& parent, std::string key) {
   return parent.children.emplace_back(Structure{.key = std::move(key)});
 }
 
+void check_same_structure(const std::string& a_name, const Structure& a, const std::string& b_name,
+                          const Structure& b) {
+  const std::string difference = first_difference(a, b, "");
+  if (!difference.empty()) fail(a_name, " and ", b_name, " must have the same structure, but have ", difference, ".");
+}
+
 std::string name_of(const char* role, int position) {
   return position < 0 ? role : std::string(role) + " " + std::to_string(position);
 }
@@ -55,10 +61,8 @@ std::string FlatTree::name_leaf(const std::string& name, size_t leaf) const {
 
 void FlatTree::check_same_structure(const char* call, const std::string& name, const FlatTree& other,
                                     const std::string& other_name) const {
-  const std::string difference = first_difference(structure(), other.structure(), "");
-  if (difference.empty()) return;
   const Call scope(call);
-  fail(name, " and ", other_name, " must have the same structure, but have ", difference, ".");
+  internal::check_same_structure(name, structure(), other_name, other.structure());
 }
 
 Tensor FlatTree::usable_leaf(size_t leaf, const char* role, int position) const {
@@ -69,6 +73,18 @@ Tensor FlatTree::usable_leaf(size_t leaf, const char* role, int position) const 
   }
   live_wrapper(x);
   return x;
+}
+
+Tensors FlatTree::usable_leaves(const char* role) const {
+  Tensors leaves(size());
+  for (size_t leaf = 0; leaf < size(); ++leaf) leaves[leaf] = usable_leaf(leaf, role);
+  return leaves;
+}
+
+void FlatTree::move_to_meta() const {
+  for (Tensor* leaf : leaves_) {
+    if (leaf->defined()) *leaf = leaf->to(kMeta);
+  }
 }
 
 }  // namespace lamina::internal

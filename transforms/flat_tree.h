@@ -23,6 +23,9 @@ struct Structure {
 
 Structure& add_child(Structure& parent, std::string key);
 
+/// Refuses two trees of one type unless they have the same branches.
+void check_same_structure(const std::string& a_name, const Structure& a, const std::string& b_name, const Structure& b);
+
 struct FieldKey {
   const char* names;
   size_t index;
@@ -133,6 +136,10 @@ class FlatTree {
 
   /// A leaf without its dead wrappers. It is refused if it is undefined or out of place.
   Tensor usable_leaf(size_t leaf, const char* role, int position = -1) const;
+  Tensors usable_leaves(const char* role) const;
+
+  /// Keeps only the shape and dtype of each leaf.
+  void move_to_meta() const;
 
  private:
   Leaves leaves_;

@@ -16,7 +16,6 @@
 namespace lamina::internal {
 namespace {
 
-using Tensors = std::vector<Tensor>;
 using VectorFunction = absl::FunctionRef<Tensor(const Tensor&)>;
 
 Tensors floating_only(Tensors tensors) {

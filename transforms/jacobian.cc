@@ -8,8 +8,6 @@
 namespace lamina::internal {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
 /// The leaves of the `differentiated` arguments.
 Tensors inputs_of(const char* name, const JacobianOptions& options, std::span<const FlatTree> arguments,
                   ArgumentSet differentiated) {

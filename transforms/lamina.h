@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lamina/functorch/introspection.h>
+#include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/error.h>
 #include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/tensor.h>
@@ -45,6 +46,11 @@
 #include <lamina/tensor/ops/sorting.h>
 #include <lamina/tensor/ops/subscript.h>
 #include <lamina/tensor/schema/schema.h>
+#include <lamina/transforms/control/control_flow.h>
+#include <lamina/transforms/custom/custom_op.h>
+#include <lamina/transforms/custom/roots.h>
+#include <lamina/transforms/debug/debug_print.h>
+#include <lamina/transforms/debug/eval_shape.h>
 #include <lamina/transforms/grad.h>
 #include <lamina/transforms/gradcheck.h>
 #include <lamina/transforms/jacobian.h>
@@ -53,6 +59,7 @@
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/optimizers.h>
 #include <lamina/transforms/ravel.h>
+#include <lamina/transforms/strong_zeros.h>
 #include <lamina/transforms/tree.h>
 #include <lamina/transforms/tree_stack.h>
 #include <lamina/transforms/vjp.h>

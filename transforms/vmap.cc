@@ -84,6 +84,7 @@ void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, b
               absl::FunctionRef<FlatTree(bool last)> body) {
   const Inputs inputs = find_inputs(options, arguments);
   const int64_t chunk_size = options.chunk_size.value_or(inputs.size);
+  const RandomBranch stream;
   VmapLevel::RandomSource random{options.randomness};
   std::vector<std::vector<Tensor>> chunks;  // For each leaf of the result.
 

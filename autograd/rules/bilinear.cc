@@ -1,16 +1,25 @@
 // A bilinear primitive is linear in each operand, and its transposes are of its own kind.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/ops/reduction.h>
 
 namespace lamina::internal {
 namespace {
 
-Tensor product_rule(Primitive p, const ForwardStep& step) {
-  const auto term = [&](const Tensor& a, const Tensor& b) {
-    return a.defined() && b.defined() ? apply_primitive(p, a, b) : Tensor();
+/// `p` on a tangent or cotangent `t` and the other factor, in that order if `t_first`.
+Tensor along(Primitive p, const Tensor& t, const Tensor& factor, bool t_first = true) {
+  if (!t.defined()) return t;
+  const auto product = [&](const Tensor& u, const Tensor& x) {
+    return t_first ? apply_primitive(p, u, x) : apply_primitive(p, x, u);
   };
-  return add_tangents(term(step.tangents[0], step.operands[1]), term(step.operands[0], step.tangents[1]));
+  // The signs in a cross product would spoil the counting of terms.
+  return p.get_if<Cross>() != nullptr ? product(t, factor) : muted_product(product, t, factor);
+}
+
+Tensor product_rule(Primitive p, const ForwardStep& step) {
+  return add_tangents(along(p, step.tangents[0], step.operands[1]),
+                      along(p, step.tangents[1], step.operands[0], /*t_first=*/false));
 }
 
 }  // namespace
@@ -21,8 +30,8 @@ Reads vjp_reads(const Contract& /*p*/, int operand) { return reads_operand(1 - o
 
 void vjp_rule(const Contract& p, BackwardStep& step) {
   const Tensor& t = step.cotangent();
-  if (step.wants(0)) step.gradient(0).add(apply_primitive(Contract{p.result, p.rhs, p.lhs}, t, step.operand(1)));
-  if (step.wants(1)) step.gradient(1).add(apply_primitive(Contract{p.result, p.lhs, p.rhs}, t, step.operand(0)));
+  if (step.wants(0)) step.gradient(0).add(along(Contract{p.result, p.rhs, p.lhs}, t, step.operand(1)));
+  if (step.wants(1)) step.gradient(1).add(along(Contract{p.result, p.lhs, p.rhs}, t, step.operand(0)));
 }
 
 TensorList jvp_rule(const Cross& p, const ForwardStep& step) { return product_rule(p, step); }
@@ -43,9 +52,8 @@ Reads vjp_reads(const Convolution& /*p*/, int operand) { return reads_operand(1 
 void vjp_rule(const Convolution& p, BackwardStep& step) {
   for (const int i : {0, 1}) {
     if (!step.wants(i)) continue;
-    std::array operands = {step.cotangent(), step.operand(1 - i)};
-    if (p.part_of(1 - i) < p.result) std::swap(operands[0], operands[1]);
-    step.gradient(i).add(std::move(dispatch(Convolution{p.part_of(i), p.windows, p.groups}, operands).front()));
+    const Convolution part{p.part_of(i), p.windows, p.groups};
+    step.gradient(i).add(along(part, step.cotangent(), step.operand(1 - i), p.result < p.part_of(1 - i)));
   }
 }
 

@@ -1,8 +1,10 @@
 // An elementwise function's Jacobian is diagonal, so one partial derivative serves both modes: `t` is the tangent or
 // the cotangent, and `y` the result. Where the derivative is not defined, the value is PyTorch's.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
@@ -111,6 +113,16 @@ Tensor partial(const Tensor& condition, bool first, Tensor t) {
   return first ? where(condition, std::move(t), 0) : where(condition, 0, std::move(t));
 }
 
+/// `partial(t)`, which is linear in `t`.
+template <class Partial>
+Tensor along(Tensor t, const Partial& partial) {
+  if (!zeros_are_strong) return partial(std::move(t));
+  const Tensor slope = partial(ones({}, t.dtype()));
+  return slope.defined() ? t * muted(slope, t) : slope;
+}
+
+Tensor times(const Tensor& t, const Tensor& factor) { return t * muted(factor, t); }
+
 TensorList with_result_shape(const Tensor& tangent, const ForwardStep& step) {
   return tangent.defined() ? expand(tangent, step.results[0].shape()) : Tensor();
 }
@@ -134,7 +146,8 @@ Tensor add_tangents(Tensor a, Tensor b) {
 }
 
 TensorList jvp_rule(const Unary& p, const ForwardStep& step) {
-  return partial(p.function, std::move(step.tangents[0]), step.operands[0], step.results[0]);
+  return along(std::move(step.tangents[0]),
+               [&](Tensor t) { return partial(p.function, std::move(t), step.operands[0], step.results[0]); });
 }
 
 Reads vjp_reads(const Unary& p, int /*operand*/) {
@@ -156,20 +169,23 @@ Reads vjp_reads(const Unary& p, int /*operand*/) {
 }
 
 void vjp_rule(const Unary& p, BackwardStep& step) {
-  step.gradient(0).add(partial(p.function, std::move(step.cotangent()), step.operand(0), step.result()));
+  step.gradient(0).add(along(std::move(step.cotangent()), [&](Tensor t) {
+    return partial(p.function, std::move(t), step.operand(0), step.result());
+  }));
 }
 
 TensorList jvp_rule(const Binary& p, const ForwardStep& step) {
   if (Tensor& da = step.tangents[0], &db = step.tangents[1]; da.defined() && db.defined()) {
     if (p.function == Binary::kSub) return std::move(da) - std::move(db);
-    if (p.function == Binary::kMul)
+    if (p.function == Binary::kMul && !zeros_are_strong)
       return apply_primitive(ProductSum{}, std::move(da), step.operands[1], step.operands[0], std::move(db));
   }
   Tensor total;
   for (const int i : {0, 1}) {
     if (!step.tangents[i].defined()) continue;
-    Tensor term =
-        partial(p.function, i == 0, std::move(step.tangents[i]), step.operands[0], step.operands[1], step.results[0]);
+    Tensor term = along(std::move(step.tangents[i]), [&](Tensor t) {
+      return partial(p.function, i == 0, std::move(t), step.operands[0], step.operands[1], step.results[0]);
+    });
     total = add_tangents(std::move(total), std::move(term));
   }
   return with_result_shape(total, step);
@@ -193,7 +209,9 @@ void vjp_rule(const Binary& p, BackwardStep& step) {
   pull_back_pair(step, 0, [&](bool first, Tensor t) {
     // Summing over what was broadcast first leaves less to negate.
     if (p.function == Binary::kSub) t = sum_to(std::move(t), step.shape(first ? 0 : 1));
-    return partial(p.function, first, std::move(t), step.operand(0), step.operand(1), step.result());
+    return along(std::move(t), [&](Tensor u) {
+      return partial(p.function, first, std::move(u), step.operand(0), step.operand(1), step.result());
+    });
   });
 }
 
@@ -214,7 +232,8 @@ void vjp_rule(const Where& /*p*/, BackwardStep& step) {
 TensorList jvp_rule(const ProductSum& /*p*/, const ForwardStep& step) {
   Tensor total;
   for (int i = 0; i < 4; ++i) {
-    if (step.tangents[i].defined()) total = add_tangents(std::move(total), step.tangents[i] * step.operands[i ^ 1]);
+    if (step.tangents[i].defined())
+      total = add_tangents(std::move(total), times(step.tangents[i], step.operands[i ^ 1]));
   }
   return with_result_shape(total, step);
 }
@@ -223,7 +242,7 @@ Reads vjp_reads(const ProductSum& /*p*/, int operand) { return reads_operand(ope
 
 void vjp_rule(const ProductSum& /*p*/, BackwardStep& step) {
   for (int i = 0; i < 4; ++i) {
-    if (step.wants(i)) step.gradient(i).add(sum_to(step.cotangent() * step.operand(i ^ 1), step.shape(i)));
+    if (step.wants(i)) step.gradient(i).add(sum_to(times(step.cotangent(), step.operand(i ^ 1)), step.shape(i)));
   }
 }
 

@@ -15,8 +15,6 @@
 namespace lamina::internal {
 namespace {
 
-constexpr Reads kReadsOperands{.operands = ~0U};
-
 /// db - da x, which a dx equals if a x = b.
 Tensor imbalance(const Tensor& da, const Tensor& db, const Tensor& x) {
   return add_tangents(db, da.defined() ? -matmul(da, x) : Tensor());
@@ -129,7 +127,7 @@ TensorList jvp_rule(const Cofactors& /*p*/, const ForwardStep& step) {
   return total;
 }
 
-Reads vjp_reads(const Cofactors& /*p*/, int /*operand*/) { return kReadsOperands; }
+Reads vjp_reads(const Cofactors& /*p*/, int /*operand*/) { return kReadsAllOperands; }
 
 void vjp_rule(const Cofactors& /*p*/, BackwardStep& step) {
   TensorList operands;

@@ -1,6 +1,7 @@
 // The fused primitives that normalise rows. The Jacobians of softmax and of standardisation are symmetric, so one
 // `RowSlope` serves both modes.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/nn/softmax.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -12,7 +13,8 @@ namespace lamina::internal {
 namespace {
 
 Tensor softmax_product(Tensor t, const Tensor& y, int dim) {
-  return apply_primitive(RowSlope{dim, /*softmax=*/true}, std::move(t), y);
+  Tensor weights = muted(y, t, dim);
+  return apply_primitive(RowSlope{dim, /*softmax=*/true}, std::move(t), std::move(weights));
 }
 
 /// The Hessian of the cross entropy times `t`.
@@ -35,7 +37,7 @@ Tensor factor_of_y(const RowSlope& p, const Tensor& t, const Tensor& y) {
 TensorList jvp_rule(const Softmax& p, const ForwardStep& step) {
   Tensor& t = step.tangents[0];
   const Tensor& y = step.results[0];
-  return p.log ? t - sum(t * exp(y), p.dim, /*keepdim=*/true) : softmax_product(std::move(t), y, p.dim);
+  return p.log ? t - sum(t * muted(exp(y), t), p.dim, /*keepdim=*/true) : softmax_product(std::move(t), y, p.dim);
 }
 
 Reads vjp_reads(const Softmax& /*p*/, int /*operand*/) { return kReadsResults; }
@@ -43,12 +45,13 @@ Reads vjp_reads(const Softmax& /*p*/, int /*operand*/) { return kReadsResults; }
 void vjp_rule(const Softmax& p, BackwardStep& step) {
   Tensor& t = step.cotangent();
   const Tensor& y = step.result();
-  step.gradient(0).add(p.log ? t - exp(y) * sum(t, p.dim, /*keepdim=*/true) : softmax_product(std::move(t), y, p.dim));
+  step.gradient(0).add(p.log ? t - muted(exp(y), t, p.dim) * sum(t, p.dim, /*keepdim=*/true)
+                             : softmax_product(std::move(t), y, p.dim));
 }
 
 TensorList jvp_rule(const CrossEntropy& p, const ForwardStep& step) {
   const Tensor& t = step.tangents[0];
-  return {sum(t * step.results[1], p.dim), curvature_product(p, t, step.operands[0], step.operands[1])};
+  return {sum(t * muted(step.results[1], t), p.dim), curvature_product(p, t, step.operands[0], step.operands[1])};
 }
 
 Reads vjp_reads(const CrossEntropy& /*p*/, int /*operand*/) {
@@ -57,7 +60,8 @@ Reads vjp_reads(const CrossEntropy& /*p*/, int /*operand*/) {
 
 void vjp_rule(const CrossEntropy& p, BackwardStep& step) {
   if (const Tensor& t = step.cotangent(0); t.defined()) {
-    step.gradient(0).add((t.dim() == 0 ? t : unsqueeze(t, p.dim)) * step.result(1));
+    const Tensor column = t.dim() == 0 ? t : unsqueeze(t, p.dim);
+    step.gradient(0).add(column * muted(step.result(1), column));
   }
   if (const Tensor& t = step.cotangent(1); t.defined()) {
     step.gradient(0).add(curvature_product(p, t, step.operand(0), step.operand(1)));
@@ -67,8 +71,8 @@ void vjp_rule(const CrossEntropy& p, BackwardStep& step) {
 TensorList jvp_rule(const Standardize& p, const ForwardStep& step) {
   const RowSlope slope{p.dim, /*softmax=*/false};
   const Tensor& t = step.tangents[0];
-  const Tensor& y = step.results[0];
-  const Tensor& scale = step.results[1];
+  const Tensor y = muted(step.results[0], t, p.dim);
+  const Tensor scale = muted(step.results[1], t, p.dim);
   return {apply_primitive(slope, t, y) * scale, -square(scale) * inner(slope, t, y)};
 }
 
@@ -78,7 +82,9 @@ void vjp_rule(const Standardize& p, BackwardStep& step) {
   const Tensor& y = step.result(0);
   const Tensor& scale = step.result(1);
   if (Tensor& t = step.cotangent(0); t.defined()) {
-    step.gradient(0).add(apply_primitive(RowSlope{p.dim, /*softmax=*/false}, std::move(t), y) * scale);
+    const Tensor muted_y = muted(y, t, p.dim);
+    const Tensor muted_scale = muted(scale, t, p.dim);
+    step.gradient(0).add(apply_primitive(RowSlope{p.dim, /*softmax=*/false}, std::move(t), muted_y) * muted_scale);
   }
   if (const Tensor& t = step.cotangent(1); t.defined()) step.gradient(0).add(y * (t * square(scale) / -y.size(p.dim)));
 }

@@ -20,7 +20,7 @@ struct ForwardStep {
 
 /// What the gradient of one operand reads, and so what the tape has to keep.
 struct Reads {
-  uint32_t operands = 0;  ///< A bit for each.
+  int32_t operands = 0;  ///< A bit for each. The sign bit stands for all the later ones.
   bool results = false;
 
   constexpr Reads operator|(Reads other) const { return {operands | other.operands, results || other.results}; }
@@ -28,7 +28,8 @@ struct Reads {
 
 inline constexpr Reads kReadsNothing;
 inline constexpr Reads kReadsResults{.results = true};
-constexpr Reads reads_operand(int index) { return {.operands = 1U << index}; }
+constexpr Reads reads_operand(int index) { return {.operands = 1 << index}; }
+inline constexpr Reads kReadsAllOperands{.operands = -1};
 
 // `jvp_rule` gives the results' tangents. `vjp_rule` adds to the gradient of each operand that `step` wants.
 #define LAMINA_DECLARE(P)                                   \
@@ -36,7 +37,16 @@ constexpr Reads reads_operand(int index) { return {.operands = 1U << index}; }
   Reads vjp_reads(const P& p, int operand);                 \
   void vjp_rule(const P& p, BackwardStep& step);
 LAMINA_DIFFERENTIABLE_PRIMITIVES(LAMINA_DECLARE)
+LAMINA_DECLARE(Opaque)
 #undef LAMINA_DECLARE
+
+/// The derivative rules that an `Opaque` primitive brings.
+class OpaqueDerivatives : public OpaqueBody {
+ public:
+  virtual TensorList jvp(const ForwardStep& step) const = 0;
+  virtual Reads reads() const = 0;
+  virtual void vjp(BackwardStep& step) const = 0;
+};
 
 /// Whether `P` has derivative rules. The results of the others are constants.
 template <class P>

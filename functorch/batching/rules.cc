@@ -1,5 +1,6 @@
 #include <lamina/functorch/batching/rules.h>
 #include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
@@ -69,7 +70,7 @@ TensorList batch_rule(const Where& p, Batch& batch) { return elementwise(p, batc
 TensorList batch_rule(const ProductSum& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Cast& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Detach& p, Batch& batch) { return elementwise(p, batch); }
-TensorList batch_rule(const Require& p, Batch& batch) { return elementwise(p, batch); }
+
 TensorList batch_rule(const SearchSorted& p, Batch& batch) { return elementwise(p, batch); }
 
 TensorList batch_rule(const Narrow& p, Batch& batch) { return along_next_dim(p, batch); }
@@ -81,6 +82,23 @@ TensorList batch_rule(const Sum& p, Batch& batch) { return along_next_dims(p, ba
 TensorList batch_rule(const Extremum& p, Batch& batch) { return along_next_dims(p, batch); }
 
 TensorList batch_rule(const Random& p, Batch& batch) { return dispatch(p, batch.operands); }
+
+TensorList batch_rule(const Opaque& p, Batch& batch) { return static_cast<const OpaqueRules&>(*p.body).batch(batch); }
+
+TensorList batch_rule(const Require& p, Batch& batch) {
+  Require numbered = p;
+  TensorList operands(batch.operands.begin(), batch.operands.end());
+  Shape column = {batch.size};
+  column.resize(operands[0].dim(), 1);
+  for (size_t i = batch.examples.numberings.size(); i-- > 0;) {
+    const Numbering& numbering = batch.examples.numberings[i];
+    std::vector<int64_t> numbers(batch.size);
+    for (int64_t example = 0; example < batch.size; ++example) numbers[example] = numbering[example];
+    numbered.levels.push_back(numbering.level);
+    operands.push_back(tensor(numbers, column));
+  }
+  return dispatch(numbered, operands);
+}
 
 TensorList batch_rule(const Reshape& p, Batch& batch) {
   return dispatch(Reshape{with_dim(p.shape, 0, batch.size)}, batch.operands);

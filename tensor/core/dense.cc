@@ -12,7 +12,8 @@ bool DenseTensor::is_contiguous() const {
 }
 
 bool DenseTensor::is_sole_owner() const {
-  return unique() && storage_->unique() && storage_->size() == numel_of(shape()) * element_size(dtype());
+  return form() == Form::kOwned && unique() && storage_->unique() &&
+         storage_->size() == numel_of(shape()) * element_size(dtype());
 }
 
 Tensor DenseTensor::view(Shape shape, Strides strides, int64_t offset) const {
@@ -39,6 +40,15 @@ Strides packed_strides(const Shape& shape, const Dims& inner_to_outer) {
     stride *= std::max<int64_t>(shape[dim], 1);
   }
   return strides;
+}
+
+Tensor shape_only(const Shape& shape, DType dtype) {
+  struct Absent final : Storage {
+    Absent() : Storage(0, nullptr, Form::kShapeOnly) {}
+  };
+  check_shape(shape);
+  return TensorAccess::make<DenseTensor>(Shape(shape), zero_strides(shape), dtype, Ref<Storage>::make<Absent>(),
+                                         nullptr);
 }
 
 Tensor uninitialized(const Shape& shape, DType dtype) { return uninitialized(shape, row_major_strides(shape), dtype); }

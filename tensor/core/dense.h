@@ -15,12 +15,13 @@ using Strides = Shape;
 class DenseTensor final : public TensorImpl {
  public:
   DenseTensor(Shape&& shape, Strides&& strides, DType dtype, Ref<Storage> storage, std::byte* first)
-      : TensorImpl(std::move(shape), dtype, /*is_wrapper=*/false),
+      : TensorImpl(std::move(shape), dtype, storage->form()),
         strides_(std::move(strides)),
         storage_(std::move(storage)),
         first_(first) {}
 
   const Strides& strides() const { return strides_; }
+  const Storage& storage() const { return *storage_; }
   std::byte* bytes() const { return first_; }
   template <class T>
   T* data() const {
@@ -54,6 +55,9 @@ inline Strides zero_strides(const Shape& shape) {
 
 /// Strides that pack `shape` with the dims of `inner_to_outer` in that order. Other dims get stride 0.
 Strides packed_strides(const Shape& shape, const Dims& inner_to_outer);
+
+/// A tensor on the meta device.
+Tensor shape_only(const Shape& shape, DType dtype);
 
 /// A new row-major tensor whose elements are yet to be written.
 Tensor uninitialized(const Shape& shape, DType dtype);

@@ -1,21 +1,56 @@
+#include <lamina/tensor/core/anomaly.h>
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
 namespace lamina::internal {
+namespace {
+
+TensorList shapes_only(Primitive primitive, std::span<Tensor> operands) {
+  TensorList results;
+  for (const TensorType& type : result_types(primitive, operands))
+    results.push_back(shape_only(type.shape, type.dtype));
+  return results;
+}
+
+TensorList run_watched(Primitive primitive, std::span<Tensor> operands) {
+  const bool had_nan = has_nan(operands);
+  TensorList results = run_kernel(primitive, operands);
+  if (had_nan || !has_nan(results)) return results;
+  const Opaque* opaque = primitive.get_if<Opaque>();
+  fail_anomaly(opaque != nullptr ? opaque->body->name() : nullptr);
+}
+
+}  // namespace
+
+TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
+  return primitive.visit([&]<class P>(const P& p) -> TensorList {
+    if constexpr (std::same_as<P, Opaque>) {
+      return p.body->evaluate(operands);
+    } else {
+      return cpu::kernel(p, operands, shape_rule(p, operands));
+    }
+  });
+}
 
 TensorList dispatch(Primitive primitive, std::span<Tensor> operands) {
-  Interpreter* innermost = nullptr;
+  Interpreter* innermost = Interpreter::capturing();
+  bool on_meta = false;
   for (Tensor& operand : operands) {
-    const Wrapper* wrapper = live_wrapper(operand);
-    if (wrapper != nullptr && (innermost == nullptr || wrapper->interpreter().level() > innermost->level())) {
-      innermost = &wrapper->interpreter();
+    if (TensorAccess::impl(operand).form() == Form::kOwned) continue;
+    if (const Wrapper* wrapper = live_wrapper(operand)) {
+      if (innermost == nullptr || wrapper->interpreter().depth() > innermost->depth())
+        innermost = &wrapper->interpreter();
+    } else {
+      dense(operand).storage().check_unchanged();
+      on_meta = on_meta || dense(operand).form() == Form::kShapeOnly;
     }
   }
   if (innermost != nullptr) return innermost->process(primitive, operands);
-  return primitive.visit(
-      [&](const auto& p) -> TensorList { return cpu::kernel(p, operands, shape_rule(p, operands)); });
+  if (on_meta && primitive.get_if<Opaque>() == nullptr) return shapes_only(primitive, operands);
+  return AnomalyMode::is_on() ? run_watched(primitive, operands) : run_kernel(primitive, operands);
 }
 
 }  // namespace lamina::internal

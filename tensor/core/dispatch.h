@@ -10,9 +10,12 @@
 
 namespace lamina::internal {
 
-/// Sends `primitive` to the innermost level among the operands, or to its kernel if they are all plain. It may move
+/// Sends `primitive` to the innermost level that wraps an operand or captures, or else to its kernel. It may move
 /// from the operands, and a kernel may reuse the memory of one that nobody else holds.
 TensorList dispatch(Primitive primitive, std::span<Tensor> operands);
+
+/// Computes `primitive` at once, on operands that are plain and have elements.
+TensorList run_kernel(Primitive primitive, std::span<Tensor> operands);
 
 /// `dispatch` for a primitive with one result.
 template <class... Operands>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/scoped_value.h>
 #include <lamina/tensor/core/shape.h>
 
 #include <cstdint>
@@ -12,7 +13,7 @@
 namespace lamina::internal {
 
 /// Names the running operation for errors. The outermost name wins, so a composite operation is blamed rather than
-/// the parts that the user never called. It must not be alive while a user's function runs.
+/// the parts that the user never called. It must be paused or gone while a user's function runs.
 class Call {
  public:
   explicit Call(const char* name) : outer_(current_) {
@@ -23,6 +24,9 @@ class Call {
   ~Call() { current_ = outer_; }
 
   static const char* current() { return current_; }
+
+  /// Forgets the running operation until the end of the scope, so that a user's function can be run from inside one.
+  [[nodiscard]] static ScopedValue<const char*> pause() { return {current_, nullptr}; }
 
  private:
   static inline constinit thread_local const char* current_ = nullptr;

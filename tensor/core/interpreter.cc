@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 
@@ -5,24 +6,35 @@ namespace lamina::internal {
 
 void Interpreter::push() {
   // Each level adds to the depth of every operation's calls.
-  constexpr int kMaxLevel = 64;
+  constexpr int kMaxDepth = 64;
   parent_ = innermost_;
-  level_ = parent_ == nullptr ? 1 : parent_->level_ + 1;
-  if (level_ > kMaxLevel) {
+  depth_ = parent_ == nullptr ? 1 : parent_->depth_ + 1;
+  level_ = (parent_ == nullptr ? 0 : parent_->level_) + static_cast<int>(is_visible());
+  if (depth_ > kMaxDepth) {
     const Call call(name());
-    fail(Cause::kResourceExhausted, "transforms can nest at most ", kMaxLevel, " deep.");
+    fail(Cause::kResourceExhausted, "transforms can nest at most ", kMaxDepth, " deep.");
   }
   stack_.store(&innermost_, std::memory_order_relaxed);
   innermost_ = this;
+  outer_capturing_ = capturing_;
+  if (role_ == Role::kCapturing) capturing_ = this;
 }
 
 void Interpreter::pop() noexcept {
-  innermost_ = parent_;
-  parent_ = nullptr;
+  innermost_ = std::exchange(parent_, nullptr);
+  capturing_ = std::exchange(outer_capturing_, nullptr);
   stack_.store(nullptr, std::memory_order_relaxed);
 }
 
-Tensor Interpreter::next_random_key() { return internal::next_random_key(parent_); }
+Tensor Interpreter::next_random_key() {
+  // Outer levels keep their keys, which therefore must not wear this level's wrappers.
+  const ScopedValue outside(capturing_, capturing_ == this ? outer_capturing_ : capturing_);
+  return internal::next_random_key(parent_);
+}
+
+void Interpreter::notice_ended(const Wrapper& wrapper) const {
+  if (outer_capturing_ != nullptr) outer_capturing_->notice_ended(wrapper);
+}
 
 const Wrapper* live_wrapper(Tensor& x) {
   while (const Wrapper* wrapper = wrapper_of(x)) {
@@ -36,6 +48,7 @@ const Wrapper* live_wrapper(Tensor& x) {
       fail(Cause::kFailedPrecondition, "got a tensor that escaped from a call of ", interpreter.name(),
            " that has ended. Return it from the function instead of storing it outside.");
     }
+    if (Interpreter::capturing() != nullptr) Interpreter::capturing()->notice_ended(*wrapper);
     x = Wrapper::peel(std::move(x));
   }
   return nullptr;
@@ -43,12 +56,11 @@ const Wrapper* live_wrapper(Tensor& x) {
 
 Tensor plain_value(Tensor x) {
   while (const Wrapper* wrapper = live_wrapper(x)) {
-    if (!wrapper->is_transparent()) {
-      fail(Cause::kFailedPrecondition, "cannot read a value inside ", wrapper->interpreter().name(),
-           ", where it differs from example to example. To branch on it, use where or cond.");
-    }
+    wrapper->check_readable();
     x = Wrapper::peel(std::move(x));
   }
+  if (x.device() == kMeta) fail(Cause::kFailedPrecondition, "a tensor on the meta device has no elements to read.");
+  dense(x).storage().check_unchanged();
   return x;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/core/ref.h>
+#include <lamina/tensor/core/scoped_value.h>
 #include <lamina/tensor/core/tensor.h>
 
 #include <atomic>
@@ -10,38 +11,65 @@
 namespace lamina::internal {
 
 class Primitive;
+class Wrapper;
 
-/// One running call of a transformed function: a level of the thread's stack. Its identity is its address; `level`
+/// One running call of a transformed function: a level of the thread's stack. Its identity is its address; `depth`
 /// only orders the live ones. Wrappers keep it allocated after the call has ended, so that they can tell.
 class Interpreter : public Counted {
  public:
-  /// Applies `primitive` to operands of which some wear this level's wrappers, and none an inner level's. It may
-  /// move from them.
+  enum class Role : uint8_t {
+    kVisible,    ///< A transform that users can ask about. It is sent the operations on its own wrappers.
+    kHidden,     ///< The same, but users cannot see it.
+    kCapturing,  ///< Hidden, and sent every operation inside it, even on tensors that the function only captured.
+  };
+
+  /// Applies `primitive` to operands of which none wears an inner level's wrapper. It may move from them.
   virtual TensorList process(Primitive primitive, std::span<Tensor> operands) = 0;
 
   /// The key for a random operation that runs inside this level.
   virtual Tensor next_random_key();
 
-  /// The name of the transform, for messages.
-  virtual const char* name() const = 0;
+  /// Tells a capturing level that a wrapper of an ended level is being used inside it.
+  virtual void notice_ended(const Wrapper& wrapper) const;
 
-  /// The innermost level running on this thread, or null.
+  /// The name of the transform, for messages.
+  const char* name() const { return name_; }
+  bool is_visible() const { return role_ == Role::kVisible; }
+
+  /// The innermost level running on this thread, and the innermost that captures, or null.
   static Interpreter* innermost() { return innermost_; }
+  static Interpreter* capturing() { return capturing_; }
   Interpreter* parent() const { return parent_; }
+  int depth() const { return depth_; }
+  /// The number of visible levels up to and including this one.
   int level() const { return level_; }
   bool is_alive() const { return stack_.load(std::memory_order_relaxed) != nullptr; }
   bool is_on_this_thread() const { return stack_.load(std::memory_order_relaxed) == &innermost_; }
 
  protected:
+  Interpreter(const char* name, Role role) : name_(name), role_(role) {}
+
   /// Pushes this level on the thread's stack, and pops it for good.
   void push();
   void pop() noexcept;
 
+  /// Keeps this level from capturing its own work until the end of the scope.
+  [[nodiscard]] ScopedValue<Interpreter*> step_outside() const { return {capturing_, outer_capturing_}; }
+
+  /// The outermost wrapper of `x` if it is this level's.
+  template <class Own>
+  Own* own_wrapper(const Tensor& x) const;
+
  private:
   static inline constinit thread_local Interpreter* innermost_ = nullptr;
+  static inline constinit thread_local Interpreter* capturing_ = nullptr;
 
   std::atomic<Interpreter* const*> stack_ = nullptr;
   Interpreter* parent_ = nullptr;
+  Interpreter* outer_capturing_ = nullptr;
+  const char* name_;
+  Role role_;
+  int depth_ = 0;
   int level_ = 0;
 };
 
@@ -54,11 +82,14 @@ class Wrapper : public TensorImpl {
   Interpreter& interpreter() const { return *interpreter_; }
   const Tensor& value() const { return value_; }
 
-  /// Whether `value` is the very tensor that this stands for, so that it can be read, and can outlive the level.
+  /// Whether `value` is the very tensor that this stands for, so that it can take its place once the level has ended.
   virtual bool is_transparent() const = 0;
 
-  /// The start of its printed form, such as "BatchedTensor(level=1, batch_dim=0".
-  virtual std::string describe() const = 0;
+  /// Throws if the elements cannot be read through this wrapper.
+  virtual void check_readable() const {}
+
+  /// The start of its printed form, such as "BatchedTensor(level=1, batch_dim=0", or nothing if it is not shown.
+  virtual std::string describe() const { return ""; }
 
   /// Gives up `x`, a wrapper, for its value. If nobody else holds `x`, the value's memory stays reusable.
   static Tensor peel(Tensor&& x) {
@@ -70,7 +101,7 @@ class Wrapper : public TensorImpl {
 
  protected:
   Wrapper(Interpreter& interpreter, Shape&& shape, Tensor&& value)
-      : TensorImpl(std::move(shape), value.dtype(), /*is_wrapper=*/true),
+      : TensorImpl(std::move(shape), value.dtype(), Form::kWrapper),
         interpreter_(Ref<Interpreter>::share(interpreter)),
         value_(std::move(value)) {}
 
@@ -82,14 +113,20 @@ class Wrapper : public TensorImpl {
 /// The outermost wrapper of `x`, live or not, or null.
 inline const Wrapper* wrapper_of(const Tensor& x) {
   const TensorImpl& impl = TensorAccess::impl(x);
-  return impl.is_wrapper() ? static_cast<const Wrapper*>(&impl) : nullptr;
+  return impl.form() == Form::kWrapper ? static_cast<const Wrapper*>(&impl) : nullptr;
+}
+
+template <class Own>
+Own* Interpreter::own_wrapper(const Tensor& x) const {
+  const Wrapper* wrapper = wrapper_of(x);
+  return wrapper != nullptr && &wrapper->interpreter() == this ? static_cast<Own*>(&TensorAccess::impl(x)) : nullptr;
 }
 
 /// Strips from `x` the wrappers of ended levels, and gives the outermost one that is left, or null. Throws if `x`
 /// cannot be used here: it has leaked from a `vmap`, or belongs to another thread.
 const Wrapper* live_wrapper(Tensor& x);
 
-/// The plain tensor under all the wrappers of `x`. Throws unless they are transparent.
+/// The plain tensor under all the wrappers of `x`. Throws unless its elements can be read.
 Tensor plain_value(Tensor x);
 
 }  // namespace lamina::internal

@@ -169,10 +169,15 @@ class Printer {
 std::string to_string(const Tensor& x) {
   if (!x.defined()) return "tensor(undefined)";
   if (const internal::Wrapper* wrapper = internal::wrapper_of(x)) {
-    if (wrapper->is_transparent() && !wrapper->interpreter().is_alive()) return to_string(wrapper->value());
+    const bool ended = wrapper->is_transparent() && !wrapper->interpreter().is_alive();
+    if (ended || wrapper->describe().empty()) return to_string(wrapper->value());
     const std::string value = absl::StrReplaceAll(to_string(wrapper->value()), {{"\n\n", "\n\n  "}, {"\n", "\n  "}});
     return absl::StrCat(wrapper->describe(), ", value=\n  ", value, ")");
   }
+  if (x.device() == kMeta) {
+    return absl::StrCat("tensor(..., shape=", to_string(x.shape()), ", dtype=", to_string(x.dtype()), ", device=meta)");
+  }
+  internal::dense(x).storage().check_unchanged();
   std::string text = x.numel() == 0 ? "tensor([]" : internal::Printer(x).print();
   if (x.numel() == 0 || x.numel() > internal::kSummaryThreshold) text += ", shape=" + to_string(x.shape());
   return absl::StrCat(text, ", dtype=", to_string(x.dtype()), ")");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/device.h>
 #include <lamina/tensor/core/ref.h>
 
 #include <cstddef>
@@ -14,13 +15,18 @@ class Storage : public Counted {
 
   size_t size() const { return size_; }
   std::byte* data() const { return data_; }
+  Form form() const { return form_; }
+
+  /// Asked of borrowed memory before each use. It throws if the elements are no longer those that were lent.
+  virtual void check_unchanged() const {}
 
  protected:
-  Storage(size_t size, std::byte* data) : size_(size), data_(data) {}
+  Storage(size_t size, std::byte* data, Form form = Form::kOwned) : size_(size), data_(data), form_(form) {}
 
  private:
   size_t size_;
   std::byte* data_;
+  Form form_;
 };
 
 }  // namespace lamina::internal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/device.h>
 #include <lamina/tensor/core/dtype.h>
 #include <lamina/tensor/core/ref.h>
 #include <lamina/tensor/core/shape.h>
@@ -23,16 +24,15 @@ class TensorImpl : public Counted {
   /// The logical shape, without the dims that `vmap` hides.
   const Shape& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
-  bool is_wrapper() const { return is_wrapper_; }
+  Form form() const { return form_; }
 
  protected:
-  TensorImpl(Shape&& shape, DType dtype, bool is_wrapper)
-      : shape_(std::move(shape)), dtype_(dtype), is_wrapper_(is_wrapper) {}
+  TensorImpl(Shape&& shape, DType dtype, Form form) : shape_(std::move(shape)), dtype_(dtype), form_(form) {}
 
  private:
   Shape shape_;
   DType dtype_;
-  bool is_wrapper_;
+  Form form_;
 };
 
 struct TensorAccess;
@@ -54,6 +54,7 @@ class Tensor {
 
   bool defined() const { return static_cast<bool>(impl_); }
   DType dtype() const { return impl().dtype(); }
+  Device device() const;
   /// Inside `vmap`, the shape of one example.
   const Shape& shape() const& { return impl().shape(); }
   Shape shape() && { return impl().shape(); }
@@ -65,6 +66,8 @@ class Tensor {
 
   /// The same values in another dtype.
   Tensor to(DType dtype) const;
+  /// `to(kMeta)` keeps only the shape and the dtype.
+  Tensor to(Device device) const;
 
   /// NumPy's indexing: `x[0]`, `x[indices]`, `x[{Slice(1, 3), kNewAxis, -1}]`.
   Tensor operator[](const Index& index) const;
@@ -95,6 +98,7 @@ std::ostream& operator<<(std::ostream& out, const Tensor& x);
 namespace internal {
 
 using TensorList = SmallVector<Tensor, 3>;
+using Tensors = std::vector<Tensor>;
 
 struct TensorAccess {
   static TensorImpl& impl(const Tensor& x) { return x.impl(); }

@@ -43,4 +43,10 @@ Tensor filled(const Shape& shape, Scalar value, DType dtype) {
   return out;
 }
 
+int64_t first_zero(const Tensor& x) {
+  const Tensor flags = contiguous(x, kBool);
+  const bool* first = dense(flags).data<bool>();
+  return std::find(first, first + flags.numel(), false) - first;
+}
+
 }  // namespace lamina::internal::cpu

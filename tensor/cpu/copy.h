@@ -20,6 +20,9 @@ Tensor repacked(const Tensor& x, const Dims& inner_to_outer);
 /// the same tensor.
 std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim);
 
+/// The row-major position of the first element that is 0 or false, or the number of elements.
+int64_t first_zero(const Tensor& x);
+
 /// `value` as an element. It must fit an integer type, once any fraction is dropped.
 template <class T>
 T element_from(Scalar value) {

@@ -10,16 +10,12 @@
 namespace lamina::internal::cpu {
 namespace {
 
-bool has_zero(const Tensor& x) {
-  const Tensor flags = contiguous(x, kBool);
-  const bool* first = dense(flags).data<bool>();
-  return std::count(first, first + flags.numel(), false) > 0;
-}
+bool has_zero(const Tensor& x) { return first_zero(x) < x.numel(); }
 
 /// Small enough that repeated squaring loses only a few bits.
 bool is_small_integer(const Tensor& x) {
   if (x.numel() != 1) return false;
-  const auto value = x.item<double>();
+  const auto value = *dense(contiguous(x, kFloat64)).data<double>();
   return std::abs(value) <= 16 && value == std::trunc(value);
 }
 
@@ -76,11 +72,6 @@ TensorList kernel(const Cast& p, std::span<Tensor> operands, ResultTypes&& resul
 }
 
 TensorList kernel(const Detach& /*p*/, std::span<Tensor> operands, ResultTypes&& /*results*/) {
-  return std::move(operands[0]);
-}
-
-TensorList kernel(const Require& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
-  if (has_zero(operands[0])) fail(p.message);
   return std::move(operands[0]);
 }
 

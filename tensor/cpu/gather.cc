@@ -102,6 +102,16 @@ void scatter(const Tensor& out, const Tensor& source, const Tensor& index, int d
 }  // namespace
 
 TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& results) {
+  const DenseTensor& table = dense(operands[0]);
+  if (table.strides()[p.dim] == 0 && !p.rules.skipped.enabled && numel_of(results[0].shape) > 0) {
+    // Every index reads the same element, as when a branch picks some examples' copies of a shared weight.
+    const Tensor indices = contiguous(operands[1]);
+    for (const int64_t index : std::span(dense(indices).data<int64_t>(), indices.numel())) {
+      resolve_index(index, table.shape()[p.dim], p.rules);
+    }
+    Tensor first = table.view(with_size(table.shape(), p.dim, 1), table.strides());
+    return kernel(Expand{results[0].shape}, {&first, 1}, {});
+  }
   Tensor out = uninitialized(results[0].shape, results[0].dtype);
   if (out.numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {

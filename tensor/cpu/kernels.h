@@ -8,7 +8,7 @@ namespace lamina::internal::cpu {
 
 /// Computes a primitive on plain operands, given the types that its shape rule gave.
 #define LAMINA_DECLARE(P) TensorList kernel(const P& p, std::span<Tensor> operands, ResultTypes&& results);
-LAMINA_PRIMITIVES(LAMINA_DECLARE)
+LAMINA_KERNEL_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE
 
 }  // namespace lamina::internal::cpu

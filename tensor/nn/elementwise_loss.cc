@@ -75,9 +75,9 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1L
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BceOptions& options) {
   const Call call("binary_cross_entropy");
   check_binary_operands(input, target);
-  require(logical_and(input >= 0, input <= 1),
-          "the input must be from 0 to 1. For logits, use binary_cross_entropy_with_logits.");
-  require(logical_and(target >= 0, target <= 1), "the target must be from 0 to 1.");
+  check(logical_and(input >= 0, input <= 1),
+        "the input must be from 0 to 1. For logits, use binary_cross_entropy_with_logits.");
+  check(logical_and(target >= 0, target <= 1), "the target must be from 0 to 1.");
   // 1 - input would round a small input away.
   const Tensor log_complement = where(input < 0.5, log1p(-at_most(input, 0.5)), bounded_log(1 - input));
   Tensor losses = (target - 1) * log_complement - target * bounded_log(input);

@@ -50,9 +50,9 @@ Bags bags_by_offset(const Tensor& indices, const Tensor& offsets, bool include_l
   if (count < 0) fail("include_last_offset needs at least one offset.");
   if (offsets.numel() == 0) return {zeros(indices.shape(), kInt64), 0};
   const Tensor starts = offsets.to(kInt64);
-  require(eq(select(starts, 0, 0), 0), "the first offset must be 0.");
-  require(diff(cat({starts, full({1}, indices.numel(), kInt64)})) >= 0,
-          "the offsets must not decrease, or exceed the number of indices.");
+  check(eq(select(starts, 0, 0), 0), "the first offset must be 0.");
+  check(diff(cat({starts, full({1}, indices.numel(), kInt64)})) >= 0,
+        "the offsets must not decrease, or exceed the number of indices.");
   return {searchsorted(starts, arange(indices.numel(), kInt64), /*right=*/true) - 1, count};
 }
 

@@ -16,6 +16,10 @@ Tensor named_full(const char* name, const Shape& shape, Scalar value, DType dtyp
   return cpu::filled(shape, value, dtype);
 }
 
+Tensor named_full_like(const char* name, const Tensor& x, Scalar value) {
+  return x.device() == kMeta ? shape_only(x.shape(), x.dtype()) : named_full(name, x.shape(), value, x.dtype());
+}
+
 /// The vector whose element `i` is `value_at(i)`.
 template <class Function>
 Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
@@ -33,9 +37,9 @@ Tensor zeros(const Shape& shape, DType dtype) { return named_full("zeros", shape
 Tensor ones(const Shape& shape, DType dtype) { return named_full("ones", shape, 1, dtype); }
 Tensor full(const Shape& shape, Scalar value, DType dtype) { return named_full("full", shape, value, dtype); }
 
-Tensor zeros_like(const Tensor& x) { return named_full("zeros_like", x.shape(), 0, x.dtype()); }
-Tensor ones_like(const Tensor& x) { return named_full("ones_like", x.shape(), 1, x.dtype()); }
-Tensor full_like(const Tensor& x, Scalar value) { return named_full("full_like", x.shape(), value, x.dtype()); }
+Tensor zeros_like(const Tensor& x) { return named_full_like("zeros_like", x, 0); }
+Tensor ones_like(const Tensor& x) { return named_full_like("ones_like", x, 1); }
+Tensor full_like(const Tensor& x, Scalar value) { return named_full_like("full_like", x, value); }
 
 Tensor eye(int64_t size, DType dtype) { return eye(size, size, dtype); }
 

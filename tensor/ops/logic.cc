@@ -66,6 +66,11 @@ bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
   return allclose(a, b, {.rtol = rtol, .atol = atol});
 }
 
-void internal::require(const Tensor& condition, const char* message) { apply_primitive(Require{message}, condition); }
+void check(const Tensor& condition, std::string_view message) {
+  const Call call("check");
+  if (condition.dtype() != kBool) fail("the condition must be bool, but is ", condition.dtype(), ".");
+  std::array operands = {condition};
+  dispatch(Require{std::string(message), condition.dim()}, operands);
+}
 
 }  // namespace lamina

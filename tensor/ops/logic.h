@@ -4,6 +4,8 @@
 #include <lamina/tensor/core/tensor.h>
 
 // Tests on each element, which give bool tensors.
+#include <string_view>
+
 namespace lamina {
 
 Tensor isnan(const Tensor& x);
@@ -30,10 +32,8 @@ Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {
 bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
 bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol = CloseOptions().atol);
 
-namespace internal {
+/// Throws an `Error` with `message` unless all of the bool `condition` holds. Unlike `item`, this works under every
+/// transform, and the error names the first example that fails at each level of `vmap`.
+void check(const Tensor& condition, std::string_view message);
 
-/// Refuses the running operation unless all of `condition` holds. Unlike `item`, this works inside `vmap`.
-void require(const Tensor& condition, const char* message);
-
-}  // namespace internal
 }  // namespace lamina

@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
@@ -21,7 +22,8 @@ bool is_reusable(const Tensor& x) {
 
 bool is_usable(const Tensor& x) {
   const Wrapper* wrapper = wrapper_of(x);
-  return wrapper == nullptr || (wrapper->interpreter().is_on_this_thread() && is_usable(wrapper->value()));
+  if (wrapper == nullptr) return dense(x).form() == Form::kOwned;
+  return wrapper->interpreter().is_on_this_thread() && is_usable(wrapper->value());
 }
 
 /// Giving `x` up lets the kernel reuse its memory, but would lose it if the operation threw. So it is given up only
@@ -30,7 +32,8 @@ Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Tensor& 
   const Call call(name);
   if (x.dtype() == kBool || !is_reusable(x) || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
   Tensor other = std::move(y).to(x.dtype());
-  const bool safe = is_usable(other) && broadcast_shapes(x.shape(), other.shape()) == x.shape();
+  const bool safe = Interpreter::capturing() == nullptr && !AnomalyMode::is_on() && is_usable(other) &&
+                    broadcast_shapes(x.shape(), other.shape()) == x.shape();
   return x = safe ? operation(std::move(x), std::move(other)) : operation(x, std::move(other));
 }
 

@@ -105,7 +105,7 @@ Tensor bernoulli(const Tensor& p) { return bernoulli(next_key("bernoulli"), p); 
 Tensor bernoulli(const Tensor& key, const Tensor& p) {
   const Call call("bernoulli");
   check_floating(p, "p");
-  require(logical_and(p >= 0, p <= 1), "probabilities must be from 0 to 1.");
+  check(logical_and(p >= 0, p <= 1), "probabilities must be from 0 to 1.");
   // float32 has too few steps for a small p.
   return (rand(key, p.shape(), kFloat64) < p.to(kFloat64)).to(p.dtype());
 }
@@ -119,9 +119,9 @@ Tensor multinomial(const Tensor& key, const Tensor& weights, int64_t count, bool
   const int last = existing_dim(weights, -1);
   if (count < 1) fail("needs a count of at least 1, but got ", count, ".");
   const Tensor given = detach(weights).to(kFloat64);
-  require(logical_and(given >= 0, isfinite(given)), "weights must be finite, and not negative.");
-  require(count_nonzero(given, last) >= (replacement ? 1 : count),
-          "too few weights are above 0 for the draws asked for.");
+  check(logical_and(given >= 0, isfinite(given)), "weights must be finite, and not negative.");
+  check(count_nonzero(given, last) >= (replacement ? 1 : count),
+        "too few weights are above 0 for the draws asked for.");
   const Tensor scaled = given / amax(given, last, /*keepdim=*/true);
   if (replacement) {
     const Tensor running = cumsum(scaled, last);

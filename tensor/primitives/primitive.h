@@ -4,9 +4,11 @@
 #include <lamina/tensor/core/shape.h>
 #include <lamina/tensor/primitives/elementwise.h>
 #include <lamina/tensor/primitives/linalg.h>
+#include <lamina/tensor/primitives/opaque.h>
 #include <lamina/tensor/primitives/windows.h>
 
 #include <cstdint>
+#include <string>
 
 // The primitives, on which every operation rests. Each is a struct of parameters. Operations have already validated
 // the operands, promoted their dtypes and made dims non-negative.
@@ -25,9 +27,12 @@ struct Cast {
 /// Its operand, as a constant to every derivative.
 struct Detach {};
 
-/// Its operand, a bool tensor. It is an error with this message unless all of that is true.
+/// (condition, numbers...), with no result. It is an error with this message unless all of the bool `condition` holds.
+/// Each `vmap` that it passes adds its level, and an operand that numbers the examples.
 struct Require {
-  const char* message;
+  std::string message;
+  int rank;  ///< Of the condition for one example.
+  Dims levels{};
 };
 
 struct Reshape {
@@ -191,7 +196,8 @@ struct Random {
   X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
-#define LAMINA_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
+#define LAMINA_KERNEL_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
+#define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) X(Opaque)
 // clang-format on
 
 /// A reference to any primitive. Whoever needs it after the call copies the struct, with whatever that owns.
@@ -214,10 +220,21 @@ class Primitive {
     __builtin_unreachable();
   }
 
+  /// The primitive's struct if it is a `P`, or null.
+  template <class P>
+  const P* get_if() const {
+    return kind_ == kind_of(static_cast<const P*>(nullptr)) ? static_cast<const P*>(parameters_) : nullptr;
+  }
+
  private:
 #define LAMINA_KIND(P) k##P,
   enum class Kind : uint8_t { LAMINA_PRIMITIVES(LAMINA_KIND) };
 #undef LAMINA_KIND
+
+#define LAMINA_KIND_OF(P) \
+  static constexpr Kind kind_of(const P* /*primitive*/) { return Kind::k##P; }
+  LAMINA_PRIMITIVES(LAMINA_KIND_OF)
+#undef LAMINA_KIND_OF
 
   Kind kind_;
   const void* parameters_;

@@ -22,6 +22,16 @@ Shape broadcast_shape(Operands operands) {
   return shape;
 }
 
+ResultTypes result_types(Primitive primitive, Operands operands) {
+  return primitive.visit([&]<class P>(const P& p) {
+    if constexpr (std::same_as<P, Opaque>) {
+      return ResultTypes();
+    } else {
+      return shape_rule(p, operands);
+    }
+  });
+}
+
 ResultTypes shape_rule(const Unary& /*p*/, Operands operands) { return like(operands[0]); }
 
 ResultTypes shape_rule(const Binary& p, Operands operands) {
@@ -41,7 +51,7 @@ ResultTypes shape_rule(const Cast& p, Operands operands) { return result(operand
 
 ResultTypes shape_rule(const Detach& /*p*/, Operands operands) { return like(operands[0]); }
 
-ResultTypes shape_rule(const Require& /*p*/, Operands operands) { return like(operands[0]); }
+ResultTypes shape_rule(const Require& /*p*/, Operands /*operands*/) { return {}; }
 
 ResultTypes shape_rule(const Reshape& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
 

@@ -16,8 +16,11 @@ struct TensorType {
 /// The type of each result. Only the operands' types are read.
 using ResultTypes = SmallVector<TensorType, 2>;
 #define LAMINA_DECLARE(P) ResultTypes shape_rule(const P& p, std::span<const Tensor> operands);
-LAMINA_PRIMITIVES(LAMINA_DECLARE)
+LAMINA_KERNEL_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE
+
+/// The shape rule of any primitive but `Opaque`.
+ResultTypes result_types(Primitive primitive, std::span<const Tensor> operands);
 
 /// The shape to which all `operands` broadcast.
 Shape broadcast_shape(std::span<const Tensor> operands);

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace lamina::internal {
+
+/// Whether derivatives on this thread take a zero tangent or cotangent times an infinite or NaN slope to be zero.
+inline constinit thread_local bool zeros_are_strong = false;
+
+}  // namespace lamina::internal

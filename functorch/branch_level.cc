@@ -1,0 +1,124 @@
+#include <lamina/functorch/batched_tensor.h>
+#include <lamina/functorch/batching/example_moves.h>
+#include <lamina/functorch/branch_level.h>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/ops/literal.h>
+#include <lamina/tensor/ops/shape.h>
+
+#include <map>
+
+namespace lamina::internal {
+namespace {
+
+using Levels = std::vector<VmapLevel*>;
+
+Shape batch_sizes(const Levels& levels) {
+  Shape sizes;
+  for (const VmapLevel* level : levels) sizes.push_back(level->examples().size);
+  return sizes;
+}
+
+Examples examples_at(const Levels& levels, const std::vector<int64_t>& positions) {
+  Examples examples{std::ssize(positions), {}};
+  int64_t stride = numel_of(batch_sizes(levels));
+  for (const VmapLevel* level : levels) {
+    const Examples& all = level->examples();
+    stride /= all.size;
+    for (const Numbering& numbering : all.numberings) {
+      std::vector<int64_t> picked(positions.size());
+      for (size_t i = 0; i < picked.size(); ++i) picked[i] = numbering[positions[i] / stride % all.size];
+      examples.numberings.push_back({numbering.level, 0, std::move(picked)});
+    }
+  }
+  return examples;
+}
+
+Tensor take_rows(const Tensor& x, const Tensor& rows) {
+  return apply_primitive(Gather{0}, x, along_dim(rows, 0, x.dim()));
+}
+
+/// A batch made of some examples of outer levels.
+class BranchLevel final : public VmapLevel {
+ public:
+  BranchLevel(const char* name, Levels levels, const std::vector<int64_t>& positions)
+      : VmapLevel(name, examples_at(levels, positions), Role::kCapturing),
+        levels_(std::move(levels)),
+        positions_(tensor(positions)) {}
+
+  TensorList process(Primitive primitive, std::span<Tensor> operands) override {
+    const auto outside = step_outside();
+    for (Tensor& operand : operands) {
+      if (wrapper_of(operand) != nullptr && !owns(operand)) operand = admit(operand);
+    }
+    const bool any = std::ranges::any_of(operands, [&](const Tensor& x) { return owns(x); });
+    return any ? VmapLevel::process(primitive, operands) : dispatch(primitive, operands);
+  }
+
+  /// The admitted tensors hold this level, so they must be let go of when it ends.
+  void finish() noexcept override { admitted_.clear(); }
+
+ private:
+  struct Admitted {
+    Tensor original;  // Keeps its address from being reused.
+    Tensor picked;
+  };
+
+  bool owns(const Tensor& x) const { return own_wrapper<BatchedTensor>(x) != nullptr; }
+
+  /// Even a shared tensor has a derivative for each example if a level inside their vmap follows it.
+  bool varies(const Tensor& x) const {
+    for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr; wrapper = wrapper_of(wrapper->value())) {
+      const Interpreter* level = &wrapper->interpreter();
+      if (level->depth() < levels_.front()->depth()) break;
+      if (as_batched(wrapper) == nullptr || std::ranges::count(levels_, level) > 0) return true;
+    }
+    return false;
+  }
+
+  Tensor admit(const Tensor& x) {
+    if (is_token(x)) {
+      if (!varies(x)) return x;
+      fail(Cause::kFailedPrecondition, "the pullback of a function that branches by example cannot be called inside ",
+           name(), " over the same examples. Call vjp there too.");
+    }
+    const TensorImpl* identity = &TensorAccess::impl(x);
+    if (const auto found = admitted_.find(identity); found != admitted_.end()) return found->second.picked;
+    Tensor all = as_captured(x);
+    if (!varies(all)) return x;
+    for (size_t i = levels_.size(); i-- > 0;) all = join_examples(*levels_[i], std::move(all));
+    const Tensor picked = take_rows(flatten(all, 0, static_cast<int>(levels_.size()) - 1), positions_);
+    return admitted_.emplace(identity, Admitted{x, wrap(picked, 0)}).first->second.picked;
+  }
+
+  Levels levels_;
+  Tensor positions_;
+  std::map<const TensorImpl*, Admitted> admitted_;
+};
+
+}  // namespace
+
+Tensors run_for_examples(const char* name, const Levels& levels, const std::vector<int64_t>& positions,
+                         absl::FunctionRef<Tensors()> body) {
+  std::vector<VmapLevel::Unwrapped> compact;
+  {
+    const Running<BranchLevel> level(name, levels, positions);
+    for (Tensor& result : body()) compact.push_back(level->unwrap(std::move(result)));
+  }
+  const Call call(name);
+  const Shape sizes = batch_sizes(levels);
+  std::vector<int64_t> sources(numel_of(sizes));
+  for (size_t i = 0; i < positions.size(); ++i) sources[positions[i]] = static_cast<int64_t>(i);
+  const Tensor rows = tensor(sources);
+
+  Tensors results;
+  for (auto& [value, batch_dim] : compact) {
+    if (batch_dim) {
+      value = unflatten(take_rows(movedim(value, *batch_dim, 0), rows), 0, sizes);
+      for (VmapLevel* level : levels) value = split_examples(*level, std::move(value));
+    }
+    results.push_back(std::move(value));
+  }
+  return results;
+}
+
+}  // namespace lamina::internal

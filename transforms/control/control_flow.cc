@@ -1,0 +1,164 @@
+#include <lamina/functorch/vmap_level.h>
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/control/control_flow.h>
+#include <lamina/transforms/control/predicate.h>
+#include <lamina/transforms/leaf_checks.h>
+
+namespace lamina::internal {
+namespace {
+
+/// What two trees must share if examples are to take their tensors from either.
+struct Outline {
+  explicit Outline(const Outcome& outcome) : structure(outcome.leaves.structure()) {
+    if (outcome.tree != nullptr) outcome.extras(outcome.tree, extras);
+  }
+
+  void check_same(const char* name, const Outline& other, const char* other_name) const {
+    check_same_structure(name, structure, other_name, other.structure);
+    if (extras != other.extras) {
+      fail(name, " and ", other_name,
+           " differ in a field that is not a tensor. Only tensors can differ among examples.");
+    }
+  }
+
+  Structure structure;
+  std::string extras;
+};
+
+/// Refuses `now` unless its leaves have the shapes and dtypes of `before`.
+void check_same_types(const FlatTree& now, const char* name, const Tensors& before, const char* before_name) {
+  if (now.size() != before.size())
+    fail(name, " has ", now.size(), " tensors, but ", before_name, " has ", before.size(), ".");
+  for (size_t leaf = 0; leaf < now.size(); ++leaf) {
+    const Tensor& x = now[leaf];
+    if (x.shape() == before[leaf].shape() && x.dtype() == before[leaf].dtype()) continue;
+    fail(now.name_leaf(name, leaf), " is ", x.dtype(), " of shape ", x.shape(), ", but in ", before_name, " it is ",
+         before[leaf].dtype(), " of shape ", before[leaf].shape(), ".");
+  }
+}
+
+Tensors usable_leaves(const char* call, const FlatTree& tree, const char* role) {
+  const Call scope(call);
+  return tree.usable_leaves(role);
+}
+
+}  // namespace
+
+bool run_cond(const Tensor& pred, absl::FunctionRef<Outcome(bool)> branch) {
+  const Predicate predicate("cond", pred);
+  const RandomBranch stream;
+  if (!predicate.can_be(true) || !predicate.can_be(false)) {
+    const bool taken = !predicate.can_be(false);
+    stream.take(static_cast<uint64_t>(taken));
+    branch(taken);
+    return taken;
+  }
+
+  constexpr std::array kNames = {"the result of on_false", "the result of on_true"};
+  std::array<Outcome, 2> outcomes;
+  std::array<Tensors, 2> leaves;
+  for (const bool taken : {true, false}) {
+    stream.take(static_cast<uint64_t>(taken));
+    leaves[taken] = predicate.run_where(taken, [&] {
+      outcomes[taken] = branch(taken);
+      return usable_leaves("cond", outcomes[taken].leaves, kNames[taken]);
+    });
+  }
+  const Call call("cond");
+  const FlatTree& result = outcomes[1].leaves;
+  Outline(outcomes[1]).check_same(kNames[1], Outline(outcomes[0]), kNames[0]);
+  check_same_types(result, kNames[1], leaves[0], kNames[0]);
+  for (size_t leaf = 0; leaf < result.size(); ++leaf) result[leaf] = predicate.choose(leaves[1][leaf], leaves[0][leaf]);
+  return true;
+}
+
+void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<Outcome()> state,
+               absl::FunctionRef<Tensor()> keep_going, absl::FunctionRef<void()> step) {
+  if (options.max_iterations < 0) {
+    const Call call(name);
+    fail("max_iterations cannot be negative, but is ", options.max_iterations, ".");
+  }
+  const RandomBranch stream;
+  Tensors before = usable_leaves(name, state().leaves, "the state");
+  // The next state, and after it whether to go on from there.
+  const auto advance = [&] {
+    step();
+    Tensors after = usable_leaves(name, state().leaves, "the next state");
+    {
+      const Call call(name);
+      check_same_types(state().leaves, "the next state", before, "the one before");
+    }
+    after.push_back(keep_going());
+    return after;
+  };
+
+  Tensor pred = keep_going();
+  for (int64_t iteration = 0;; ++iteration) {
+    const Predicate active(name, pred);
+    if (!active.can_be(true)) return;
+    if (iteration == options.max_iterations) {
+      const Call call(name);
+      if (!options.stop_at_limit) {
+        check(logical_not(active.value()),
+              "not finished after the limit of " + std::to_string(iteration) + " iterations.");
+      }
+      return;
+    }
+    const std::optional<Outline> outline = active.can_be(false) ? std::optional(Outline(state())) : std::nullopt;
+    Tensors after = active.run_where(true, advance);
+    pred = std::move(after.back());
+    after.pop_back();
+    if (outline) {
+      const Call call(name);
+      const Outcome merged = state();
+      outline->check_same("the state", Outline(merged), "the next state");
+      for (size_t leaf = 0; leaf < after.size(); ++leaf)
+        merged.leaves[leaf] = after[leaf] = active.choose(after[leaf], before[leaf]);
+      pred = active.choose(pred, active.value());
+    }
+    if (!active.is_known()) return;
+    before = std::move(after);
+  }
+}
+
+void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree(bool shapes_only)> step) {
+  const Tensors xs = usable_leaves("scan", x, "the sequence");
+  const int64_t length = [&] {
+    const Call call("scan");
+    return common_size(x, 0);
+  }();
+  if (length == 0) {
+    for (size_t leaf = 0; leaf < x.size(); ++leaf)
+      x[leaf] = shape_only(without_dim(xs[leaf].shape(), 0), xs[leaf].dtype());
+    const FlatTree y = step(/*shapes_only=*/true);
+    const Tensors types = usable_leaves("scan", y, "the step's result");
+    for (size_t leaf = 0; leaf < y.size(); ++leaf)
+      y[leaf] = zeros(with_dim(types[leaf].shape(), 0, 0), types[leaf].dtype());
+    return;
+  }
+
+  Tensors first;
+  std::vector<Tensors> columns;
+  FlatTree y;
+  for (int64_t count = 0; count < length; ++count) {
+    const int64_t index = options.reverse ? length - 1 - count : count;
+    for (size_t leaf = 0; leaf < x.size(); ++leaf) x[leaf] = select(xs[leaf], 0, index);
+    y = step(/*shapes_only=*/false);
+    const Call call("scan");
+    Tensors leaves = y.usable_leaves("the step's result");
+    if (count == 0) {
+      first = leaves;
+      columns.assign(y.size(), Tensors(length));
+    }
+    check_same_types(y, "a later step's result", first, "the first");
+    for (size_t leaf = 0; leaf < y.size(); ++leaf) columns[leaf][index] = std::move(leaves[leaf]);
+  }
+  const Call call("scan");
+  for (size_t leaf = 0; leaf < y.size(); ++leaf) y[leaf] = stack(std::exchange(columns[leaf], {}));
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,100 @@
+#include <lamina/functorch/batched_tensor.h>
+#include <lamina/functorch/grad_tracking_tensor.h>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/transforms/custom/sealed.h>
+
+namespace lamina::internal {
+namespace {
+
+/// Marks a tensor as computed from the arguments.
+class SealedTensor final : public Wrapper {
+ public:
+  SealedTensor(Interpreter& level, Tensor&& value) : Wrapper(level, Shape(value.shape()), std::move(value)) {}
+
+  bool is_transparent() const override { return true; }
+  void check_readable() const override;
+};
+
+class SealedLevel final : public Level {
+ public:
+  SealedLevel(std::string operation, std::string part)
+      : Level(std::nullopt, "custom_op", Role::kCapturing), operation_(std::move(operation)), part_(std::move(part)) {}
+
+  Tensor wrap(Tensor value) { return TensorAccess::make<SealedTensor>(*this, std::move(value)); }
+
+  Tensor unwrap(Tensor x) const {
+    if (own_wrapper<SealedTensor>(x) != nullptr) return Wrapper::peel(std::move(x));
+    if (!is_token(x) && is_functorch_tensor(x)) fail_captured();
+    return x;
+  }
+
+  TensorList process(Primitive primitive, std::span<Tensor> operands) override {
+    const auto outside = step_outside();
+    for (Tensor& operand : operands) operand = unwrap(std::move(operand));
+    TensorList results = dispatch(primitive, operands);
+    for (Tensor& result : results) result = wrap(std::move(result));
+    return results;
+  }
+
+  Tensor next_random_key() override {
+    fail(Cause::kFailedPrecondition, subject(),
+         " can run more than once, so it needs a key among its arguments to draw random numbers.");
+  }
+
+  void notice_ended(const Wrapper& wrapper) const override {
+    if (carries_derivative(wrapper)) fail_captured();
+  }
+
+  /// `needed` is the rule that would have spared the transform from looking inside.
+  [[noreturn]] void fail_read(const std::string& needed) const {
+    const std::string cause = " reads the elements of a tensor, so no " + needed + " rule can be derived from it. ";
+    const std::string remedy = part_ == "body" ? "Give it one with with_" + needed + "."
+                                               : "Make the kernel that it calls a custom_op with that rule.";
+    throw UnfollowableRead(absl::StatusCode::kFailedPrecondition, "custom_op: " + subject() + cause + remedy);
+  }
+
+ private:
+  std::string subject() const { return "the " + part_ + " of \"" + operation_ + "\""; }
+
+  [[noreturn]] void fail_captured() const {
+    const auto unnamed = Call::pause();
+    const Call call(name());
+    fail(Cause::kFailedPrecondition, subject(),
+         " captures a tensor that a transform has wrapped. Pass it as an argument.");
+  }
+
+  std::string operation_;
+  std::string part_;
+};
+
+void SealedTensor::check_readable() const {
+  const auto& level = static_cast<const SealedLevel&>(interpreter());
+  for (const Wrapper* inner = wrapper_of(value()); inner != nullptr; inner = wrapper_of(inner->value())) {
+    if (inner->interpreter().is_alive() && carries_derivative(*inner)) {
+      level.fail_read(level_of(*inner).kind() == TransformKind::kGrad ? "vjp" : "jvp");
+    }
+    if (!inner->value().defined()) break;
+  }
+  if (is_batched_at_any_level(value())) level.fail_read("vmap");
+}
+
+}  // namespace
+
+LeafFunction sealed(std::string operation, std::string part, LeafFunction f) {
+  return [operation = std::move(operation), part = std::move(part), f = std::move(f)](Tensors tensors) {
+    for (Tensor& x : tensors) live_wrapper(x);
+    const auto unnamed = Call::pause();
+    const Running<SealedLevel> level(operation, part);
+    for (Tensor& x : tensors) x = level->wrap(std::move(x));
+    Tensors results = f(tensors);
+    for (Tensor& result : results) {
+      if (!result.defined()) continue;
+      live_wrapper(result);
+      result = level->unwrap(std::move(result));
+    }
+    return results;
+  };
+}
+
+}  // namespace lamina::internal

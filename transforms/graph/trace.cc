@@ -1,0 +1,125 @@
+#include <lamina/functorch/level.h>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/transforms/graph/trace.h>
+
+#include <unordered_map>
+
+namespace lamina::internal {
+namespace {
+
+Tensor as_constant(const Tensor& x) { return wrapper_of(x) != nullptr && is_floating_point(x.dtype()) ? detach(x) : x; }
+
+/// Its value lacks the derivatives that the tensor has, so it cannot stand in for it after the trace.
+class TracedTensor final : public Wrapper {
+ public:
+  TracedTensor(Interpreter& level, Tensor&& value, ValueId id)
+      : Wrapper(level, Shape(value.shape()), std::move(value)), id_(id) {}
+
+  ValueId id() const { return id_; }
+  bool is_transparent() const override { return false; }
+
+ private:
+  ValueId id_;
+};
+
+/// Records each primitive, and computes it too, since branches and loops need values.
+class TraceLevel final : public Level {
+ public:
+  TraceLevel(const char* name, Graph& graph, Tensors& inputs)
+      : Level(std::nullopt, name, Role::kCapturing), graph_(graph), inputs_(inputs) {}
+
+  Tensor add_input(const Tensor& x) {
+    const auto outside = step_outside();
+    Tensor input = wrap(as_constant(x));
+    graph_.inputs.push_back(own_wrapper<TracedTensor>(input)->id());
+    inputs_.push_back(x);
+    return input;
+  }
+
+  std::pair<ValueId, Tensor> unwrap(Tensor x) {
+    if (own_wrapper<TracedTensor>(x) == nullptr) {
+      Tensor& input = captured_[&TensorAccess::impl(x)];
+      if (!input.defined()) input = add_input(x);
+      x = input;
+    }
+    const ValueId id = own_wrapper<TracedTensor>(x)->id();
+    return {id, Wrapper::peel(std::move(x))};
+  }
+
+  TensorList process(Primitive primitive, std::span<Tensor> operands) override {
+    const auto outside = step_outside();
+    Node node{primitive, {}, {}, Call::current()};
+    for (Tensor& operand : operands) {
+      auto [id, value] = unwrap(std::move(operand));
+      node.operands.push_back(id);
+      operand = std::move(value);
+    }
+    TensorList results = dispatch(primitive, operands);
+    for (Tensor& result : results) {
+      result = wrap(std::move(result));
+      node.results.push_back(own_wrapper<TracedTensor>(result)->id());
+    }
+    graph_.nodes.push_back(std::move(node));
+    return results;
+  }
+
+  void finish() noexcept override { captured_.clear(); }
+
+ private:
+  Tensor wrap(Tensor value) {
+    const ValueId id = graph_.add_value({value.shape(), value.dtype()});
+    return TensorAccess::make<TracedTensor>(*this, std::move(value), id);
+  }
+
+  Graph& graph_;
+  Tensors& inputs_;
+  std::unordered_map<const TensorImpl*, Tensor> captured_;
+};
+
+class DetachingLevel final : public Level {
+ public:
+  explicit DetachingLevel(const char* name) : Level(std::nullopt, name, Role::kCapturing) {}
+
+  TensorList process(Primitive primitive, std::span<Tensor> operands) override {
+    const auto outside = step_outside();
+    for (Tensor& operand : operands) operand = as_constant(operand);
+    return dispatch(primitive, operands);
+  }
+};
+
+}  // namespace
+
+Trace trace(const char* name, const Tensors& arguments, absl::FunctionRef<Tensors(const Tensors&)> f) {
+  Trace result;
+  Graph graph;
+  {
+    const Running<TraceLevel> level(name, graph, result.inputs);
+    Tensors traced;
+    for (const Tensor& argument : arguments) traced.push_back(level->add_input(argument));
+    for (Tensor& output : f(traced)) {
+      live_wrapper(output);
+      auto [id, value] = level->unwrap(std::move(output));
+      graph.outputs.push_back(id);
+      result.results.push_back(std::move(value));
+    }
+  }
+  // Whatever could fail has already passed.
+  remove_dead_nodes(graph, [](const Graph& /*graph*/, const Node& /*node*/) { return false; });
+  result.graph = std::make_shared<const Graph>(std::move(graph));
+  return result;
+}
+
+Tensor without_derivatives(const char* name, absl::FunctionRef<Tensor()> f) {
+  if (!is_differentiating()) return f();
+  const Running<DetachingLevel> level(name);
+  return as_constant(f());
+}
+
+bool is_differentiating() {
+  return std::ranges::any_of(interpreter_stack(),
+                             [](const ActiveTransform& t) { return t.kind != TransformKind::kVmap; });
+}
+
+}  // namespace lamina::internal
