@@ -1,6 +1,5 @@
 #pragma once
 
-#include <lamina/functorch/level.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 
@@ -37,10 +36,7 @@ class BatchedTensor final : public Wrapper {
 };
 
 /// `wrapper` if it is batched, or null.
-inline const BatchedTensor* as_batched(const Wrapper* wrapper) {
-  const bool batched = wrapper != nullptr && level_of(*wrapper).kind() == TransformKind::kVmap;
-  return batched ? static_cast<const BatchedTensor*>(wrapper) : nullptr;
-}
+inline const BatchedTensor* as_batched(const Wrapper* wrapper) { return dynamic_cast<const BatchedTensor*>(wrapper); }
 
 inline bool is_token(const Tensor& x) {
   const BatchedTensor* wrapper = as_batched(wrapper_of(x));

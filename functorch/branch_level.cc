@@ -37,6 +37,15 @@ Tensor take_rows(const Tensor& x, const Tensor& rows) {
   return apply_primitive(Gather{0}, x, along_dim(rows, 0, x.dim()));
 }
 
+/// A tensor that holds all of a branch's examples in a dim of its own, as an inner branch makes. It is the same for
+/// each of them, whatever wrappers lie beneath.
+class JoinedTensor final : public Wrapper {
+ public:
+  JoinedTensor(Interpreter& level, Tensor&& value) : Wrapper(level, Shape(value.shape()), std::move(value)) {}
+
+  bool is_transparent() const override { return false; }
+};
+
 /// A batch made of some examples of outer levels.
 class BranchLevel final : public VmapLevel {
  public:
@@ -47,11 +56,21 @@ class BranchLevel final : public VmapLevel {
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override {
     const auto outside = step_outside();
+    bool any_batched = false;
+    bool any_joined = false;
     for (Tensor& operand : operands) {
       if (wrapper_of(operand) != nullptr && !owns(operand)) operand = admit(operand);
+      if (!owns(operand)) continue;
+      const bool batched = as_batched(wrapper_of(operand)) != nullptr;
+      (batched ? any_batched : any_joined) = true;
+      if (!batched) operand = Wrapper::peel(std::move(operand));
     }
-    const bool any = std::ranges::any_of(operands, [&](const Tensor& x) { return owns(x); });
-    return any ? VmapLevel::process(primitive, operands) : dispatch(primitive, operands);
+    TensorList results = any_batched ? VmapLevel::process(primitive, operands) : dispatch(primitive, operands);
+    for (Tensor& result : results) {
+      if ((any_batched || any_joined) && !owns(result))
+        result = TensorAccess::make<JoinedTensor>(*this, std::move(result));
+    }
+    return results;
   }
 
   /// The admitted tensors hold this level, so they must be let go of when it ends.
@@ -63,7 +82,7 @@ class BranchLevel final : public VmapLevel {
     Tensor picked;
   };
 
-  bool owns(const Tensor& x) const { return own_wrapper<BatchedTensor>(x) != nullptr; }
+  bool owns(const Tensor& x) const { return own_wrapper<Wrapper>(x) != nullptr; }
 
   /// Even a shared tensor has a derivative for each example if a level inside their vmap follows it.
   bool varies(const Tensor& x) const {

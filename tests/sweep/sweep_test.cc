@@ -392,6 +392,25 @@ TEST_P(DerivativeSweep, GradientsHaveTheDtypeOfTheirArgument) {
   }
 }
 
+TEST_P(Sweep, EvalShapeGivesTheTypesOfTheResults) {
+  const Tensors arguments = draw(operation().inputs);
+  const Tensors expected = operation().f(arguments);
+  const Tensors types = eval_shape(operation().f, arguments);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    ASSERT_EQ(types[i].shape(), expected[i].shape());
+    ASSERT_EQ(types[i].dtype(), expected[i].dtype());
+  }
+}
+
+TEST_P(DerivativeSweep, AnomalyModeRaisesNoFalseAlarm) {
+  for (const Subject& subject : {reverse(operation()), forward(operation())}) {
+    const Tensors arguments = draw(subject.inputs);
+    const Tensors expected = subject.f(arguments);
+    const AnomalyMode mode;
+    ASSERT_TRUE(all_match(subject.f(arguments), expected));
+  }
+}
+
 /// Names such as "sum_2" for the third row of `sum`. A name also seeds the row's data.
 std::vector<NamedRow> named_rows(bool only_floating) {
   std::map<std::string, int> counts;

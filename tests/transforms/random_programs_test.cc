@@ -21,7 +21,40 @@ int some_dim(const Tensor& x, int n) { return n % std::max(x.dim(), 1); }
     return __VA_ARGS__;                                                                             \
   }
 
+/// Whether `x` is on one side of a threshold that no constant of a program sits on.
+Tensor is_high(const Tensor& x) { return sin(5 * sum(x)) > 0.123; }
+
+/// Each branch is NaN where the other is taken.
+Tensor branching(const Tensor& a, const Tensor& b) {
+  const Tensor side = where(is_high(b), 2, -2) + sin(mean(b));
+  return cond(is_high(b), [&] { return sqrt(side) * a; }, [&] { return log(-side) + cos(a); });
+}
+
+Tensor looping(const Tensor& a, const Tensor& b) {
+  using State = std::pair<Tensor, Tensor>;
+  const auto step = [&](const State& s) { return State(s.first - 1, sin(s.second) + mean(b)); };
+  const Tensor rounds = is_high(a).to(kInt64) + is_high(b);
+  return while_loop([](const State& s) { return s.first > 0; }, step, State(rounds, a)).second;
+}
+
+Tensor scanning(const Tensor& a, const Tensor& b, bool reverse) {
+  const auto step = [](const Tensor& h, const Tensor& x) { return std::pair(tanh(h + mean(x)), h * x); };
+  return scan(step, mean(b), a, {.reverse = reverse}).second;
+}
+
+Tensor custom_sine(const Tensor& a, int n) {
+  const auto op = custom_op("sine", [](const Tensor& x) { return sin(x); });
+  const auto slope = [](const Tensor& t, const Tensor& /*y*/, const Tensor& x) { return t * cos(x); };
+  return n % 2 == 0 ? op.with_vjp(slope)(a) : op.with_jvp(slope).with_vmap([](const Tensor& x) { return sin(x); })(a);
+}
+
 const std::array kOperations = {
+    OPERATION(branching(a, b)),
+    OPERATION(looping(a, b)),
+    OPERATION(scanning(a, b, n % 2 == 0)),
+    OPERATION(custom_sine(a, n)),
+    OPERATION(custom_op("branching", branching)(a, b)),
+    OPERATION(newton([&](const Tensor& x) { return 3 * x + sin(x) * tanh(mean(b)) - mean(a); }, tensor(0.0))),
     OPERATION(a + b),
     OPERATION(a - 0.5 * b),
     OPERATION(a* tanh(b)),

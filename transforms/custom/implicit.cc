@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/matrices.h>
 
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/ops/contraction.h>
@@ -90,10 +91,6 @@ CustomRules root_rules(const char* call, const std::shared_ptr<const Graph>& gra
 }
 
 }  // namespace
-
-double epsilon_of(DType dtype) {
-  return with_float_type(dtype, []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
-}
 
 double default_rtol(DType dtype) { return std::pow(epsilon_of(dtype), 2.0 / 3); }
 

@@ -10,9 +10,6 @@ Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRe
 /// The u with J u = b, or Jᵀ u = b, where J is the Jacobian of `f` at `x`. It can be differentiated.
 Tensor solve_jacobian(const char* call, VectorFunction f, const Tensor& x, const Tensor& b, bool transposed);
 
-/// The distance from 1 to the next number of a floating dtype.
-double epsilon_of(DType dtype);
-
 /// The relative error at which an iteration is stopped. It leaves room for the rounding of each step.
 double default_rtol(DType dtype);
 

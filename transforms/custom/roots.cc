@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/literal.h>
