@@ -2,6 +2,9 @@
 #pragma once
 
 #include <lamina/functorch/introspection.h>
+#include <lamina/tensor/buffer/buffer.h>
+#include <lamina/tensor/buffer/contiguous_data.h>
+#include <lamina/tensor/buffer/writes.h>
 #include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/error.h>
 #include <lamina/tensor/core/memory.h>

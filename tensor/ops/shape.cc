@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/view_arguments.h>
 
 namespace lamina {
 
@@ -85,18 +86,13 @@ Tensor unsqueeze(const Tensor& x, int dim) {
 
 Tensor permute(const Tensor& x, const Dims& dims) {
   const Call call("permute");
-  if (!dims.is_all() && std::ssize(dims) != x.dim()) fail("got dims ", dims, " for a tensor of shape ", x.shape(), ".");
-  Dims order = resolve_dims(dims, x.dim());
+  Dims order = permutation_of(x, dims);
   return std::ranges::is_sorted(order) ? x : apply_primitive(Permute{std::move(order)}, x);
 }
 
 Tensor transpose(const Tensor& x, int dim0, int dim1) {
   const Call call("transpose");
-  dim0 = resolve_dim(dim0, x.dim());
-  dim1 = resolve_dim(dim1, x.dim());
-  Dims order = dim_range(0, x.dim());
-  if (dim0 != dim1) std::swap(order[dim0], order[dim1]);
-  return permute(x, order);
+  return permute(x, swapped_dims(dim0, dim1, x.dim()));
 }
 
 Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination) {
@@ -144,10 +140,7 @@ Tensor narrow(const Tensor& x, int dim, int64_t start, int64_t length) {
 Tensor select(const Tensor& x, int dim, int64_t index) {
   const Call call("select");
   dim = existing_dim(x, dim);
-  if (index < -x.shape()[dim] || index >= x.shape()[dim]) {
-    fail(Cause::kOutOfRange, "index ", index, " is out of range for dim ", dim, " of shape ", x.shape(), ".");
-  }
-  return reshape(narrow(x, dim, index, 1), without_dim(x.shape(), dim));
+  return reshape(narrow(x, dim, existing_index(x, dim, index), 1), without_dim(x.shape(), dim));
 }
 
 Tensor cat(const std::vector<Tensor>& tensors, int dim) {

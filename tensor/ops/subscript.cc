@@ -5,27 +5,10 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/subscript.h>
+#include <lamina/tensor/ops/view_arguments.h>
 
 namespace lamina {
 namespace internal {
-namespace {
-
-/// The elements of a dim of `size` that Python's slice picks.
-Range range_of(const Slice& slice, int64_t size) {
-  if (slice.step == 0) fail("a slice's step cannot be 0.");
-  const int64_t step = std::clamp(slice.step, -size - 1, size + 1);
-  const int64_t lowest = step > 0 ? 0 : -1;
-  const int64_t highest = lowest + size;
-  const auto bound = [&](std::optional<int64_t> given, int64_t open) {
-    return given ? std::clamp(*given < 0 ? *given + size : *given, lowest, highest) : open;
-  };
-  const int64_t start = bound(slice.start, step > 0 ? lowest : highest);
-  const int64_t stop = bound(slice.stop, step > 0 ? highest : lowest);
-  const int64_t length = (stop - start + step - (step > 0 ? 1 : -1)) / step;
-  return length > 0 ? Range{start, length, step} : Range{0, 0};
-}
-
-}  // namespace
 
 /// An index applied to a tensor. As in PyTorch, integers and slices go first and give a view. Then the tensor entries
 /// broadcast together, and their dims replace the indexed ones: in place if those are adjacent, and in front if not.

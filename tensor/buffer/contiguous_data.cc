@@ -1,0 +1,17 @@
+#include <lamina/tensor/buffer/access.h>
+#include <lamina/tensor/buffer/contiguous_data.h>
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
+
+namespace lamina::internal {
+
+Elements contiguous_elements(const Tensor& x, DType dtype) {
+  const Call call("contiguous_data");
+  const Tensor plain = read_operand(x);
+  check_addressable(plain, dtype);
+  const Tensor packed = cpu::contiguous(plain);
+  return {packed, dense(packed).bytes()};
+}
+
+}  // namespace lamina::internal
