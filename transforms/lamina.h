@@ -48,6 +48,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
 #include <lamina/tensor/ops/subscript.h>
+#include <lamina/tensor/schema/define.h>
 #include <lamina/tensor/schema/schema.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/custom_op.h>

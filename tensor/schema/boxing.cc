@@ -62,9 +62,17 @@ Type Boxing<bool>::type() { return Type::boolean(); }
 Value Boxing<bool>::box(const bool& value) { return value; }
 bool Boxing<bool>::unbox(const Argument& argument) { return argument.value->as_bool(); }
 
+Type Boxing<float>::type() { return Type::floating(); }
+Value Boxing<float>::box(const float& value) { return value; }
+float Boxing<float>::unbox(const Argument& argument) { return static_cast<float>(argument.value->as_float()); }
+
 Type Boxing<double>::type() { return Type::floating(); }
 Value Boxing<double>::box(const double& value) { return value; }
 double Boxing<double>::unbox(const Argument& argument) { return argument.value->as_float(); }
+
+Type Boxing<std::string>::type() { return Type::string(); }
+Value Boxing<std::string>::box(const std::string& value) { return value; }
+std::string Boxing<std::string>::unbox(const Argument& argument) { return argument.value->as_string(); }
 
 Type Boxing<std::string_view>::type() { return Type::string(); }
 Value Boxing<std::string_view>::box(const std::string_view& value) { return std::string(value); }

@@ -21,8 +21,7 @@ namespace lamina::internal {
 /// if it can be a result or a member of an options struct.
 template <class T>
 struct Boxing {
-  static_assert(sizeof(T) == 0,
-                "lamina: this type has no place in a schema. Give a struct LAMINA_FIELDS, or specialise Boxing.");
+  static_assert(sizeof(T) == 0, "lamina: this type has no place in a schema. See docs/schemas.md for those that do.");
 };
 
 template <class T>
@@ -40,7 +39,9 @@ concept HasFieldList = requires(T value) { value.lamina_fields(); };
   }
 LAMINA_BOXING(Tensor);
 LAMINA_BOXING(bool);
+LAMINA_BOXING(float);
 LAMINA_BOXING(double);
+LAMINA_BOXING(std::string);
 LAMINA_BOXING(std::string_view);
 LAMINA_BOXING(Scalar);
 LAMINA_BOXING(Operand);

@@ -1,10 +1,16 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/schema/define.h>
+#include <lamina/tensor/schema/parameter_list.h>
 #include <lamina/tensor/schema/registry.h>
 
 #include <algorithm>
+#include <memory>
+#include <mutex>
 #include <numeric>
 #include <utility>
 
@@ -50,27 +56,49 @@ std::vector<std::string> closest(std::string_view wrong, const std::vector<std::
   return best;
 }
 
-const Registry& built_in() {
+Registry& registry() {
   // It is never destroyed, so that destructors of static objects can use it.
-  static const Registry* const kRegistry = [] {
-    Registry registry;
-#define LAMINA_ADD(group) group(registry);
+  static Registry* const kRegistry = [] {
+    auto built_in = std::make_unique<Registry>();
+#define LAMINA_ADD(group) group(*built_in);
     LAMINA_SCHEMA_GROUPS(LAMINA_ADD)
 #undef LAMINA_ADD
-    return new Registry(std::move(registry));
+    return built_in.release();
   }();
   return *kRegistry;
 }
 
+constexpr const char* kDefine = "schema::define";
+
+void check_definable(const std::string& name, bool has_function) {
+  const Call call(kDefine);
+  const std::vector<std::string> parts = absl::StrSplit(name, '.');
+  if (!std::ranges::all_of(parts, is_identifier)) {
+    fail("'", name, "' cannot name an operation. Use identifiers joined by dots, such as 'my_lib.soft_clip'.");
+  }
+  if (!has_function) fail("the function given for '", name, "' is null.");
+}
+
 }  // namespace
 
-void Registry::add(Schema overload) {
-  std::vector<Schema>& overloads = operations_[overload.name()];
+void Registry::add(std::string_view name, std::string_view parameters, const SignatureFacts& signature,
+                   const void* function) {
+  const std::string dotted = absl::StrReplaceAll(std::string(name), {{"::", "."}});
+  Schema overload = derive_schema(dotted, parameters, signature, {function, [](const void* /*unowned*/) {}});
+  std::vector<Schema>& overloads = operations_[dotted];
   std::erase_if(overloads, [&](const Schema& earlier) { return extends(overload, earlier); });
   overloads.push_back(std::move(overload));
 }
 
+void Registry::define(const Schema& operation) {
+  const std::scoped_lock lock(mutex_);
+  if (operations_.try_emplace(operation.name(), std::vector{operation}).second) return;
+  const Call call(kDefine);
+  fail("an operation is already named '", operation.name(), "'. Choose another name, or add a prefix and a dot.");
+}
+
 std::vector<std::string> Registry::names() const {
+  const std::shared_lock lock(mutex_);
   std::vector<std::string> names;
   names.reserve(operations_.size());
   for (const auto& [name, overloads] : operations_) names.push_back(name);
@@ -78,23 +106,34 @@ std::vector<std::string> Registry::names() const {
 }
 
 const std::vector<Schema>& Registry::overloads(std::string_view name) const {
-  if (const auto found = operations_.find(name); found != operations_.end()) return found->second;
+  {
+    const std::shared_lock lock(mutex_);
+    if (const auto found = operations_.find(name); found != operations_.end()) return found->second;
+  }
   const Call call("schema");
   const std::vector<std::string> close = closest(name, names());
   fail("no operation is named '", name, "'. ",
        close.empty() ? "schema::operations() lists them." : "Did you mean " + absl::StrJoin(close, " or ") + "?");
 }
 
+Schema define_operation(const std::string& name, std::string_view parameters, const SignatureFacts& signature,
+                        std::shared_ptr<const void> function) {
+  check_definable(name, function != nullptr);
+  Schema operation = derive_schema(name, parameters, signature, std::move(function));
+  registry().define(operation);
+  return operation;
+}
+
 }  // namespace lamina::internal
 
 namespace lamina::schema {
 
-std::vector<std::string> operations() { return internal::built_in().names(); }
+std::vector<std::string> operations() { return internal::registry().names(); }
 
-std::vector<Schema> lookup(std::string_view name) { return internal::built_in().overloads(name); }
+std::vector<Schema> lookup(std::string_view name) { return internal::registry().overloads(name); }
 
 Value call(std::string_view name, const std::vector<Value>& positional, const std::vector<Keyword>& keywords) {
-  const std::vector<Schema>& overloads = internal::built_in().overloads(name);
+  const std::vector<Schema>& overloads = internal::registry().overloads(name);
   if (overloads.size() == 1) return overloads.front().call(positional, keywords);
   std::string problems;
   for (const Schema& overload : overloads) {

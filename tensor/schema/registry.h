@@ -1,8 +1,10 @@
 #pragma once
 
 #include <lamina/tensor/schema/schema.h>
+#include <lamina/tensor/schema/signature.h>
 
 #include <map>
+#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,13 +30,20 @@ namespace lamina::internal {
 /// The overloads of each operation.
 class Registry {
  public:
-  /// Adds an overload, in place of any that it only extends with optional parameters.
-  void add(schema::Schema overload);
+  /// Adds a built-in overload, in place of any that it only extends with optional parameters. This is for the groups,
+  /// which run before any other thread sees the registry. `function` must live for good.
+  void add(std::string_view name, std::string_view parameters, const SignatureFacts& signature, const void* function);
+
+  /// Adds an operation under a name that is still free.
+  void define(const schema::Schema& operation);
 
   std::vector<std::string> names() const;
+
+  /// They never change or move, so they can be used while other operations are being defined.
   const std::vector<schema::Schema>& overloads(std::string_view name) const;
 
  private:
+  mutable std::shared_mutex mutex_;
   std::map<std::string, std::vector<schema::Schema>, std::less<>> operations_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/schema/define.h>
 #include <lamina/transforms/arguments.h>
 #include <lamina/transforms/tree.h>
 
@@ -159,6 +160,10 @@ class CustomOp {
 
   std::shared_ptr<const Parts> parts_;
 };
+
+/// An operation has the signature of its body.
+template <class Body, class Vjp, class Jvp, class Vmap>
+struct internal::DeducedSignature<CustomOp<Body, Vjp, Jvp, Vmap>> : DeducedSignature<Body> {};
 
 /// `body` as one operation, to which `with_vjp`, `with_jvp` and `with_vmap` add rules. A missing rule is derived if
 /// that can be done with lamina's operations, and is otherwise an error that names it. `name` is for messages.
