@@ -20,6 +20,16 @@ std::vector<Model> gradients_by_loop(const Model& model, const Tensor& batch, co
   return gradients;
 }
 
+/// Each example's gradient scaled to a norm of at most 1, then summed, written out as the peers have it.
+template <class Model>
+Model clipped_gradient_sum(const Model& model, const Tensor& batch, const Tensor& labels) {
+  const Model gradients = vmap(grad(loss<Model>), {.in_dims = {kUnmapped, 0, 0}})(model, batch, labels);
+  std::vector<Tensor> norms = tree_leaves(gradients);
+  for (Tensor& g : norms) g = linalg::vector_norm(flatten(g, 1), 2, 1);
+  const Tensor scale = minimum(1 / linalg::vector_norm(stack(norms), 2, 0), 1);
+  return tree_map([&](const Tensor& g) { return tensordot(scale, g, 1); }, gradients);
+}
+
 template <class Model, class Job>
 void add_job(const std::string& name, Job job) {
   add_case(name, [job](benchmark::State& state) {
@@ -37,6 +47,9 @@ void add_model(const std::string& name) {
   add_job<Model>("per_sample/" + name + "/eager", vmap(grad(loss<Model>), over_examples));
   add_job<Model>("per_sample/" + name + "/loop", gradients_by_loop<Model>);
   add_job<Model>("batch_grad/" + name + "/eager", grad(vmap(loss<Model>, over_examples)));
+  add_job<Model>("per_sample/" + name + "/compiled", compile(vmap(grad(loss<Model>), over_examples)));
+  add_job<Model>("clipped_sum/" + name + "/eager", clipped_gradient_sum<Model>);
+  add_job<Model>("clipped_sum/" + name + "/compiled", compile(clipped_gradient_sum<Model>));
 }
 
 }  // namespace

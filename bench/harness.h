@@ -54,6 +54,11 @@ void measure(benchmark::State& state, const Job& job) {
   state.counters["result_bytes"] = static_cast<double>(result_bytes);
   state.counters["sum_of_squares"] = sum_of_squares;
 
+  if (const lamina::Explanation plan = lamina::explain(job); state.counters.size() > 0) {
+    if (getenv("SHOW")) std::puts(plan.optimized.text.c_str());
+    state.counters["optimizing_ms"] = 1000 * plan.seconds_optimizing;
+  }
+
   while (state.KeepRunning()) benchmark::DoNotOptimize(job());
 }
 

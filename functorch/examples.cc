@@ -15,6 +15,8 @@ AllExamples all_examples(const Tensor& x) {
   // For each dim of the value so far, where it belongs. Batch dims count down from -1.
   Dims places = dim_range(0, x.dim());
   while (const Wrapper* wrapper = live_wrapper(all.values)) {
+    if (wrapper->is_pending()) Interpreter::catch_up();
+    if (wrapper->is_pending()) fail_uncomputed();
     if (const BatchedTensor* batched = as_batched(wrapper)) {
       all.levels.insert(all.levels.begin(), &static_cast<VmapLevel&>(batched->interpreter()));
       places.insert(places.begin() + batched->batch_dim(), -static_cast<int>(all.levels.size()));

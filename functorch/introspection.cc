@@ -17,6 +17,7 @@ std::vector<TensorLayer> layers_of(const char* name, Tensor x) {
   const Call call(name);
   std::vector<TensorLayer> layers;
   for (; const Wrapper* wrapper = live_wrapper(x); x = Wrapper::peel(std::move(x))) {
+    if (wrapper->is_pending()) break;
     if (const BatchedTensor* batched = as_batched(wrapper)) {
       // Inside a branch, one hidden level stands for the examples of one or more of the user's.
       for (const Numbering& numbering : static_cast<const VmapLevel&>(batched->interpreter()).examples().numberings) {
@@ -78,6 +79,7 @@ Tensor unwrap(const Tensor& x) {
   Tensor rest = x;
   for (; const Wrapper* wrapper = live_wrapper(rest); rest = Wrapper::peel(std::move(rest))) {
     if (level_of(*wrapper).kind()) return wrapper->value();
+    if (wrapper->is_pending()) break;
   }
   return x;
 }

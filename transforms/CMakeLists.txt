@@ -1,5 +1,5 @@
 lamina_library(transforms)
-target_link_libraries(lamina_transforms PUBLIC lamina_functorch)
+target_link_libraries(lamina_transforms PUBLIC lamina_functorch PRIVATE absl::strings)
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lamina.h" "${CMAKE_CURRENT_BINARY_DIR}/include/lamina/lamina.h" SYMBOLIC)
 
 # This layer brings the others with it, so it is the one that users link.

@@ -50,6 +50,8 @@
 #include <lamina/tensor/ops/subscript.h>
 #include <lamina/tensor/schema/define.h>
 #include <lamina/tensor/schema/schema.h>
+#include <lamina/transforms/checkpoint.h>
+#include <lamina/transforms/compile/compile.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/custom_op.h>
 #include <lamina/transforms/custom/roots.h>

@@ -42,6 +42,8 @@ void check_addressable(const Tensor& x, DType dtype) {
 
 void record_use(const Buffer& buffer, Use use) {
   if (buffer.device() == kMeta) return;
+  // Operations that were put off may read what is about to change.
+  if (use != Use::kRead) Interpreter::catch_up();
   const Tensor& elements = BufferAccess::elements(buffer);
   if (use != Use::kWrite) check_written(elements);
   if (use == Use::kWrite) note_written(elements);

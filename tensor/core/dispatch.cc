@@ -48,8 +48,9 @@ TensorList dispatch(Primitive primitive, std::span<Tensor> operands) {
       on_meta = on_meta || dense(operand).form() == Form::kShapeOnly;
     }
   }
-  if (innermost != nullptr) return innermost->process(primitive, operands);
+  if (innermost != nullptr && innermost != Interpreter::recording()) return innermost->process(primitive, operands);
   if (on_meta && primitive.get_if<Opaque>() == nullptr) return shapes_only(primitive, operands);
+  if (Interpreter::recording() != nullptr) return Interpreter::recording()->process(primitive, operands);
   return AnomalyMode::is_on() ? run_watched(primitive, operands) : run_kernel(primitive, operands);
 }
 

@@ -5,6 +5,11 @@
 namespace lamina::internal {
 
 void Interpreter::push() {
+  if (role_ == Role::kRecording) {
+    stack_.store(&innermost_, std::memory_order_relaxed);
+    recording_ = this;
+    return;
+  }
   // Each level adds to the depth of every operation's calls.
   constexpr int kMaxDepth = 64;
   parent_ = innermost_;
@@ -21,8 +26,12 @@ void Interpreter::push() {
 }
 
 void Interpreter::pop() noexcept {
-  innermost_ = std::exchange(parent_, nullptr);
-  capturing_ = std::exchange(outer_capturing_, nullptr);
+  if (role_ == Role::kRecording) {
+    recording_ = nullptr;
+  } else {
+    innermost_ = std::exchange(parent_, nullptr);
+    capturing_ = std::exchange(outer_capturing_, nullptr);
+  }
   stack_.store(nullptr, std::memory_order_relaxed);
 }
 
@@ -36,6 +45,10 @@ void Interpreter::notice_ended(const Wrapper& wrapper) const {
   if (outer_capturing_ != nullptr) outer_capturing_->notice_ended(wrapper);
 }
 
+void fail_uncomputed() {
+  fail(Cause::kFailedPrecondition, "got a tensor that was never computed, because its call of compile failed.");
+}
+
 const Wrapper* live_wrapper(Tensor& x) {
   while (const Wrapper* wrapper = wrapper_of(x)) {
     const Interpreter& interpreter = wrapper->interpreter();
@@ -44,6 +57,7 @@ const Wrapper* live_wrapper(Tensor& x) {
       fail(Cause::kFailedPrecondition, "got a tensor that belongs to a call of ", interpreter.name(),
            " on another thread. Use a transform's tensors only on the thread that runs it.");
     }
+    if (wrapper->is_pending()) fail_uncomputed();
     if (!wrapper->is_transparent()) {
       fail(Cause::kFailedPrecondition, "got a tensor that escaped from a call of ", interpreter.name(),
            " that has ended. Return it from the function instead of storing it outside.");

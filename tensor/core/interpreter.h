@@ -21,6 +21,7 @@ class Interpreter : public Counted {
     kVisible,    ///< A transform that users can ask about. It is sent the operations on its own wrappers.
     kHidden,     ///< The same, but users cannot see it.
     kCapturing,  ///< Hidden, and sent every operation inside it, even on tensors that the function only captured.
+    kRecording,  ///< Hidden, and beneath all other levels wherever it starts: it is sent what the kernels would be.
   };
 
   /// Applies `primitive` to operands of which none wears an inner level's wrapper. It may move from them.
@@ -32,13 +33,19 @@ class Interpreter : public Counted {
   /// Tells a capturing level that a wrapper of an ended level is being used inside it.
   virtual void notice_ended(const Wrapper& wrapper) const;
 
+  /// Makes the recording level, if there is one, compute all that it has put off.
+  static void catch_up() {
+    if (recording_ != nullptr) recording_->compute_pending();
+  }
+
   /// The name of the transform, for messages.
   const char* name() const { return name_; }
   bool is_visible() const { return role_ == Role::kVisible; }
 
-  /// The innermost level running on this thread, and the innermost that captures, or null.
+  /// The innermost level running on this thread, the innermost that captures, and the one that records, or null.
   static Interpreter* innermost() { return innermost_; }
   static Interpreter* capturing() { return capturing_; }
+  static Interpreter* recording() { return recording_; }
   Interpreter* parent() const { return parent_; }
   int depth() const { return depth_; }
   /// The number of visible levels up to and including this one.
@@ -56,6 +63,9 @@ class Interpreter : public Counted {
   /// Keeps this level from capturing its own work until the end of the scope.
   [[nodiscard]] ScopedValue<Interpreter*> step_outside() const { return {capturing_, outer_capturing_}; }
 
+  [[nodiscard]] static ScopedValue<Interpreter*> stop_recording() { return {recording_, nullptr}; }
+  virtual void compute_pending() {}
+
   /// The outermost wrapper of `x` if it is this level's.
   template <class Own>
   Own* own_wrapper(const Tensor& x) const;
@@ -63,6 +73,7 @@ class Interpreter : public Counted {
  private:
   static inline constinit thread_local Interpreter* innermost_ = nullptr;
   static inline constinit thread_local Interpreter* capturing_ = nullptr;
+  static inline constinit thread_local Interpreter* recording_ = nullptr;
 
   std::atomic<Interpreter* const*> stack_ = nullptr;
   Interpreter* parent_ = nullptr;
@@ -81,6 +92,8 @@ class Wrapper : public TensorImpl {
  public:
   Interpreter& interpreter() const { return *interpreter_; }
   const Tensor& value() const { return value_; }
+  /// Whether the recording level has yet to compute `value`.
+  bool is_pending() const { return !value_.defined(); }
 
   /// Whether `value` is the very tensor that this stands for, so that it can take its place once the level has ended.
   virtual bool is_transparent() const = 0;
@@ -105,6 +118,11 @@ class Wrapper : public TensorImpl {
         interpreter_(Ref<Interpreter>::share(interpreter)),
         value_(std::move(value)) {}
 
+  /// A pending tensor.
+  Wrapper(Interpreter& interpreter, Shape&& shape, DType dtype)
+      : TensorImpl(std::move(shape), dtype, Form::kWrapper), interpreter_(Ref<Interpreter>::share(interpreter)) {}
+  void set_value(Tensor value) { value_ = std::move(value); }
+
  private:
   Ref<Interpreter> interpreter_;
   Tensor value_;
@@ -121,6 +139,8 @@ Own* Interpreter::own_wrapper(const Tensor& x) const {
   const Wrapper* wrapper = wrapper_of(x);
   return wrapper != nullptr && &wrapper->interpreter() == this ? static_cast<Own*>(&TensorAccess::impl(x)) : nullptr;
 }
+
+[[noreturn]] void fail_uncomputed();
 
 /// Strips from `x` the wrappers of ended levels, and gives the outermost one that is left, or null. Throws if `x`
 /// cannot be used here: it has leaked from a `vmap`, or belongs to another thread.

@@ -74,6 +74,13 @@ class BlockCache {
     shrink_to(0);
   }
 
+  void move_all_to(BlockCache& other) noexcept {
+    while (Block* block = earliest_) {
+      unlink(block);
+      other.give(block, block->size);
+    }
+  }
+
   void set_limit(size_t limit) {
     const std::lock_guard lock(mutex_);
     limit_ = limit;
@@ -125,6 +132,14 @@ BlockCache& cache() {
   return *instance;
 }
 
+}  // namespace
+
+class internal::PrivateBlocks::Cache : public BlockCache {};
+
+namespace {
+
+constinit thread_local PrivateBlocks::Cache* private_cache = nullptr;
+
 constinit std::atomic<size_t> current_bytes = 0;
 constinit std::atomic<size_t> peak_bytes = 0;
 
@@ -156,12 +171,13 @@ class InlineStorage final : public CountedStorage {
 class CachedStorage final : public CountedStorage {
  public:
   explicit CachedStorage(size_t size) : CountedStorage(size, acquire(size)) {}
-  ~CachedStorage() override { cache().give(data(), SizeClass(size())); }
+  ~CachedStorage() override { (private_cache != nullptr ? *private_cache : cache()).give(data(), SizeClass(size())); }
 
  private:
   static std::byte* acquire(size_t bytes) {
     const SizeClass size(bytes);
-    void* block = cache().take(size);
+    void* block = private_cache != nullptr ? private_cache->take(size) : nullptr;
+    if (block == nullptr) block = cache().take(size);
     if (block == nullptr) block = system_allocate(size.bytes);
     if (block == nullptr) {
       empty_cache();
@@ -181,6 +197,14 @@ void reset_peak_memory() { peak_bytes = current_bytes.load(); }
 void empty_cache() { cache().clear(); }
 
 void set_cache_limit(size_t bytes) { cache().set_limit(bytes); }
+
+PrivateBlocks::PrivateBlocks()
+    : cache_(std::make_unique<Cache>()), outer_(std::exchange(private_cache, cache_.get())) {}
+
+PrivateBlocks::~PrivateBlocks() {
+  private_cache = outer_;
+  cache_->move_all_to(cache());
+}
 
 Ref<Storage> Storage::allocate(size_t size) {
   if (size <= kTinyBytes) return Ref<Storage>::make<InlineStorage<kTinyBytes>>(size);

@@ -169,6 +169,9 @@ class Printer {
 std::string to_string(const Tensor& x) {
   if (!x.defined()) return "tensor(undefined)";
   if (const internal::Wrapper* wrapper = internal::wrapper_of(x)) {
+    if (wrapper->is_pending()) {
+      return absl::StrCat("tensor(traced, shape=", to_string(x.shape()), ", dtype=", to_string(x.dtype()), ")");
+    }
     const bool ended = wrapper->is_transparent() && !wrapper->interpreter().is_alive();
     if (ended || wrapper->describe().empty()) return to_string(wrapper->value());
     const std::string value = absl::StrReplaceAll(to_string(wrapper->value()), {{"\n\n", "\n\n  "}, {"\n", "\n  "}});

@@ -4,6 +4,7 @@
 #include <lamina/tensor/core/ref.h>
 
 #include <cstddef>
+#include <memory>
 
 namespace lamina::internal {
 
@@ -27,6 +28,19 @@ class Storage : public Counted {
   size_t size_;
   std::byte* data_;
   Form form_;
+};
+
+/// While one lives, the blocks that this thread frees are kept for it alone, so that they stay in its core's caches.
+class PrivateBlocks {
+ public:
+  class Cache;
+
+  PrivateBlocks();
+  ~PrivateBlocks();
+
+ private:
+  std::unique_ptr<Cache> cache_;
+  Cache* outer_;
 };
 
 }  // namespace lamina::internal

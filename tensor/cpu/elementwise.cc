@@ -5,18 +5,13 @@
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
 
-#include <cmath>
-
 namespace lamina::internal::cpu {
 namespace {
 
 bool has_zero(const Tensor& x) { return first_zero(x) < x.numel(); }
 
-/// Small enough that repeated squaring loses only a few bits.
-bool is_small_integer(const Tensor& x) {
-  if (x.numel() != 1) return false;
-  const auto value = *dense(contiguous(x, kFloat64)).data<double>();
-  return std::abs(value) <= 16 && value == std::trunc(value);
+bool is_one_small_integer(const Tensor& x) {
+  return x.numel() == 1 && is_small_integer(*dense(contiguous(x, kFloat64)).data<double>());
 }
 
 }  // namespace
@@ -32,7 +27,7 @@ TensorList kernel(const Binary& p, std::span<Tensor> operands, ResultTypes&& res
     fail("integer division by zero.");
   }
   const bool is_power = p.function == Binary::kPower || p.function == Binary::kConstantPower;
-  const bool squares = is_power && is_floating_point(dtype) && is_small_integer(operands[1]);
+  const bool squares = is_power && is_floating_point(dtype) && is_one_small_integer(operands[1]);
   return map(squares ? integer_power_kernel(dtype) : binary_kernel(p.function, dtype), operands, std::move(results[0]));
 }
 

@@ -9,6 +9,9 @@
 namespace lamina {
 namespace {
 
+/// Kernels that run inside a share of other work keep to their thread.
+constinit thread_local bool is_sharing = false;
+
 std::atomic<int>& thread_count() {
   static std::atomic<int> count = omp_get_max_threads();
   return count;
@@ -23,7 +26,7 @@ void set_num_threads(int count) {
   thread_count() = count;
 }
 
-int get_num_threads() { return thread_count().load(std::memory_order_relaxed); }
+int get_num_threads() { return is_sharing ? 1 : thread_count().load(std::memory_order_relaxed); }
 
 namespace internal::cpu {
 
@@ -39,6 +42,7 @@ void run_on_threads(int64_t count, int64_t parts, absl::FunctionRef<void(int64_t
     // An exception that left the parallel region would end the program.
     try {
       const Call call(name);
+      const ScopedValue sharing(is_sharing, true);
       body(count * part / threads, count * (part + 1) / threads);
     } catch (...) {
 #pragma omp critical(lamina_first_error)

@@ -26,6 +26,11 @@ TileKernel cast_kernel(DType from, DType to);
 /// a b + c d, or a b - c d.
 TileKernel product_pair_kernel(bool subtract, DType dtype);
 
+/// Small enough that repeated squaring loses only a few bits.
+inline bool is_small_integer(double exponent) {
+  return exponent >= -16 && exponent <= 16 && exponent == static_cast<int>(exponent);
+}
+
 /// A floating power by repeated squaring. All exponents must be one small integer.
 TileKernel integer_power_kernel(DType dtype);
 

@@ -39,16 +39,6 @@ Tensor narrowed(const DenseTensor& x, int dim, const Range& range) {
                 with_size(x.strides(), dim, range.length > 1 ? stride * range.step : stride), range.start * stride);
 }
 
-/// Whether the ranges follow one another and cover the dim, as when concatenating.
-bool is_partition(const Assemble& p) {
-  int64_t next = 0;
-  for (const Range& range : p.ranges) {
-    if (range.start != next || (range.step != 1 && range.length > 1)) return false;
-    next += range.length;
-  }
-  return next == p.size;
-}
-
 /// Strides for `shape` that order its dims as the largest of `pieces` does. Dims it says nothing of go outermost.
 Strides layout_of_pieces(const Shape& shape, std::span<const Tensor> pieces) {
   const Tensor& largest = *std::ranges::max_element(pieces, {}, &Tensor::numel);
@@ -95,7 +85,7 @@ TensorList kernel(const Narrow& p, std::span<Tensor> operands, ResultTypes&& /*r
 TensorList kernel(const Assemble& p, std::span<Tensor> operands, ResultTypes&& results) {
   const auto& [shape, dtype] = results[0];
   Tensor out = uninitialized(shape, layout_of_pieces(shape, operands), dtype);
-  const bool partition = is_partition(p);
+  const bool partition = is_concatenation(p);
   if (!partition) copy_into(out, filled({}, 0, dtype));
   for (size_t i = 0; i < operands.size(); ++i) {
     const Tensor part = narrowed(dense(out), p.dim, p.ranges[i]);

@@ -32,8 +32,9 @@ Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Tensor& 
   const Call call(name);
   if (x.dtype() == kBool || !is_reusable(x) || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
   Tensor other = std::move(y).to(x.dtype());
-  const bool safe = Interpreter::capturing() == nullptr && !AnomalyMode::is_on() && is_usable(other) &&
-                    broadcast_shapes(x.shape(), other.shape()) == x.shape();
+  const bool watched =
+      Interpreter::capturing() != nullptr || Interpreter::recording() != nullptr || AnomalyMode::is_on();
+  const bool safe = !watched && is_usable(other) && broadcast_shapes(x.shape(), other.shape()) == x.shape();
   return x = safe ? operation(std::move(x), std::move(other)) : operation(x, std::move(other));
 }
 

@@ -22,6 +22,15 @@ Shape broadcast_shape(Operands operands) {
   return shape;
 }
 
+bool is_concatenation(const Assemble& p) {
+  int64_t next = 0;
+  for (const Range& range : p.ranges) {
+    if (range.start != next || (range.step != 1 && range.length > 1)) return false;
+    next += range.length;
+  }
+  return next == p.size;
+}
+
 ResultTypes result_types(Primitive primitive, Operands operands) {
   return primitive.visit([&]<class P>(const P& p) {
     if constexpr (std::same_as<P, Opaque>) {

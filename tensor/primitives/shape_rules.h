@@ -22,6 +22,9 @@ LAMINA_KERNEL_PRIMITIVES(LAMINA_DECLARE)
 /// The shape rule of any primitive but `Opaque`.
 ResultTypes result_types(Primitive primitive, std::span<const Tensor> operands);
 
+/// Whether the ranges follow one another and cover the dim.
+bool is_concatenation(const Assemble& p);
+
 /// The shape to which all `operands` broadcast.
 Shape broadcast_shape(std::span<const Tensor> operands);
 

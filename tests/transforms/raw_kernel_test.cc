@@ -21,7 +21,7 @@ std::tuple<Tensor, Tensor> kernel_vjp(const Tensor& g, const Tensor& /*y*/, cons
 }
 
 template <class F>
-auto summed(F f) {
+auto summed(const F& f) {
   return [f](const Tensor& x, const Tensor& w) { return sum(sin(f(x, w))); };
 }
 
@@ -37,7 +37,7 @@ class RawKernel : public testing::Test {
 
 TEST_F(RawKernel, RunsUnderGradAndVmap) {
   const auto op = with_rules();
-  const auto mapped = [](auto f) { return vmap(f, {.in_dims = {0, kUnmapped}}); };
+  const auto mapped = [](const auto& f) { return vmap(f, {.in_dims = {0, kUnmapped}}); };
   EXPECT_TRUE(matches(op(xs_[0], w_), formula(xs_[0], w_)));
   EXPECT_TRUE(matches(mapped(op)(xs_, w_), formula(xs_, w_)));
   EXPECT_TRUE(matches(grad(summed(op))(xs_[0], w_), grad(summed(formula))(xs_[0], w_)));

@@ -63,8 +63,8 @@ Tensor solve_by_products(const char* call, VectorFunction times, const Tensor& b
 }
 
 /// Operand 0 is the root, and the rest are what the residual captured.
-CustomRules root_rules(const char* call, const std::shared_ptr<const Graph>& graph) {
-  const LeafFunction residual = [graph](const Tensors& operands) { return replay(*graph, operands); };
+CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& equation) {
+  const LeafFunction residual = [equation](const Tensors& operands) { return equation->replay(operands); };
   // Outer levels have attached their derivatives to the result, not to the operand.
   const auto at_root = [](const Point& at) {
     Tensors operands = at.operands;
@@ -99,7 +99,7 @@ Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRe
   if (!is_differentiating()) return root;
   Trace at_root = trace(call, {root}, [&](const Tensors& x) { return Tensors{residual(x[0])}; });
   const Call scope(call);
-  return apply_rules(root_rules(call, at_root.graph), std::move(at_root.inputs))[0];
+  return apply_rules(root_rules(call, at_root.schedule), std::move(at_root.inputs))[0];
 }
 
 Tensor solve_jacobian(const char* call, VectorFunction f, const Tensor& x, const Tensor& b, bool transposed) {

@@ -74,7 +74,7 @@ void SealedTensor::check_readable() const {
     if (inner->interpreter().is_alive() && carries_derivative(*inner)) {
       level.fail_read(level_of(*inner).kind() == TransformKind::kGrad ? "vjp" : "jvp");
     }
-    if (!inner->value().defined()) break;
+    if (inner->is_pending()) break;
   }
   if (is_batched_at_any_level(value())) level.fail_read("vmap");
 }

@@ -2,6 +2,7 @@
 
 #include <lamina/tensor/primitives/shape_rules.h>
 
+#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -32,25 +33,37 @@ struct Node {
   ValueIds operands;
   ValueIds results;
   const char* call;  ///< The operation that its errors name.
+  bool zeros_are_strong = false;
 };
 
-/// Primitives in the order in which they were applied. Every tensor that they did not compute is an input.
+/// Primitives in the order in which they were applied. Every tensor that they did not compute is an input, or a
+/// constant.
 struct Graph {
   ValueId add_value(TensorType type) {
     types.push_back(std::move(type));
+    constants.emplace_back();
     return static_cast<ValueId>(types.size() - 1);
   }
 
-  std::vector<TensorType> types;
+  const Shape& shape(ValueId value) const { return types[value].shape; }
+  DType dtype(ValueId value) const { return types[value].dtype; }
+  int64_t numel(ValueId value) const { return numel_of(shape(value)); }
+  int64_t bytes(ValueId value) const { return numel(value) * static_cast<int64_t>(element_size(dtype(value))); }
+  bool is_constant(ValueId value) const { return constants[value].defined(); }
+
+  std::deque<TensorType> types;  ///< They stay in place as values are added.
+  Tensors constants;             ///< For each value, and undefined unless it is known.
   std::vector<ValueId> inputs;
   std::vector<Node> nodes;
   std::vector<ValueId> outputs;
 };
 
+inline constexpr int kNoNode = -1;
+
+/// For each value, the index of the node that computes it, or `kNoNode`.
+std::vector<int> producers_of(const Graph& graph);
+
 /// Drops the nodes that no output needs, except those that `must_keep`.
 void remove_dead_nodes(Graph& graph, bool (*must_keep)(const Graph&, const Node&));
-
-/// Applies the nodes again, under whatever transforms are running. Any tensors after the graph's inputs are ignored.
-Tensors replay(const Graph& graph, std::span<const Tensor> inputs);
 
 }  // namespace lamina::internal

@@ -1,3 +1,4 @@
+#include <lamina/autograd/zero_policy.h>
 #include <lamina/functorch/level.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
@@ -50,7 +51,7 @@ class TraceLevel final : public Level {
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override {
     const auto outside = step_outside();
-    Node node{primitive, {}, {}, Call::current()};
+    Node node{primitive, {}, {}, Call::current(), zeros_are_strong};
     for (Tensor& operand : operands) {
       auto [id, value] = unwrap(std::move(operand));
       node.operands.push_back(id);
@@ -107,7 +108,7 @@ Trace trace(const char* name, const Tensors& arguments, absl::FunctionRef<Tensor
   }
   // Whatever could fail has already passed.
   remove_dead_nodes(graph, [](const Graph& /*graph*/, const Node& /*node*/) { return false; });
-  result.graph = std::make_shared<const Graph>(std::move(graph));
+  result.schedule = std::make_shared<const Schedule>(std::move(graph));
   return result;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/graph/graph.h>
+#include <lamina/transforms/graph/schedule.h>
 
 #include <memory>
 
@@ -9,7 +9,7 @@ namespace lamina::internal {
 
 /// One run of a function, which can be repeated without the function. It holds the branches that this run took.
 struct Trace {
-  std::shared_ptr<const Graph> graph;
+  std::shared_ptr<const Schedule> schedule;
   /// The arguments, and then whatever the function captured.
   Tensors inputs;
   /// What it returned, as constants to every derivative.

@@ -1,0 +1,34 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/transforms/checkpoint.h>
+#include <lamina/transforms/custom/rules.h>
+#include <lamina/transforms/graph/trace.h>
+
+namespace lamina::internal {
+
+void run_checkpoint(absl::FunctionRef<FlatTree()> body) {
+  if (!is_differentiating()) return static_cast<void>(body());
+  FlatTree result;
+  Trace traced = trace("checkpoint", {}, [&](const Tensors& /*arguments*/) {
+    result = body();
+    const Call call("checkpoint");
+    return result.usable_leaves("the result");
+  });
+  if (result.size() == 0) return;
+
+  // The results, which the trace has already computed, ride along as the last operands.
+  const Call call("checkpoint");
+  const auto count = std::ssize(traced.results);
+  Tensors operands = std::move(traced.inputs);
+  operands.insert(operands.end(), traced.results.begin(), traced.results.end());
+  const Tensors results =
+      apply_rules({.name = "checkpoint",
+                   .evaluate = [count](const Tensors& all) { return Tensors(all.end() - count, all.end()); },
+                   .body = std::bind_front(&Schedule::replay, traced.schedule),
+                   .vjp = {},
+                   .jvp = {},
+                   .vmap = {}},
+                  std::move(operands));
+  for (size_t leaf = 0; leaf < result.size(); ++leaf) result[leaf] = results[leaf];
+}
+
+}  // namespace lamina::internal

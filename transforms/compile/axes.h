@@ -1,0 +1,37 @@
+#pragma once
+
+#include <lamina/transforms/graph/graph.h>
+
+#include <vector>
+
+// Which dims of a node's operands and results are independent slices of its work.
+namespace lamina::internal {
+
+/// Slice i of each result depends only on slice i of the operands.
+struct Axis {
+  /// An operand that is the same for every slice.
+  static constexpr int kShared = -1;
+
+  int64_t size;
+  Dims operands;
+  Dims results;
+};
+
+/// Where `item` is in `list`, or `Axis::kShared`.
+inline int position_of(const Dims& list, int item) {
+  const int* found = std::ranges::find(list, item);
+  return found == list.end() ? Axis::kShared : static_cast<int>(found - list.begin());
+}
+
+/// The axes of size above 1, in the order of the first result's dims. It may miss some.
+std::vector<Axis> parallel_axes(const Graph& graph, const Node& node);
+
+/// The node's primitive, for operands that have `size` along `axis`.
+OwnedPrimitive resized(const Node& node, const Axis& axis, int64_t size);
+
+bool is_elementwise(const Node& node);
+
+/// Whether the result is usually the operand's own memory.
+bool is_view(const Node& node);
+
+}  // namespace lamina::internal

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+#include <optional>
+
+namespace lamina::internal {
+
+/// Whether a plan may be specialised to the values of this plain input, which then become part of its key.
+///
+/// That is so if the function made it and dropped it, and it is a small whole number or a short run of them, as
+/// exponents, seeds and bases are. Other numbers, such as a learning rate, stay inputs and can change without a new
+/// plan.
+bool is_literal(const Tensor& x);
+
+/// The value of every element of a plain tensor, if they are one in memory.
+std::optional<double> uniform_value(const Tensor& x);
+
+/// The part of a plain tensor that is not broadcast.
+Tensor stored_part(const Tensor& x);
+
+}  // namespace lamina::internal

@@ -1,0 +1,68 @@
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/parallel.h>
+#include <lamina/transforms/compile/fusion/chunked_step.h>
+
+#include <mutex>
+
+namespace lamina::internal {
+namespace {
+
+Tensor slice_of(const Tensor& x, int dim, int64_t start, int64_t length) {
+  if (dim == Axis::kShared) return x;
+  return dense(x).view(with_size(x.shape(), dim, length), dense(x).strides(), start * dense(x).strides()[dim]);
+}
+
+}  // namespace
+
+ChunkedStep::ChunkedStep(Graph body, Axis examples, int64_t chunk_size, std::vector<Dims> layouts)
+    : name_("InChunks{" + std::to_string(chunk_size) + " of " + std::to_string(examples.size) + "}"),
+      body_(std::move(body)),
+      examples_(std::move(examples)),
+      chunk_size_(chunk_size),
+      layouts_(std::move(layouts)) {}
+
+/// Each example is laid out as in a chunk, so that copying it is one run.
+Tensor ChunkedStep::whole_result(const Tensor& chunk, int dim) const {
+  const Shape one = with_size(chunk.shape(), dim, 1);
+  cpu::Walk walk(one);
+  walk.set(0, dense(slice_of(chunk, dim, 0, 1)));
+  Dims order = walk.by_stride(dim_range(0, chunk.dim()));
+  order.push_back(dim);
+  const Shape shape = with_size(one, dim, examples_.size);
+  return uninitialized(shape, packed_strides(shape, order), chunk.dtype());
+}
+
+TensorList ChunkedStep::evaluate(std::span<Tensor> operands) const {
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!layouts_[i].empty() && dense(operands[i]).strides()[layouts_[i][0]] != 1)
+      operands[i] = cpu::repacked(operands[i], layouts_[i]);
+  }
+  TensorList results;
+  std::mutex mutex;
+  cpu::parallel_for(cpu::ceil_div(examples_.size, chunk_size_), cpu::kGrain, [&](int64_t begin, int64_t end) {
+    const PrivateBlocks warm_memory;
+    Tensors inputs(operands.size());
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      // The last chunk reaches back into the one before, so that one body serves for all.
+      const int64_t first = chunk * chunk_size_;
+      const int64_t repeated = std::max<int64_t>(first + chunk_size_ - examples_.size, 0);
+      for (size_t i = 0; i < inputs.size(); ++i)
+        inputs[i] = slice_of(operands[i], examples_.operands[i], first - repeated, chunk_size_);
+      const Tensors parts = body_.compute(inputs);
+      if (chunk == begin) {
+        const std::lock_guard lock(mutex);
+        for (size_t i = results.size(); i < parts.size(); ++i)
+          results.push_back(whole_result(parts[i], examples_.results[i]));
+      }
+      for (size_t i = 0; i < parts.size(); ++i) {
+        const int dim = examples_.results[i];
+        cpu::copy_into(slice_of(results[i], dim, first, chunk_size_ - repeated),
+                       slice_of(parts[i], dim, repeated, chunk_size_ - repeated));
+      }
+    }
+  });
+  return results;
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,97 @@
+#include <lamina/transforms/compile/axes.h>
+#include <lamina/transforms/compile/passes/disjoint_sets.h>
+#include <lamina/transforms/compile/passes/groups.h>
+#include <lamina/transforms/compile/passes/order.h>
+
+#include <climits>
+#include <map>
+
+namespace lamina::internal {
+namespace {
+
+struct Edge {
+  int from;
+  int to;
+  bool joins;
+};
+
+/// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
+/// members of one stage and comes back to it. `edges` are in the order of their ends.
+std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> edges) {
+  const auto rise = [&](const Edge& edge) { return static_cast<int>(members[edge.from] && !edge.joins); };
+  std::vector<int> stages(members.size());
+  for (const Edge& edge : edges) stages[edge.to] = std::max(stages[edge.to], stages[edge.from] + rise(edge));
+
+  // A member that could have started early waits for the nodes that it joins.
+  std::ranges::stable_sort(edges, std::greater(), &Edge::from);
+  auto edge = edges.begin();
+  for (int node = static_cast<int>(members.size()) - 1; node >= 0; --node) {
+    int latest = INT_MAX;
+    int joined = INT_MAX;
+    for (; edge != edges.end() && edge->from == node; ++edge) {
+      latest = std::min(latest, stages[edge->to] - rise(*edge));
+      if (edge->joins) joined = std::min(joined, stages[edge->to]);
+    }
+    if (!members[node] || (latest == joined && joined != INT_MAX)) stages[node] = latest;
+  }
+  return stages;
+}
+
+}  // namespace
+
+void merge_groups(Graph& graph, const std::vector<bool>& members, absl::FunctionRef<bool(int, int)> joins,
+                  absl::FunctionRef<std::optional<Node>(const Group&)> merge) {
+  const int count = static_cast<int>(graph.nodes.size());
+  const std::vector<int> producers = producers_of(graph);
+  std::vector<Edge> edges;
+  for (int node = 0; node < count; ++node) {
+    for (int operand = 0; operand < std::ssize(graph.nodes[node].operands); ++operand) {
+      const int from = producers[graph.nodes[node].operands[operand]];
+      if (from != kNoNode) edges.push_back({from, node, members[from] && members[node] && joins(node, operand)});
+    }
+  }
+  const std::vector<int> stages = stages_of(members, edges);
+  DisjointSets sets(count);
+  for (const Edge& edge : edges) {
+    if (edge.joins && stages[edge.from] == stages[edge.to]) sets.unite(edge.from, edge.to);
+  }
+
+  std::vector<bool> needed_outside(graph.types.size());
+  std::vector<bool> stays(count, true);
+  std::map<int, Group> groups;
+  for (const ValueId output : graph.outputs) needed_outside[output] = true;
+  for (int index = count - 1; index >= 0; --index) {
+    const Node& node = graph.nodes[index];
+    const bool is_outer_view = is_view(node) && needed_outside[node.results[0]];
+    for (const ValueId operand : node.operands) {
+      if (producers[operand] != kNoNode && (is_outer_view || sets.find(producers[operand]) != sets.find(index)))
+        needed_outside[operand] = true;
+    }
+    if (!members[index]) continue;
+    Group& group = groups[sets.find(index)];
+    group.nodes.push_back(index);
+    for (const ValueId result : node.results) {
+      if (needed_outside[result] && !is_view(node)) group.outputs.push_back(result);
+    }
+  }
+
+  std::map<int, Node> merged;  // By the last node that each replaces.
+  for (auto& [root, group] : groups) {
+    std::ranges::reverse(group.nodes);
+    std::ranges::reverse(group.outputs);
+    std::optional<Node> node = group.nodes.size() > 1 && !group.outputs.empty() ? merge(group) : std::nullopt;
+    if (!node) continue;
+    for (const int index : group.nodes)
+      stays[index] = is_view(graph.nodes[index]) && needed_outside[graph.nodes[index].results[0]];
+    merged.emplace(group.nodes.back(), std::move(*node));
+  }
+  std::vector<Node> nodes;
+  for (int index = 0; index < count; ++index) {
+    if (const auto found = merged.find(index); found != merged.end()) nodes.push_back(std::move(found->second));
+    if (stays[index]) nodes.push_back(std::move(graph.nodes[index]));
+  }
+  graph.nodes = std::move(nodes);
+  sort_nodes(graph, [](const Node& /*node*/) { return false; });
+}
+
+}  // namespace lamina::internal

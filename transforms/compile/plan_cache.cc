@@ -1,0 +1,104 @@
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/cpu/threads.h>
+#include <lamina/transforms/compile/parameters.h>
+#include <lamina/transforms/compile/plan_cache.h>
+#include <lamina/transforms/compile/tuning.h>
+
+#include <list>
+#include <mutex>
+#include <string_view>
+#include <unordered_map>
+
+namespace lamina::internal {
+namespace {
+
+template <class Items>
+void append_list(const Items& items, std::string& key) {
+  append_bytes(static_cast<uint32_t>(items.size()), key);
+  key.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(*items.data()));
+}
+
+/// All that a plan depends on, the values of its constants included.
+std::string key_of(const Graph& graph) {
+  std::string key;
+  append_bytes(get_num_threads(), key);
+  append_bytes(optimize_regardless_of_cost, key);
+  append_list(graph.inputs, key);
+  append_list(graph.outputs, key);
+  for (const ValueId input : graph.inputs) {
+    append_list(graph.shape(input), key);
+    append_bytes(graph.dtype(input), key);
+    const bool known = graph.is_constant(input);
+    append_list(known ? std::span(dense(graph.constants[input]).bytes(), graph.bytes(input)) : std::span<std::byte>(),
+                key);
+  }
+  for (const Node& node : graph.nodes) {
+    append_key(node.primitive, key);
+    append_list(node.operands, key);
+    append_bytes(static_cast<const void*>(node.call), key);
+  }
+  return key;
+}
+
+class PlanCache {
+ public:
+  std::shared_ptr<const Plan> find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = index_.find(key);
+    if (found == index_.end()) return ++stats_.misses, nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return found->second->plan;
+  }
+
+  void add(std::string key, std::shared_ptr<const Plan> plan, size_t nodes) {
+    std::list<Entry> entry = {{std::move(key), std::move(plan), nodes}};
+    const std::lock_guard lock(mutex_);
+    if (!index_.emplace(entry.front().key, entry.begin()).second) return;
+    entries_.splice(entries_.begin(), entry);
+    stats_.nodes += nodes;
+    for (; entries_.size() > kMostCachedPlans || stats_.nodes > kMostCachedNodes; entries_.pop_back()) {
+      index_.erase(entries_.back().key);
+      stats_.nodes -= entries_.back().nodes;
+    }
+    stats_.plans = entries_.size();
+  }
+
+  PlanCacheStats stats() {
+    const std::lock_guard lock(mutex_);
+    return stats_;
+  }
+
+ private:
+  struct Entry {
+    std::string key;
+    std::shared_ptr<const Plan> plan;
+    size_t nodes;
+  };
+
+  std::mutex mutex_;
+  std::list<Entry> entries_;  // The most recently used first.
+  std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
+  PlanCacheStats stats_;
+};
+
+// Never destroyed, so that `compile` works while static objects are.
+PlanCache& plan_cache() {
+  static auto* const instance = new PlanCache;
+  return *instance;
+}
+
+}  // namespace
+
+std::shared_ptr<const Plan> cached_plan(Graph graph) {
+  std::string key = key_of(graph);
+  if (auto plan = plan_cache().find(key)) return plan;
+  // Optimising holds no lock, so two threads may both make a plan. They make the same one.
+  const size_t nodes = graph.nodes.size();
+  auto plan = std::make_shared<const Plan>(std::move(graph));
+  plan_cache().add(std::move(key), plan, nodes);
+  return plan;
+}
+
+PlanCacheStats plan_cache_stats() { return plan_cache().stats(); }
+
+}  // namespace lamina::internal

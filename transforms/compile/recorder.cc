@@ -1,0 +1,120 @@
+#include <lamina/tensor/core/anomaly.h>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/transforms/compile/constants.h>
+#include <lamina/transforms/compile/recorder.h>
+
+namespace lamina::internal {
+namespace {
+
+/// A longer recording is computed in parts, which bounds the time and memory that one plan takes.
+constexpr size_t kMostNodes = 20'000;
+
+/// A value of a graph. Once that is computed it holds the elements, and after `compile` it is just those.
+class DeferredTensor final : public Wrapper {
+ public:
+  DeferredTensor(Recorder& recorder, TensorType&& type, ValueId id, int64_t generation, bool from_arguments)
+      : Wrapper(recorder, std::move(type.shape), type.dtype),
+        id(id),
+        generation(generation),
+        from_arguments(from_arguments) {}
+
+  using Wrapper::set_value;
+
+  bool is_transparent() const override { return true; }
+
+  void check_readable() const override {
+    if (from_arguments && !static_cast<const Recorder&>(interpreter()).allows_reading()) {
+      fail(Cause::kFailedPrecondition,
+           "cannot read a value that compile is tracing. Return it, or to branch on it use where or cond.");
+    }
+    if (is_pending()) Interpreter::catch_up();
+    if (is_pending()) fail_uncomputed();
+  }
+
+  const ValueId id;
+  const int64_t generation;
+  const bool from_arguments;
+};
+
+}  // namespace
+
+Tensor Recorder::as_argument(Tensor x) {
+  // An operation takes the mark down through whatever wrappers `x` wears.
+  const ScopedValue marking(marks_results_, true);
+  const Reshape same{x.shape()};
+  return apply_primitive(same, std::move(x));
+}
+
+TensorList Recorder::process(Primitive primitive, std::span<Tensor> operands) {
+  if (AnomalyMode::is_on()) return compute_now(primitive, operands);
+  if (const Opaque* opaque = primitive.get_if<Opaque>()) {
+    const ScopedValue reading(allows_reading_, true);
+    return opaque->body->evaluate(operands);
+  }
+  if (pending_.graph.nodes.size() >= kMostNodes) compute_pending();
+
+  ResultTypes types = result_types(primitive, operands);
+  Node node{primitive, {}, {}, Call::current()};
+  bool from_arguments = marks_results_;
+  for (const Tensor& operand : operands) {
+    const auto* deferred = own_wrapper<DeferredTensor>(operand);
+    from_arguments = from_arguments || (deferred != nullptr && deferred->from_arguments);
+    node.operands.push_back(id_of(operand));
+  }
+  TensorList results;
+  for (TensorType& type : types) {
+    check_shape(type.shape);
+    node.results.push_back(pending_.graph.add_value(type));
+    results.push_back(
+        TensorAccess::make<DeferredTensor>(*this, std::move(type), node.results.back(), generation_, from_arguments));
+  }
+  pending_.graph.nodes.push_back(std::move(node));
+  pending_.results.insert(pending_.results.end(), results.begin(), results.end());
+  return results;
+}
+
+ValueId Recorder::id_of(const Tensor& x) {
+  const auto* deferred = own_wrapper<DeferredTensor>(x);
+  if (deferred != nullptr && deferred->is_pending()) {
+    if (deferred->generation != generation_) fail_uncomputed();
+    return deferred->id;
+  }
+  const Tensor& plain = deferred != nullptr ? deferred->value() : x;
+  const auto [entry, is_new] = pending_.input_ids.try_emplace(&TensorAccess::impl(plain));
+  if (is_new) {
+    entry->second = pending_.graph.add_value({plain.shape(), plain.dtype()});
+    pending_.graph.inputs.push_back(entry->second);
+    pending_.inputs.push_back(plain);
+    pending_.input_was_computed.push_back(deferred != nullptr);
+  }
+  return entry->second;
+}
+
+void Recorder::compute_pending() {
+  Pending all = std::exchange(pending_, {});
+  ++generation_;
+  if (all.graph.nodes.empty()) return;
+  std::erase_if(all.results, [](const Tensor& x) { return TensorAccess::impl(x).unique(); });
+  for (const Tensor& held : all.results) all.graph.outputs.push_back(own_wrapper<DeferredTensor>(held)->id);
+  for (size_t i = 0; i < all.inputs.size(); ++i) {
+    if (!all.input_was_computed[i] && is_literal(all.inputs[i]))
+      all.graph.constants[all.graph.inputs[i]] = all.inputs[i];
+  }
+  Tensors values = compute_(std::move(all.graph), all.inputs);
+  for (size_t i = 0; i < values.size(); ++i)
+    own_wrapper<DeferredTensor>(all.results[i])->set_value(std::move(values[i]));
+}
+
+TensorList Recorder::compute_now(Primitive primitive, std::span<Tensor> operands) {
+  compute_pending();
+  for (Tensor& operand : operands) {
+    const auto* deferred = own_wrapper<DeferredTensor>(operand);
+    if (deferred != nullptr && deferred->is_pending()) fail_uncomputed();
+    if (deferred != nullptr) operand = Tensor(deferred->value());
+  }
+  const auto eager = stop_recording();
+  return dispatch(primitive, operands);
+}
+
+}  // namespace lamina::internal
