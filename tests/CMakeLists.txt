@@ -25,6 +25,7 @@ lamina_test_folder(nn)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
 lamina_test_folder(training)
+lamina_test_folder(compile)
 
 include(conformance/conformance.cmake)
 

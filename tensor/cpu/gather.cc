@@ -61,7 +61,12 @@ class Pairing {
         continue;
       }
       T* elements = table + index * table_.strides()[dim_];
-      for (int64_t i = first; i < first + run; ++i) visit(items[i * item_stride], elements[i * table_stride]);
+      if (item_stride == 1 && table_stride == 1) {
+#pragma omp simd
+        for (int64_t i = first; i < first + run; ++i) visit(items[i], elements[i]);
+      } else {
+        for (int64_t i = first; i < first + run; ++i) visit(items[i * item_stride], elements[i * table_stride]);
+      }
     }
   }
 

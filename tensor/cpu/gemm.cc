@@ -1,5 +1,6 @@
 // Matrix products for the sizes and strides at which OpenBLAS is slow or unusable.
 #include <lamina/tensor/cpu/gemm.h>
+#include <lamina/tensor/cpu/tile_kernels.h>
 
 #include <algorithm>
 
@@ -28,11 +29,9 @@ void pack_panel(T* panel, int64_t stride, const MatrixView& b, int64_t depth, in
     }
     return;
   }
-  for (int64_t column = 0; column < width; ++column) {
-    const T* from = b.at<T>(0, column);
-#pragma GCC unroll 4
-    for (int64_t row = 0; row < depth; ++row) panel[row * stride + column] = from[row * b.row_stride];
-  }
+  constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
+  block_copy(dtype_of<T>())({reinterpret_cast<std::byte*>(panel), kBytes, stride * kBytes},
+                            {b.first, b.column_stride * kBytes, b.row_stride * kBytes}, depth, width);
 }
 
 template <class T>

@@ -35,6 +35,37 @@ void for_each_line(const Tensor& out, const Tensor& a, const Tensor& b, int dim,
   });
 }
 
+/// A short line's steps each wait for the last. Taking each step for several lines in turn lets the CPU overlap them.
+inline constexpr int kLinesAtOnce = 8;
+
+/// The first elements of up to `kLinesAtOnce` lines of three tensors, in which lines are adjacent in memory.
+template <class T>
+struct LineGroup {
+  std::array<std::array<T*, 3>, kLinesAtOnce> firsts;
+  int count = 0;
+};
+
+/// `for_each_line` for a `body(group)`.
+template <class T, class Body>
+void for_each_line_group(const Tensor& a, const Tensor& b, const Tensor& c, int dim, int64_t cost, const Body& body) {
+  if (a.numel() == 0) return;
+  const std::array operands = {&dense(a), &dense(b), &dense(c)};
+  const Loop lines = lines_of({operands[0], operands[1], operands[2]}, dim);
+  // Long lines go one by one, so that they stay in the cache from step to step.
+  const int64_t at_once = std::clamp<int64_t>(2048 / (c.shape()[dim] + 1), 1, kLinesAtOnce);
+  parallel_for(lines.count(), cost * c.shape()[dim], [&](int64_t begin, int64_t end) {
+    LineGroup<T> group;
+    lines.for_each(begin, end, [&](const Loop::Steps& offsets) {
+      for (int i = 0; i < 3; ++i)
+        group.firsts[group.count][i] = reinterpret_cast<T*>(operands[i]->bytes() + offsets[i]);
+      if (++group.count < at_once) return;
+      body(group);
+      group.count = 0;
+    });
+    body(group);
+  });
+}
+
 /// The same with one input.
 template <class Out, class In, class Body>
 void for_each_line(const Tensor& out, const Tensor& in, int dim, int64_t cost, const Body& body) {

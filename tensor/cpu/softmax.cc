@@ -17,41 +17,73 @@ HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The row's softmax is exp(x - largest) / total.
-struct Normalizer {
-  double largest;
-  double total;
-};
-
 template <class T>
-Normalizer softmax_row(T* y, const T* x, int64_t size, bool log) {
-  const Tag<T> d;
-  const Vec<T> lowest = hn::Set(d, -std::numeric_limits<T>::infinity());
+HWY_INLINE T largest_of(const T* x, int64_t size) {
+  const Vec<T> lowest = hn::Set(Tag<T>(), -std::numeric_limits<T>::infinity());
   Vec<T> largest = lowest;
   for (int64_t i = 0; i < size; i += kLanes<T>) largest = hn::Max(largest, load_padded(x, i, size, lowest));
-  largest = hn::MaxOfLanes(d, largest);
+  return hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
+}
 
-  const double total = row_sum<T>(size, [&](int64_t i) HWY_ATTR {
-    const Vec<T> shifted = hn::Sub(load_padded(x, i, size, lowest), largest);
+/// The total of exp(x - largest), whose terms go to `weights` unless that is null.
+template <class T>
+HWY_INLINE T total_weight(T* weights, const T* x, int64_t size, T largest) {
+  const Tag<T> d;
+  const Vec<T> lowest = hn::Set(d, -std::numeric_limits<T>::infinity());
+  return static_cast<T>(row_sum<T>(size, [&](int64_t i) HWY_ATTR {
+    const Vec<T> shifted = hn::Sub(load_padded(x, i, size, lowest), hn::Set(d, largest));
     // Highway's Max and Exp both lose NaN, which has to reach the total.
     const Vec<T> weight = hn::IfThenElse(hn::IsNaN(shifted), shifted, hn::Exp(d, shifted));
-    if (!log) store_clipped(weight, y, i, size);
+    if (weights != nullptr) store_clipped(weight, weights, i, size);
     return weight;
-  });
+  }));
+}
 
-  const Vec<T> correction = hn::Set(d, log ? std::log(static_cast<T>(total)) : static_cast<T>(1 / total));
-  for (int64_t i = 0; i < size; i += kLanes<T>) {
-    const Vec<T> v = load_padded(log ? x : y, i, size);
-    store_clipped(log ? hn::Sub(hn::Sub(v, largest), correction) : hn::Mul(v, correction), y, i, size);
+template <class T>
+HWY_INLINE void scale_row(T* y, int64_t size, T factor) {
+  for (int64_t i = 0; i < size; i += kLanes<T>)
+    store_clipped(hn::Mul(load_padded(y, i, size), hn::Set(Tag<T>(), factor)), y, i, size);
+}
+
+/// Each row is (result, input).
+template <class T>
+void softmax_group(const LineGroup<T>& rows, int64_t size, bool log) {
+  const Tag<T> d;
+  std::array<T, kLinesAtOnce> largest;
+  std::array<T, kLinesAtOnce> totals;
+  for (int r = 0; r < rows.count; ++r) largest[r] = largest_of(rows.firsts[r][1], size);
+  for (int r = 0; r < rows.count; ++r)
+    totals[r] = total_weight(log ? nullptr : rows.firsts[r][0], rows.firsts[r][1], size, largest[r]);
+  for (int r = 0; r < rows.count; ++r) {
+    T* y = rows.firsts[r][0];
+    if (!log) {
+      scale_row(y, size, 1 / totals[r]);
+      continue;
+    }
+    const Vec<T> correction = hn::Set(d, std::log(totals[r]));
+    for (int64_t i = 0; i < size; i += kLanes<T>) {
+      store_clipped(hn::Sub(hn::Sub(load_padded(rows.firsts[r][1], i, size), hn::Set(d, largest[r])), correction), y, i,
+                    size);
+    }
   }
-  return {hn::GetLane(largest), total};
 }
 
 void softmax_rows(const Tensor& out, const Tensor& x, const Softmax& p) {
+  const int64_t size = x.size(p.dim);
   with_float_type(x.dtype(), [&]<class T> {
-    for_each_line<T, T>(out, x, p.dim, 8,
-                        [&](Line<T> y, Line<const T> row) { softmax_row(y.first, row.first, row.size, p.log); });
+    for_each_line_group<T>(out, x, x, p.dim, 8, [&](const LineGroup<T>& rows) { softmax_group(rows, size, p.log); });
   });
+}
+
+/// Gives the loss, and writes its derivatives to `slopes`, which can be `logits`.
+template <class T>
+T cross_entropy_row(T* slopes, const T* logits, int64_t size, int64_t label) {
+  const T largest = largest_of(logits, size);
+  const T margin = logits[label] - largest;
+  const T total = total_weight(slopes, logits, size, largest);
+  scale_row(slopes, size, 1 / total);
+  slopes[label] -= 1;
+  return std::log(total) - margin;
 }
 
 void cross_entropy_rows(const Tensor& losses, const Tensor& slopes, const Tensor& logits, const Tensor& target,
@@ -71,10 +103,7 @@ void cross_entropy_rows(const Tensor& losses, const Tensor& slopes, const Tensor
         }
         if (label < 0 || label >= classes)
           fail(Cause::kOutOfRange, "target ", label, " is out of range for ", classes, " classes.");
-        const T logit = at(1)[label];
-        const auto [largest, total] = softmax_row(at(0), at(1), classes, /*log=*/false);
-        at(0)[label] -= 1;
-        *at(2) = std::log(static_cast<T>(total)) - (logit - static_cast<T>(largest));
+        *at(2) = cross_entropy_row(at(0), at(1), classes, label);
       });
     });
   });

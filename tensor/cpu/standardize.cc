@@ -16,51 +16,70 @@ namespace lamina::internal::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class T>
-Vec<T> mean_of(const T* x, int64_t size) {
-  return hn::Set(Tag<T>(), row_sum<T>(size, [&](int64_t i) HWY_ATTR { return load_padded(x, i, size); }) / size);
+HWY_INLINE T mean_of(const T* x, int64_t size) {
+  return static_cast<T>(row_sum<T>(size, [&](int64_t i) HWY_ATTR { return load_padded(x, i, size); }) / size);
 }
 
-/// Returns the factor that it applied. The mean is taken off first, since the mean square would lose a small variance.
+/// Each row is (scale, result, input). The mean is taken off first, since the mean square would lose a small variance.
 template <class T>
-T standardize_row(T* y, const T* x, int64_t size, double eps) {
-  const Vec<T> mean = mean_of(x, size);
-  const double squares = row_sum<T>(size, [&](int64_t i) HWY_ATTR {
-    const Vec<T> centred = hn::Sub(load_padded(x, i, size, mean), mean);
-    return hn::Mul(centred, centred);
-  });
-  const T scale = 1 / std::sqrt(static_cast<T>(squares / size + eps));
-  for (int64_t i = 0; i < size; i += kLanes<T>) {
-    store_clipped(hn::Mul(hn::Sub(load_padded(x, i, size), mean), hn::Set(Tag<T>(), scale)), y, i, size);
+void standardize_group(const LineGroup<T>& rows, int64_t size, double eps) {
+  const Tag<T> d;
+  std::array<T, kLinesAtOnce> means;
+  for (int r = 0; r < rows.count; ++r) means[r] = mean_of(rows.firsts[r][2], size);
+  for (int r = 0; r < rows.count; ++r) {
+    const Vec<T> mean = hn::Set(d, means[r]);
+    const double squares = row_sum<T>(size, [&](int64_t i) HWY_ATTR {
+      const Vec<T> centred = hn::Sub(load_padded(rows.firsts[r][2], i, size, mean), mean);
+      return hn::Mul(centred, centred);
+    });
+    *rows.firsts[r][0] = 1 / std::sqrt(static_cast<T>(squares / size + eps));
   }
-  return scale;
+  for (int r = 0; r < rows.count; ++r) {
+    const auto [scale, y, x] = rows.firsts[r];
+    const Vec<T> factor = hn::Set(d, *scale);
+    for (int64_t i = 0; i < size; i += kLanes<T>)
+      store_clipped(hn::Mul(hn::Sub(load_padded(x, i, size), hn::Set(d, means[r])), factor), y, i, size);
+  }
 }
 
+/// Each row is (result, t, y).
 template <class T>
-void slope_row(T* out, const T* t, const T* y, int64_t size, bool softmax) {
-  const double product =
-      row_sum<T>(size, [&](int64_t i) HWY_ATTR { return hn::Mul(load_padded(t, i, size), load_padded(y, i, size)); });
-  const Vec<T> along = hn::Set(Tag<T>(), softmax ? product : product / size);
-  const Vec<T> offset = softmax ? along : mean_of(t, size);
-  for (int64_t i = 0; i < size; i += kLanes<T>) {
-    const Vec<T> shifted = hn::Sub(load_padded(t, i, size), offset);
-    const Vec<T> value = load_padded(y, i, size);
-    store_clipped(softmax ? hn::Mul(shifted, value) : hn::NegMulAdd(value, along, shifted), out, i, size);
+void slope_group(const LineGroup<T>& rows, int64_t size, bool softmax) {
+  const Tag<T> d;
+  std::array<T, kLinesAtOnce> products;
+  std::array<T, kLinesAtOnce> offsets;
+  for (int r = 0; r < rows.count; ++r) {
+    const T* t = rows.firsts[r][1];
+    const T* y = rows.firsts[r][2];
+    const double product =
+        row_sum<T>(size, [&](int64_t i) HWY_ATTR { return hn::Mul(load_padded(t, i, size), load_padded(y, i, size)); });
+    products[r] = static_cast<T>(softmax ? product : product / size);
+    offsets[r] = softmax ? products[r] : mean_of(t, size);
+  }
+  for (int r = 0; r < rows.count; ++r) {
+    const auto [out, t, y] = rows.firsts[r];
+    const Vec<T> along = hn::Set(d, products[r]);
+    const Vec<T> offset = hn::Set(d, offsets[r]);
+    for (int64_t i = 0; i < size; i += kLanes<T>) {
+      const Vec<T> shifted = hn::Sub(load_padded(t, i, size), offset);
+      const Vec<T> value = load_padded(y, i, size);
+      store_clipped(softmax ? hn::Mul(shifted, value) : hn::NegMulAdd(value, along, shifted), out, i, size);
+    }
   }
 }
 
 void standardize_rows(const Tensor& out, const Tensor& scales, const Tensor& x, const Standardize& p) {
+  const int64_t size = x.size(p.dim);
   with_float_type(x.dtype(), [&]<class T> {
-    for_each_line<T, T, T>(scales, out, x, p.dim, 4, [&](Line<T> scale, Line<const T> y, Line<const T> row) {
-      scale[0] = standardize_row(const_cast<T*>(y.first), row.first, row.size, p.eps);
-    });
+    for_each_line_group<T>(scales, out, x, p.dim, 4,
+                           [&](const LineGroup<T>& rows) { standardize_group(rows, size, p.eps); });
   });
 }
 
 void slope_rows(const Tensor& out, const Tensor& t, const Tensor& y, const RowSlope& p) {
+  const int64_t size = t.size(p.dim);
   with_float_type(t.dtype(), [&]<class T> {
-    for_each_line<T, T, T>(out, t, y, p.dim, 4, [&](Line<T> result, Line<const T> tangent, Line<const T> value) {
-      slope_row(result.first, tangent.first, value.first, result.size, p.softmax);
-    });
+    for_each_line_group<T>(out, t, y, p.dim, 4, [&](const LineGroup<T>& rows) { slope_group(rows, size, p.softmax); });
   });
 }
 

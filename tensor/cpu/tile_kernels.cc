@@ -108,12 +108,36 @@ void fold_loop(void* out, const void* elements, int64_t size) {
   *static_cast<T*>(out) = total;
 }
 
+/// Copies four rows of four 32-bit elements to as many columns. Steps are in bytes.
+inline void transpose_square(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step) {
+  using Four = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
+  const auto row = [&](int i) { return *reinterpret_cast<const Four*>(from + i * from_step); };
+  const auto column = [&](int i) { return reinterpret_cast<Four*>(to + i * to_step); };
+  const Four upper_left = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5);
+  const Four upper_right = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7);
+  const Four lower_left = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5);
+  const Four lower_right = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
+  *column(0) = __builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5);
+  *column(1) = __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7);
+  *column(2) = __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5);
+  *column(3) = __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7);
+}
+
 template <class T>
 void copy_block(Block to, Block from, int64_t rows, int64_t columns) {
   constexpr auto kSize = static_cast<int64_t>(sizeof(T));
   const int64_t to_step = to.column_step / kSize;
   const int64_t from_step = from.column_step / kSize;
-  for (int64_t row = 0; row < rows; ++row) {
+  int64_t row = 0;
+  if (kSize == 4 && to_step == 1 && from_step > 1 && from.row_step == kSize && columns % 4 == 0) {
+    for (; row + 4 <= rows; row += 4) {
+      for (int64_t i = 0; i < columns; i += 4) {
+        transpose_square(to.first + row * to.row_step + i * kSize, to.row_step,
+                         from.first + row * kSize + i * from.column_step, from.column_step);
+      }
+    }
+  }
+  for (; row < rows; ++row) {
     T* out = reinterpret_cast<T*>(to.first + row * to.row_step);
     const T* in = reinterpret_cast<const T*>(from.first + row * from.row_step);
     if (to_step == 1 && from_step == 1) {

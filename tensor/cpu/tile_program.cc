@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <tuple>
 
 namespace lamina::internal::cpu {
 namespace {
@@ -67,12 +68,14 @@ class Worker {
       : layout_(layout),
         steps_(steps),
         tile_size_(tile_size),
+        watches_(std::ranges::count(program.steps, Step::kWatch, &Step::kind) > 0),
         // The extra line keeps registers from falling on the same sets of the cache.
         register_bytes_(tile_size * widest_element(program) + 64),
-        memory_(Storage::allocate((program.register_count + 2) * register_bytes_)),
+        memory_(Storage::allocate((program.register_count + kOwnRegisters) * register_bytes_)),
         values_(program.register_count),
+        sources_(program.register_count),
         offsets_(layout.inputs().size() + layout.outputs().size()) {
-    std::memset(watched(kFloat32), 0, 2 * register_bytes_);
+    if (watches_) std::memset(watched(kFloat32), 0, 2 * register_bytes_);
     for (; steps_.front().step->kind == Step::kConstant; steps_ = steps_.subspan(1)) {
       const BoundStep& constant = steps_.front();
       uint64_t bits = constant.step->bits;
@@ -105,7 +108,7 @@ class Worker {
 
   /// A sum of the watched values is finite only if they all were.
   bool watched_values_are_finite() const {
-    return std::ranges::all_of(std::array{kFloat32, kFloat64}, [&](DType dtype) {
+    return !watches_ || std::ranges::all_of(std::array{kFloat32, kFloat64}, [&](DType dtype) {
       return with_float_type(dtype, [&]<class T> {
         T total = 0;
         if (tile_size_ * int64_t{sizeof(T)} < register_bytes_)
@@ -116,11 +119,15 @@ class Worker {
   }
 
  private:
+  using Source = std::tuple<const std::byte*, int64_t, int64_t>;
+  static constexpr int kOwnRegisters = 3;
+
+  std::byte* scratch() const { return memory_->data() + 2 * register_bytes_; }
   std::byte* watched(DType dtype) const { return memory_->data() + (dtype == kFloat32 ? 0 : register_bytes_); }
 
   /// Points a step's result at its register's own memory.
   std::byte* claim(const Step& step) {
-    return values_[step.result] = memory_->data() + (step.result + 2) * register_bytes_;
+    return values_[step.result] = memory_->data() + (step.result + kOwnRegisters) * register_bytes_;
   }
 
   Block tile_of(const BoundStep& bound) const {
@@ -147,9 +154,13 @@ class Worker {
   void load(const BoundStep& bound) {
     if (bound.port->is_adjacent) {
       values_[bound.step->result] = tile_of(bound).first;
-    } else {
-      bound.copy({claim(*bound.step), bound.bytes, bound.bytes * columns_}, tile_of(bound), rows_, columns_);
+      return;
     }
+    // A broadcast input is the same for tile after tile.
+    const Block from = tile_of(bound);
+    const Source source{from.first, rows_, columns_};
+    if (bound.step->keeps_register && std::exchange(sources_[bound.step->result], source) == source) return;
+    bound.copy({claim(*bound.step), bound.bytes, bound.bytes * columns_}, from, rows_, columns_);
   }
 
   void store(const BoundStep& bound, std::byte* value) const {
@@ -162,11 +173,16 @@ class Worker {
       for (int64_t row = 0; row < rows_; ++row)
         bound.fold(to.first + row * to.row_step, value + row * from.row_step, columns_);
     } else if (port.reduces_rows) {
-      if (to.first != value) bound.copy(to, from, 1, columns_);
-      for (int64_t row = 1; row < rows_; ++row) {
-        const std::array<const void*, 2> terms = {to.first, value + row * from.row_step};
-        bound.combine(to.first, terms.data(), columns_);
+      // Half of the rows are added to the others, again and again.
+      for (int64_t rows = rows_; rows > 1; rows -= rows / 2) {
+        const int64_t kept = rows - rows / 2;
+        const std::array<const void*, 2> halves = {value, value + kept * from.row_step};
+        if (value != scratch() && rows % 2 == 1)
+          std::memcpy(scratch() + rows / 2 * from.row_step, value + rows / 2 * from.row_step, from.row_step);
+        bound.combine(scratch(), halves.data(), rows / 2 * columns_);
+        value = scratch();
       }
+      if (to.first != value) bound.copy(to, {value, bound.bytes, 0}, 1, columns_);
     } else if (to.first != value) {
       bound.copy(to, from, rows_, columns_);
     }
@@ -175,9 +191,11 @@ class Worker {
   const TileLayout& layout_;
   std::span<const BoundStep> steps_;
   int64_t tile_size_;
+  bool watches_;
   int64_t register_bytes_;
   Ref<Storage> memory_;
   std::vector<std::byte*> values_;  // Where each register's value is: in its own memory, or in a tensor.
+  std::vector<Source> sources_;     // What each register that a load keeps was last filled from.
   std::vector<int64_t> offsets_;
   int64_t rows_ = 0;
   int64_t columns_ = 0;

@@ -25,7 +25,7 @@ struct TileProgram {
 
   struct Step {
     enum Kind : uint8_t {
-      kConstant,  ///< These come first, and keep their registers.
+      kConstant,  ///< These come first.
       kLoad,
       kCompute,
       kStore,
@@ -41,6 +41,8 @@ struct TileProgram {
     int tensor = -1;
     int64_t component = 0;
     uint64_t bits = 0;  ///< Of a constant.
+    /// Whether no other step writes its register, so that the value can serve for the next tile too.
+    bool keeps_register = false;
   };
 
   std::vector<Dims> input_axes;

@@ -3,6 +3,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <lamina/lamina.h>
+#include <lamina/transforms/compile/tuning.h>
 
 #include <algorithm>
 #include <cmath>
@@ -109,12 +110,16 @@ Schema overload_for(const Case& expected) {
 class Replay {
  public:
   // The overload is found first, so that an operation or an option that lamina lacks cannot pass for a refusal.
-  explicit Replay(const Case& expected)
-      : case_(expected), overload_(overload_for(expected)), inputs_(inputs_of(expected.operands)) {}
+  Replay(const Case& expected, bool compiled)
+      : case_(expected),
+        compiled_(compiled),
+        overload_(overload_for(expected)),
+        inputs_(inputs_of(expected.operands)) {}
 
   std::vector<std::string> run() && {
     if (case_.must_be_refused) {
-      if (try_call([&] { return evaluate(inputs_); }).ok()) problems_.emplace_back("the call was not refused");
+      if (try_call([&] { return computed([&] { return evaluate(inputs_); }); }).ok())
+        problems_.emplace_back("the call was not refused");
       return std::move(problems_);
     }
     attempt("out", &Replay::check_values);
@@ -125,6 +130,12 @@ class Replay {
   }
 
  private:
+  /// The inputs are captured rather than passed, so that an operation which reads values can be compiled too.
+  template <class F>
+  std::invoke_result_t<F> computed(const F& f) const {
+    return compiled_ ? compile(f)() : f();
+  }
+
   void attempt(const char* stage, void (Replay::*check)()) {
     try {
       (this->*check)();
@@ -156,19 +167,26 @@ class Replay {
     };
   }
 
-  void check_values() { compare("out", evaluate(inputs_), case_.results); }
+  void check_values() {
+    compare("out", computed([&] { return evaluate(inputs_); }), case_.results);
+  }
 
   void check_vjp() {
     const auto& [cotangents, gradients] = *case_.vjp;
-    const auto [results, pullback] = vjp(restricted(gradients, cotangents), chosen(inputs_, gradients));
+    const auto [results, pulled] = computed([&] {
+      const auto [values, pullback] = vjp(restricted(gradients, cotangents), chosen(inputs_, gradients));
+      return std::pair(values, std::get<0>(pullback(present(cotangents))));
+    });
     compare("out under vjp", results, chosen(case_.results, cotangents));
-    compare("vjp", std::get<0>(pullback(present(cotangents))), present(gradients));
+    compare("vjp", pulled, present(gradients));
   }
 
   void check_jvp() {
     const auto& [tangents, expected] = *case_.jvp;
-    const auto [results, pushed] = jvp(restricted(tangents, expected), std::make_tuple(chosen(inputs_, tangents)),
-                                       std::make_tuple(present(tangents)));
+    const auto [results, pushed] = computed([&] {
+      return jvp(restricted(tangents, expected), std::make_tuple(chosen(inputs_, tangents)),
+                 std::make_tuple(present(tangents)));
+    });
     compare("out under jvp", results, chosen(case_.results, expected));
     compare("jvp", pushed, present(expected));
   }
@@ -185,6 +203,7 @@ class Replay {
   }
 
   const Case& case_;
+  bool compiled_;
   Schema overload_;
   Tensors inputs_;
   std::vector<std::string> problems_;
@@ -194,7 +213,15 @@ class Replay {
 
 std::vector<std::string> replay(const Case& expected) {
   try {
-    return Replay(with_cpp_name(expected)).run();
+    const Case call = with_cpp_name(expected);
+    std::vector<std::string> problems = Replay(call, /*compiled=*/false).run();
+    if (!problems.empty()) return problems;
+    for (const bool forced : {false, true}) {
+      const internal::ScopedValue tuning(internal::optimize_regardless_of_cost, forced);
+      for (const std::string& problem : Replay(call, /*compiled=*/true).run())
+        problems.push_back("compiled, " + problem);
+    }
+    return problems;
   } catch (const std::exception& error) {
     return {error.what()};
   }

@@ -7,7 +7,7 @@
 
 namespace lamina::conformance {
 
-/// Runs a case through the schemas, and says each way in which lamina departs from it.
+/// Runs a case through the schemas, eagerly and compiled, and says each way in which lamina departs from it.
 std::vector<std::string> replay(const Case& expected);
 
 }  // namespace lamina::conformance

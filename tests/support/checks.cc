@@ -1,5 +1,7 @@
 #include "support/checks.h"
 
+#include <lamina/transforms/compile/tuning.h>
+
 #include <cmath>
 
 namespace lamina::test {
@@ -35,6 +37,30 @@ AssertionResult matches(const Tensor& actual, const Tensor& expected) {
     return AssertionFailure() << actual << " instead of " << expected;
   }
   return holds(actual, expected.shape(), values_of(expected));
+}
+
+AssertionResult compiles_faithfully(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& f,
+                                    const std::vector<Tensor>& arguments) {
+  const auto expected = try_call(f, arguments);
+  for (const bool forced : {false, true}) {
+    const internal::ScopedValue tuning(internal::optimize_regardless_of_cost, forced);
+    const auto actual = try_call(compile(f), arguments);
+    if (actual.status() != expected.status())
+      return AssertionFailure() << actual.status() << " instead of " << expected.status();
+    for (size_t i = 0; expected.ok() && i < expected->size(); ++i) {
+      if (AssertionResult result = matches(actual->at(i), expected->at(i)); !result) {
+        return result << " in result " << i << " of\n" << explain(f, arguments).optimized.text;
+      }
+    }
+  }
+  return AssertionSuccess();
+}
+
+size_t peak_bytes_of(absl::FunctionRef<void()> body) {
+  const size_t before = memory_stats().current_bytes;
+  reset_peak_memory();
+  body();
+  return memory_stats().peak_bytes - before;
 }
 
 AssertionResult throws(absl::FunctionRef<void()> body, const std::string& text) {

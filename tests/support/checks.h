@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <lamina/lamina.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,14 @@ testing::AssertionResult holds(const Tensor& x, const Shape& shape, const Number
 
 /// Whether the shapes, dtypes and values agree, up to the rounding of the dtype.
 testing::AssertionResult matches(const Tensor& actual, const Tensor& expected);
+
+/// Whether `f` gives the same under `compile` as without, or fails in both: with the usual costs, and with every
+/// optimisation forced.
+testing::AssertionResult compiles_faithfully(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& f,
+                                             const std::vector<Tensor>& arguments);
+
+/// The most bytes of tensors that `body` adds at once.
+size_t peak_bytes_of(absl::FunctionRef<void()> body);
 
 /// Whether `body` throws an `Error` whose message contains `text`.
 testing::AssertionResult throws(absl::FunctionRef<void()> body, const std::string& text);

@@ -18,7 +18,8 @@ Tensor element_or_zero(const Tensor& x, const Tensor& index) {
 
 Tensor grown_past_three(const Tensor& x, const Tensor& rate) {
   return while_loop([](const Tensor& y) { return y < 3; },
-                    [&](const Tensor& y) { return y + rate * sqrt(3 - y) + 0.5; }, x.to(result_type(x, rate)));
+                    [&](const Tensor& y) { return y + rate * sqrt(3 - y) + 0.5; }, x.to(result_type(x, rate)),
+                    {.max_iterations = 20});
 }
 
 std::pair<Tensor, Tensor> recurrent(const Tensor& start, const Tensor& xs, const Tensor& weight, bool reverse) {

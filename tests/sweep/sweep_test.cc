@@ -2,6 +2,7 @@
 // the two checks here, against a loop and against finite differences, apply to it as they do to the operation.
 #include <bit>
 #include <cctype>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -292,6 +293,30 @@ class Sweep : public testing::TestWithParam<NamedRow> {
     }
   }
 
+  /// Also with a NaN or an infinity in each floating argument in turn.
+  void check_compiled(const Function& f, const Tensors& arguments) {
+    ASSERT_TRUE(compiles_faithfully(f, arguments));
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (!is_floating(arguments[i]) || arguments[i].numel() == 0) continue;
+      Numbers values = values_of(arguments[i]);
+      values[sampler_.below(std::ssize(values))] = std::array{NAN, INFINITY, -INFINITY}[sampler_.below(3)];
+      ASSERT_TRUE(compiles_faithfully(
+          f, replaced(arguments, {i}, {tensor(values, arguments[i].shape()).to(arguments[i].dtype())})));
+    }
+  }
+
+  /// For a batch of all the arguments, and of all but the first.
+  void check_compiled_batches(const Subject& subject, const Function& afterwards = std::identity()) {
+    const Subset all = first_positions(subject.inputs.size());
+    for (const Subset& batched : {all, Subset(all.begin() + (all.size() > 1 ? 1 : 0), all.end())}) {
+      const int dim = -static_cast<int>(sampler_.below(2));
+      Batch batch = draw_batch(subject.inputs, batched, dim, 5);
+      for (Tensor& x : batch.arguments) x = sampler_.scatter(x);
+      const Function f = mapped(subject.f, all.size(), batched, dim);
+      check_compiled([&](const Tensors& x) { return afterwards(f(x)); }, batch.arguments);
+    }
+  }
+
   Sampler sampler_{GetParam().name};
 
  private:
@@ -390,6 +415,37 @@ TEST_P(DerivativeSweep, GradientsHaveTheDtypeOfTheirArgument) {
     const Tensors gradients = subject.f(arguments);
     for (size_t i = 0; i < tracked.size(); ++i) ASSERT_EQ(gradients[i].dtype(), arguments[tracked[i]].dtype());
   }
+}
+
+TEST_P(Sweep, CompiledMatchesEager) {
+  check_compiled(operation().f, draw(operation().inputs));
+  check_compiled_batches(operation());
+}
+
+TEST_P(DerivativeSweep, CompiledDerivativesMatchEager) {
+  check_compiled_batches(forward(operation()));
+  check_compiled_batches(reverse(reverse(operation())));
+  // What users do with per-sample gradients: norms, a weighted sum and inner products.
+  check_compiled_batches(reverse(operation()), [](const Tensors& gradients) {
+    Tensors results;
+    for (const Tensor& gradient : gradients) {
+      const Tensor rows = reshape(gradient, {gradient.size(0), gradient.numel() / gradient.size(0)});
+      const Tensor squares = sum(square(rows), 1);
+      results.insert(results.end(),
+                     {squares, tensordot(cos(squares), gradient, 1), matmul(rows, transpose(rows, 0, 1))});
+    }
+    return results;
+  });
+}
+
+TEST_P(DerivativeSweep, CheckpointChangesNoDerivative) {
+  const Subject kept = operation();
+  const Subject recomputed{checkpoint(kept.f), kept.inputs};
+  const Subject expected = forward(reverse(kept));
+  const Subset all = first_positions(expected.inputs.size());
+  const Tensors batch = draw_batch(expected.inputs, all, 0, 3).arguments;
+  ASSERT_TRUE(all_match(mapped(forward(reverse(recomputed)).f, all.size(), all, 0)(batch),
+                        mapped(expected.f, all.size(), all, 0)(batch)));
 }
 
 TEST_P(Sweep, EvalShapeGivesTheTypesOfTheResults) {

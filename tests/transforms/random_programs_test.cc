@@ -53,6 +53,8 @@ const std::array kOperations = {
     OPERATION(looping(a, b)),
     OPERATION(scanning(a, b, n % 2 == 0)),
     OPERATION(custom_sine(a, n)),
+    OPERATION(checkpoint(n % 2 == 0 ? branching : looping)(a, b)),
+    OPERATION(compile([&](const Tensor& x) { return sin(x) * mean(b); })(a)),
     OPERATION(custom_op("branching", branching)(a, b)),
     OPERATION(newton([&](const Tensor& x) { return 3 * x + sin(x) * tanh(mean(b)) - mean(a); }, tensor(0.0))),
     OPERATION(a + b),
@@ -208,6 +210,12 @@ TEST(RandomPrograms, EveryTransformOfAStackAgreesWithItsDefinition) {
       const int64_t kind = sampler.below(3);
       program = kind == 0 ? mapped(program, sampler) : differentiated(program, sampler, kind == 1);
     }
+    const auto f = [&](const Tensors& x) { return Tensors{program.function(x)}; };
+    Tensors arguments = program.draw_arguments(sampler);
+    EXPECT_TRUE(compiles_faithfully(f, arguments));
+    Tensor& spoiled = arguments[sampler.below(3)];
+    spoiled = where(spoiled > 0.5, seed % 2 == 0 ? NAN : INFINITY, spoiled);
+    EXPECT_TRUE(compiles_faithfully(f, arguments));
   }
 }
 

@@ -15,6 +15,12 @@ void append_bytes(const T& value, std::string& key) {
   key.append(reinterpret_cast<const char*>(&value), sizeof(value));
 }
 
+template <class Items>
+void append_list(const Items& items, std::string& key) {
+  append_bytes(static_cast<uint32_t>(items.size()), key);
+  key.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(*items.data()));
+}
+
 /// Such as "exp" and "Sum{[1], false}".
 std::string describe(Primitive primitive);
 

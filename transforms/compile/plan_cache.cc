@@ -12,12 +12,6 @@
 namespace lamina::internal {
 namespace {
 
-template <class Items>
-void append_list(const Items& items, std::string& key) {
-  append_bytes(static_cast<uint32_t>(items.size()), key);
-  key.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof(*items.data()));
-}
-
 /// All that a plan depends on, the values of its constants included.
 std::string key_of(const Graph& graph) {
   std::string key;

@@ -86,7 +86,7 @@ ValueId Recorder::id_of(const Tensor& x) {
     entry->second = pending_.graph.add_value({plain.shape(), plain.dtype()});
     pending_.graph.inputs.push_back(entry->second);
     pending_.inputs.push_back(plain);
-    pending_.input_was_computed.push_back(deferred != nullptr);
+    pending_.input_is_data.push_back(marks_results_ || deferred != nullptr);
   }
   return entry->second;
 }
@@ -98,8 +98,7 @@ void Recorder::compute_pending() {
   std::erase_if(all.results, [](const Tensor& x) { return TensorAccess::impl(x).unique(); });
   for (const Tensor& held : all.results) all.graph.outputs.push_back(own_wrapper<DeferredTensor>(held)->id);
   for (size_t i = 0; i < all.inputs.size(); ++i) {
-    if (!all.input_was_computed[i] && is_literal(all.inputs[i]))
-      all.graph.constants[all.graph.inputs[i]] = all.inputs[i];
+    if (!all.input_is_data[i] && is_literal(all.inputs[i])) all.graph.constants[all.graph.inputs[i]] = all.inputs[i];
   }
   Tensors values = compute_(std::move(all.graph), all.inputs);
   for (size_t i = 0; i < values.size(); ++i)

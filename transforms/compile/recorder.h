@@ -30,7 +30,7 @@ class Recorder final : public Level {
   struct Pending {
     Graph graph;
     Tensors inputs;
-    std::vector<bool> input_was_computed;
+    std::vector<bool> input_is_data;  ///< An argument, or computed earlier: never a literal.
     std::unordered_map<const TensorImpl*, ValueId> input_ids;
     Tensors results;
   };

@@ -68,22 +68,30 @@ class Chunking {
 
   void run() {
     std::vector<bool> members(axes_.size());
-    for (size_t i = 0; i < members.size(); ++i)
-      members[i] = axes_[i] && (optimize_regardless_of_cost || suits_chunks(i));
+    // Light work at the end of a chain is done for all examples at once.
+    std::vector<bool> feeds_member(members.size());
+    for (size_t i = members.size(); i-- > 0;) {
+      members[i] = axes_[i] && (optimize_regardless_of_cost || suits_chunks(i, feeds_member[i]));
+      for (const ValueId operand : graph_.nodes[i].operands) {
+        if (members[i] && producers_[operand] != kNoNode) feeds_member[producers_[operand]] = true;
+      }
+    }
     merge_groups(graph_, members, std::bind_front(&Chunking::joins, this), std::bind_front(&Chunking::merge, this));
   }
 
  private:
   /// A large weight is better read once for all examples, and a result that dwarfs its operands written once.
-  bool suits_chunks(size_t index) const {
+  bool suits_chunks(size_t index, bool feeds_member) const {
+    constexpr int64_t kLightBytes = 2048;
     const Node& node = graph_.nodes[index];
     int64_t shared = 0;
     int64_t own = 0;
     for (size_t i = 0; i < node.operands.size(); ++i)
       (axes_[index]->operands[i] == Axis::kShared ? shared : own) += graph_.bytes(node.operands[i]);
-    return is_view(node) ||
-           (shared <= kCacheBytes && (own == 0 || bytes_written(graph_, node) <= kCacheBytes / 4 * axes_[index]->size ||
-                                      bytes_written(graph_, node) <= 4 * own));
+    const int64_t examples = axes_[index]->size;
+    const int64_t written = bytes_written(graph_, node);
+    if (is_view(node) || shared > kCacheBytes) return is_view(node) && feeds_member;
+    return feeds_member || (own > kLightBytes * examples && written <= 4 * own);
   }
 
   int example_dim(ValueId value) const {

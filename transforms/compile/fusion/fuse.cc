@@ -66,11 +66,14 @@ class Fusion {
 
   /// Unrolling pays if work in the group mixes components and goes on from there. Otherwise loops follow memory better.
   bool needs_unrolling(const Group& group) const {
+    const bool computes =
+        std::ranges::any_of(group.nodes, [&](int index) { return is_elementwise(graph_.nodes[index]); });
     return std::ranges::any_of(group.nodes, [&](int index) {
       const Node& node = graph_.nodes[index];
       const bool mixes = !is_elementwise(node) && (!is_view(node) || node.primitive.get_if<Narrow>() != nullptr);
-      const bool ends =
-          std::ranges::count(group.outputs, node.results[0]) > 0 && node.primitive.get_if<Sum>() != nullptr;
+      const bool has_good_kernel =
+          node.primitive.get_if<Sum>() != nullptr || (node.primitive.get_if<Assemble>() != nullptr && !computes);
+      const bool ends = has_good_kernel && std::ranges::count(group.outputs, node.results[0]) > 0;
       return mixes && !ends && !placements_[index]->is_final;
     });
   }

@@ -12,7 +12,7 @@ void assign_registers(cpu::TileProgram& program, size_t value_count) {
   std::vector<Value> values(value_count);
   for (const Step& step : program.steps) {
     for (const int operand : step.operands) ++values[operand].uses_left;
-    if (step.kind == Step::kConstant) ++values[step.result].uses_left;
+    if (step.keeps_register) ++values[step.result].uses_left;
   }
 
   std::vector<int> spare;
@@ -26,7 +26,7 @@ void assign_registers(cpu::TileProgram& program, size_t value_count) {
         value.dtype == step.dtype ? spare.push_back(operand) : spare_afterwards.push_back(operand);
     }
     if (step.kind != Step::kStore && step.kind != Step::kWatch) {
-      if (spare.empty()) spare.push_back(program.register_count++);
+      if (spare.empty() || step.keeps_register) spare.push_back(program.register_count++);
       Value& value = values[step.result];
       step.result = value.place = spare.back();
       value.dtype = step.dtype;

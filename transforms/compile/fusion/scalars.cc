@@ -23,15 +23,18 @@ Scalars::Id Scalars::intern(const Step& step) {
 }
 
 Scalars::Id Scalars::constant(const std::byte* element, DType dtype) {
-  Step step{Step::kConstant, dtype};
+  Step step{.kind = Step::kConstant, .dtype = dtype, .keeps_register = true};
   std::memcpy(&step.bits, element, element_size(dtype));
   return intern(step);
 }
 
-Scalars::Id Scalars::zero(DType dtype) { return intern({Step::kConstant, dtype}); }
+Scalars::Id Scalars::zero(DType dtype) {
+  return intern({.kind = Step::kConstant, .dtype = dtype, .keeps_register = true});
+}
 
-Scalars::Id Scalars::load(int input, int64_t component, DType dtype) {
-  return intern({.kind = Step::kLoad, .dtype = dtype, .tensor = input, .component = component});
+Scalars::Id Scalars::load(int input, int64_t component, DType dtype, bool is_broadcast) {
+  return intern(
+      {.kind = Step::kLoad, .dtype = dtype, .tensor = input, .component = component, .keeps_register = is_broadcast});
 }
 
 Scalars::Id Scalars::compute(cpu::TileKernel kernel, DType dtype, const SmallVector<int, 4>& operands) {

@@ -18,7 +18,7 @@ class Scalars {
 
   Id constant(const std::byte* element, DType dtype);
   Id zero(DType dtype);
-  Id load(int input, int64_t component, DType dtype);
+  Id load(int input, int64_t component, DType dtype, bool is_broadcast);
 
   Id unary(Unary::Function function, Id x);
   Id binary(Binary::Function function, Id a, Id b);

@@ -154,7 +154,8 @@ class NodeUnroller {
 };
 
 /// The components of a tensor from outside the program: its numbers if they are known, and loads if not.
-Tensor outer_components(const Graph& graph, ValueId value, const Dims& axes, Scalars& scalars, Unrolled& result) {
+Tensor outer_components(const Graph& graph, ValueId value, const Dims& axes, int rank, Scalars& scalars,
+                        Unrolled& result) {
   const Shape shape = component_shape(graph.shape(value), axes);
   const DType dtype = graph.dtype(value);
   Ids ids(numel_of(shape));
@@ -177,7 +178,8 @@ Tensor outer_components(const Graph& graph, ValueId value, const Dims& axes, Sca
     result.inputs.push_back(value);
     result.program.input_axes.push_back(axes);
   }
-  for (int64_t i = 0; i < std::ssize(ids); ++i) ids[i] = scalars.load(input, i, dtype);
+  const bool is_broadcast = std::ssize(axes) - std::ranges::count(axes, cpu::TileProgram::kUnrolled) < rank;
+  for (int64_t i = 0; i < std::ssize(ids); ++i) ids[i] = scalars.load(input, i, dtype, is_broadcast);
   return tensor(ids, shape);
 }
 
@@ -197,7 +199,8 @@ Unrolled unroll(const Graph& graph, const Group& group, const std::vector<std::o
       const auto inner = components.find(node.operands[i]);
       operands.push_back(inner != components.end()
                              ? inner->second
-                             : outer_components(graph, node.operands[i], placement.operand_axes[i], scalars, result));
+                             : outer_components(graph, node.operands[i], placement.operand_axes[i],
+                                                rank_of(placement.domain), scalars, result));
     }
     const ValueId value = node.results[0];
     const Shape shape = component_shape(graph.shape(value), placement.result_axes);

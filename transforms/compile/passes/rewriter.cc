@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/cpu/copy.h>
+#include <lamina/transforms/compile/constants.h>
 #include <lamina/transforms/compile/parameters.h>
 #include <lamina/transforms/compile/passes/rewriter.h>
 
@@ -11,11 +12,12 @@ void Rewriter::run(Graph& graph, Rule rule) {
   Rewriter rewriter(graph);
   std::vector<ValueId> current(graph.types.size());
   std::iota(current.begin(), current.end(), 0);
-  for (ValueId value = 0; value < std::ssize(current); ++value) {
-    if (graph.is_constant(value) && graph.numel(value) == 1) current[value] = rewriter.constant(graph.constants[value]);
-  }
   for (Node node : graph.nodes) {
-    for (ValueId& operand : node.operands) operand = current[operand];
+    for (ValueId& operand : node.operands) {
+      if (graph.is_constant(operand) && current[operand] == operand)
+        current[operand] = rewriter.constant(graph.constants[operand]);
+      operand = current[operand];
+    }
     rewriter.call_ = node.call;
     const ValueIds results = node.results;
     if (const std::optional<ValueId> replacement = rule(rewriter, node)) {
@@ -49,17 +51,18 @@ ValueId Rewriter::add(Primitive primitive, ValueIds operands) {
 }
 
 ValueId Rewriter::constant(Tensor value) {
-  std::string key;
-  if (value.numel() == 1) {
-    key.assign(reinterpret_cast<const char*>(dense(value).bytes()), element_size(value.dtype()));
-    append_bytes(value.dtype(), key);
-    append_bytes(value.dim(), key);
-    if (const auto found = small_constants_.find(key); found != small_constants_.end()) return found->second;
+  const Tensor stored = cpu::contiguous(stored_part(value));
+  std::string key(reinterpret_cast<const char*>(dense(stored).bytes()), stored.numel() * element_size(value.dtype()));
+  append_list(value.shape(), key);
+  append_list(stored.shape(), key);
+  append_bytes(value.dtype(), key);
+  append_bytes(value.dim(), key);
+  const auto [entry, is_new] = constants_.try_emplace(std::move(key));
+  if (is_new) {
+    entry->second = graph_.add_value({value.shape(), value.dtype()});
+    graph_.constants.back() = std::move(value);
   }
-  const ValueId id = graph_.add_value({value.shape(), value.dtype()});
-  graph_.constants[id] = std::move(value);
-  if (!key.empty()) small_constants_[key] = id;
-  return id;
+  return entry->second;
 }
 
 ValueId Rewriter::number(Scalar value, DType dtype) { return constant(cpu::filled({}, value, dtype)); }

@@ -55,7 +55,7 @@ class Rewriter {
   std::deque<Node> nodes_;
   std::vector<const Node*> producers_;
   std::unordered_map<std::string, const Node*> by_key_;
-  std::unordered_map<std::string, ValueId> small_constants_;
+  std::unordered_map<std::string, ValueId> constants_;
   const char* call_ = nullptr;
 };
 

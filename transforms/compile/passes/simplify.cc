@@ -3,12 +3,33 @@
 #include <lamina/transforms/compile/passes/passes.h>
 #include <lamina/transforms/compile/passes/rewriter.h>
 
+#include <cmath>
 #include <numeric>
 
 namespace lamina::internal {
 namespace {
 
 using Replacement = std::optional<ValueId>;
+
+/// Dividing by such a number is exactly multiplying by its reciprocal.
+bool is_power_of_two(double x) { return x >= 1 && x <= 1 << 30 && x == std::exp2(std::ilogb(x)); }
+
+/// The dims of `source` that make up `dims` of its reshape to `merged`, if that merges some of them and splits none.
+std::optional<Dims> dims_merged_into(const Dims& dims, const Shape& merged, const Shape& source) {
+  Dims found;
+  int next = 0;
+  bool merges = false;
+  for (int dim = 0; dim < rank_of(merged); ++dim) {
+    int64_t size = 1;
+    for (; size < merged[dim]; size *= source[next++]) {
+      if (!contains(dims, dim)) continue;
+      merges = merges || size > 1;
+      found.push_back(next);
+    }
+    if (size != merged[dim]) return std::nullopt;
+  }
+  return merges ? std::optional(found) : std::nullopt;
+}
 
 /// The rules for one node.
 class Simplifier {
@@ -59,9 +80,19 @@ class Simplifier {
     return p.range.step == 1 && shape() == graph_.shape(x) ? Replacement(x) : std::nullopt;
   }
 
-  Replacement operator()(const Sum& /*p*/) const {
+  Replacement operator()(const Sum& p) const {
     const ValueId x = node_.operands[0];
-    return graph_.numel(x) == numel_of(shape()) ? Replacement(rewriter_.reshape(x, shape())) : std::nullopt;
+    if (graph_.numel(x) == numel_of(shape())) return rewriter_.reshape(x, shape());
+
+    // Flattening only to sum, as a norm often does, can cost a copy.
+    const Unary* function = rewriter_.made_by<Unary>(x);
+    const ValueId flat = function != nullptr ? rewriter_.producer(x)->operands[0] : x;
+    if (rewriter_.made_by<Reshape>(flat) == nullptr || graph_.numel(x) == 0) return std::nullopt;
+    const ValueId source = rewriter_.producer(flat)->operands[0];
+    const std::optional<Dims> dims = dims_merged_into(p.dims, graph_.shape(x), graph_.shape(source));
+    if (!dims) return std::nullopt;
+    const ValueId terms = function != nullptr ? rewriter_.add(*function, source) : source;
+    return rewriter_.reshape(rewriter_.add(Sum{*dims, /*keepdim=*/false}, terms), shape());
   }
 
   Replacement operator()(const Unary& p) const {
@@ -76,6 +107,11 @@ class Simplifier {
     const bool is_power = p.function == Binary::kPower || p.function == Binary::kConstantPower;
     if ((is_power || p.function == Binary::kMul || p.function == Binary::kDiv) && equals(b, 1))
       return rewriter_.expand(a, shape());
+    if (const double divisor = uniform_value(graph_.constants[b]).value_or(0);
+        p.function == Binary::kDiv && is_power_of_two(divisor)) {
+      return rewriter_.expand(rewriter_.add(Binary{Binary::kMul}, {a, rewriter_.number(1 / divisor, graph_.dtype(a))}),
+                              shape());
+    }
     if (p.function == Binary::kMul && equals(a, 1)) return rewriter_.expand(b, shape());
     const bool squares = (is_power && equals(b, 2)) || (p.function == Binary::kMul && a == b);
     if (squares && is_floating_point(graph_.dtype(a))) return rewriter_.expand(square(a), shape());
