@@ -30,26 +30,28 @@ Model clipped_gradient_sum(const Model& model, const Tensor& batch, const Tensor
   return tree_map([&](const Tensor& g) { return tensordot(scale, g, 1); }, gradients);
 }
 
+/// `copies` repeats the model's batch.
 template <class Model, class Job>
-void add_job(const std::string& name, Job job) {
-  add_case(name, [job](benchmark::State& state) {
+void add_job(const std::string& name, Mode mode, Job job, int copies = 1) {
+  add_case(name, [=](benchmark::State& state) {
     Stream stream;
     const Model model = Model::draw(stream);
     const Tensor batch = Model::draw_batch(stream);
     const Tensor labels = stream.integers({batch.size(0)}, 10);
-    measure(state, [&] { return job(model, batch, labels); });
+    measure_call(state, mode, job, model, cat(std::vector(copies, batch)), cat(std::vector(copies, labels)));
   });
 }
 
 template <class Model>
 void add_model(const std::string& name) {
   const VmapOptions over_examples{.in_dims = {kUnmapped, 0, 0}};
-  add_job<Model>("per_sample/" + name + "/eager", vmap(grad(loss<Model>), over_examples));
-  add_job<Model>("per_sample/" + name + "/loop", gradients_by_loop<Model>);
-  add_job<Model>("batch_grad/" + name + "/eager", grad(vmap(loss<Model>, over_examples)));
-  add_job<Model>("per_sample/" + name + "/compiled", compile(vmap(grad(loss<Model>), over_examples)));
-  add_job<Model>("clipped_sum/" + name + "/eager", clipped_gradient_sum<Model>);
-  add_job<Model>("clipped_sum/" + name + "/compiled", compile(clipped_gradient_sum<Model>));
+  for (const Mode mode : {Mode::kEager, Mode::kCompiled}) {
+    add_job<Model>("per_sample/" + name + suffix_of(mode), mode, vmap(grad(loss<Model>), over_examples));
+    add_job<Model>("batch_grad/" + name + suffix_of(mode), mode, grad(vmap(loss<Model>, over_examples)));
+    add_job<Model>("clipped_sum/" + name + suffix_of(mode), mode, &clipped_gradient_sum<Model>);
+  }
+  add_job<Model>("per_sample/" + name + "/loop", Mode::kEager, &gradients_by_loop<Model>);
+  add_job<Model>("clipped_sum/" + name + "/tenfold", Mode::kCompiled, &clipped_gradient_sum<Model>, 10);
 }
 
 }  // namespace

@@ -54,12 +54,19 @@ void measure(benchmark::State& state, const Job& job) {
   state.counters["result_bytes"] = static_cast<double>(result_bytes);
   state.counters["sum_of_squares"] = sum_of_squares;
 
-  if (const lamina::Explanation plan = lamina::explain(job); state.counters.size() > 0) {
-    if (getenv("SHOW")) std::puts(plan.optimized.text.c_str());
-    state.counters["optimizing_ms"] = 1000 * plan.seconds_optimizing;
-  }
-
   while (state.KeepRunning()) benchmark::DoNotOptimize(job());
+}
+
+enum class Mode : uint8_t { kEager, kCompiled };
+
+inline std::string suffix_of(Mode mode) { return mode == Mode::kEager ? "/eager" : "/compiled"; }
+
+/// Times `f(args...)`. If compiled, it also reports what the first call spends on optimising.
+template <class F, class... Args>
+void measure_call(benchmark::State& state, Mode mode, const F& f, const Args&... args) {
+  if (mode == Mode::kCompiled) state.counters["optimizing_ms"] = 1000 * lamina::explain(f, args...).seconds_optimizing;
+  const auto compiled = lamina::compile(f);
+  measure(state, [&] { return mode == Mode::kCompiled ? compiled(args...) : f(args...); });
 }
 
 /// Registers `body(state)` under `name`, in wall-clock time.

@@ -21,30 +21,24 @@ Tensor cluster_energy(const Tensor& positions) {
   return 2 * sum((inverse6 * inverse6 - inverse6) * (1 - identity));
 }
 
-template <class Job>
-void material(benchmark::State& state, const Job& tangents) {
+void material(benchmark::State& state, Mode mode) {
   const Tensor deformations = eye(3, kFloat64) + Stream().uniform({20000, 3, 3}, 0.1, kFloat64);
-
-  measure(state, [&] { return tangents(deformations); });
+  measure_call(state, mode, vmap(jacfwd(grad(strain_energy))), deformations);
 }
 
-template <class Job>
-void cluster(benchmark::State& state, const Job& curvature) {
+void cluster(benchmark::State& state, Mode mode) {
   const Tensor lattice = reshape(stack(meshgrid(std::vector(3, arange(4, kFloat64))), -1), {-1, 3});
   const Tensor atoms = 1.2 * lattice + Stream().uniform({64, 3}, 0.05, kFloat64);
-
-  measure(state, [&] { return curvature(atoms); });
+  measure_call(state, mode, hessian(cluster_energy), atoms);
 }
 
 }  // namespace
 
 void add_science_cases() {
-  const auto tangents = vmap(jacfwd(grad(strain_energy)));
-  const auto curvature = hessian(cluster_energy);
-  add_case("jacobian/material/eager", [=](benchmark::State& state) { material(state, tangents); });
-  add_case("jacobian/material/compiled", [=](benchmark::State& state) { material(state, compile(tangents)); });
-  add_case("hessian/cluster/eager", [=](benchmark::State& state) { cluster(state, curvature); });
-  add_case("hessian/cluster/compiled", [=](benchmark::State& state) { cluster(state, compile(curvature)); });
+  for (const Mode mode : {Mode::kEager, Mode::kCompiled}) {
+    add_case("jacobian/material" + suffix_of(mode), [=](benchmark::State& state) { material(state, mode); });
+    add_case("hessian/cluster" + suffix_of(mode), [=](benchmark::State& state) { cluster(state, mode); });
+  }
 }
 
 }  // namespace bench

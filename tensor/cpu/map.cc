@@ -13,10 +13,10 @@ constexpr int64_t kShortRow = 256;
 
 /// How the two innermost loops are cut into tiles.
 struct Tiling {
-  explicit Tiling(Loop& loop) : columns(loop.take_inner()), rows(loop.take_inner()) {
-    tile_columns = std::min(columns.size, kTile);
+  Tiling(Loop& loop, int64_t longest) : columns(loop.take_inner()), rows(loop.take_inner()) {
+    tile_columns = std::min(columns.size, longest);
     tile_rows = columns.size >= kShortRow ? 1 : rows.size * columns.size <= kTile ? rows.size : kTile / columns.size;
-    across = ceil_div(columns.size, kTile);
+    across = ceil_div(columns.size, tile_columns);
     down = tile_rows == 1 ? rows.size : ceil_div(rows.size, tile_rows);
   }
 
@@ -93,7 +93,7 @@ class Worker {
       int64_t left = last - first;
       planes.for_each(first_plane, ceil_div(last, tiling_.down), [&](const Loop::Steps& offsets) {
         for (; row < tiling_.rows.size && left > 0; row += tiling_.tile_rows, --left)
-          run_tile(offsets, row, strip * kTile);
+          run_tile(offsets, row, strip * tiling_.tile_columns);
         row = 0;
       });
     }
@@ -102,7 +102,7 @@ class Worker {
  private:
   void run_tile(const Loop::Steps& offsets, int64_t row, int64_t column) {
     const int64_t rows = std::min(tiling_.tile_rows, tiling_.rows.size - row);
-    const int64_t columns = std::min(kTile, tiling_.columns.size - column);
+    const int64_t columns = std::min(tiling_.tile_columns, tiling_.columns.size - column);
     for (int i = 0; i < operand_count_; ++i) stages_[i].seek(offsets[i], row, column);
     stages_[kOut].seek(offsets[kOut], row, column);
     if (kernel_ == nullptr) return stages_[kOut].copy_from(stages_[0], rows, columns);
@@ -120,7 +120,8 @@ class Worker {
 };
 
 void run(Loop&& loop, TileKernel kernel, std::span<const Tensor> operands, const Tensor& out) {
-  const Tiling tiling(loop);
+  // A copy needs no buffer, so its tiles can be longer.
+  const Tiling tiling(loop, kernel == nullptr ? 16 * kTile : kTile);
   parallel_for(tiling.across * tiling.down * loop.count(), tiling.tile_rows * tiling.tile_columns,
                [&](int64_t begin, int64_t end) { Worker(kernel, operands, out, tiling).run(loop, begin, end); });
 }

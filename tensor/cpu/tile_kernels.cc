@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
+#include <span>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "lamina/tensor/cpu/tile_kernels.cc"
@@ -124,7 +126,12 @@ inline void transpose_square(std::byte* to, int64_t to_step, const std::byte* fr
 }
 
 template <class T>
-void copy_block(Block to, Block from, int64_t rows, int64_t columns) {
+void copy_block(const Block& destination, const Block& source, int64_t rows, int64_t columns) {
+  // Copied, since a store could change them for all that the compiler knows.
+  const Block to = destination;
+  const Block from = source;
+  // The C library writes long runs without first reading the lines that it replaces.
+  const bool is_long = columns * sizeof(T) >= 16384;
   constexpr auto kSize = static_cast<int64_t>(sizeof(T));
   const int64_t to_step = to.column_step / kSize;
   const int64_t from_step = from.column_step / kSize;
@@ -140,7 +147,12 @@ void copy_block(Block to, Block from, int64_t rows, int64_t columns) {
   for (; row < rows; ++row) {
     T* out = reinterpret_cast<T*>(to.first + row * to.row_step);
     const T* in = reinterpret_cast<const T*>(from.first + row * from.row_step);
-    if (to_step == 1 && from_step == 1) {
+    if (is_long && to_step == 1 && from_step == 1) {
+      std::memmove(out, in, columns * kSize);
+    } else if (is_long && to_step == 1 && from_step == 0 &&
+               std::ranges::count(std::as_bytes(std::span(in, 1)), std::byte{0}) == kSize) {
+      std::memset(out, 0, columns * kSize);
+    } else if (to_step == 1 && from_step == 1) {
 #pragma omp simd
       for (int64_t i = 0; i < columns; ++i) out[i] = in[i];
     } else if (to_step == 1 && from_step == 0) {

@@ -51,7 +51,7 @@ struct Block {
   int64_t row_step;
 };
 
-using BlockCopy = void (*)(Block to, Block from, int64_t rows, int64_t columns);
+using BlockCopy = void (*)(const Block& to, const Block& from, int64_t rows, int64_t columns);
 
 BlockCopy block_copy(DType dtype);
 

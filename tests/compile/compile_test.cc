@@ -131,6 +131,9 @@ TEST(Compile, RunsKernelsBuffersAndDebuggingInOrder) {
   EXPECT_TRUE(holds(y, {}, {42}));
   EXPECT_EQ(out.str(), "before: tensor(11., dtype=float64)\n");
   EXPECT_ERROR(compile([&](const Tensor& x) { copy_into(buffer, x); })(y), "tracing");
+  const Tensor copy = compile([](const Tensor& x) { return x * 1; })(buffer.view());
+  copy_into(buffer, tensor(30.0));
+  EXPECT_TRUE(holds(copy, {}, {20}));
   EXPECT_EQ(eval_shape(compile(cube), y).device(), kMeta);
   const AnomalyMode mode;
   EXPECT_ERROR(compile(grad(log))(tensor(-1.0)), "log: this operation produced NaN");

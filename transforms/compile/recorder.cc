@@ -1,6 +1,8 @@
 #include <lamina/tensor/core/anomaly.h>
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
 #include <lamina/transforms/compile/constants.h>
 #include <lamina/transforms/compile/recorder.h>
 
@@ -36,6 +38,14 @@ class DeferredTensor final : public Wrapper {
   const int64_t generation;
   const bool from_arguments;
 };
+
+/// Dropping `x * 1` must not leave a view of a `Buffer` where the function would have made a copy.
+Tensor owned(Tensor x) {
+  if (dense(x).form() != Form::kBorrowed) return x;
+  Tensor copy = uninitialized(x.shape(), x.dtype());
+  cpu::copy_into(copy, x);
+  return copy;
+}
 
 }  // namespace
 
@@ -102,7 +112,7 @@ void Recorder::compute_pending() {
   }
   Tensors values = compute_(std::move(all.graph), all.inputs);
   for (size_t i = 0; i < values.size(); ++i)
-    own_wrapper<DeferredTensor>(all.results[i])->set_value(std::move(values[i]));
+    own_wrapper<DeferredTensor>(all.results[i])->set_value(owned(std::move(values[i])));
 }
 
 TensorList Recorder::compute_now(Primitive primitive, std::span<Tensor> operands) {

@@ -83,17 +83,19 @@ Mlp train(const Mlp& mlp, const demo::Split& data, int epochs) {
 }
 
 Tensor gradient_norms(const Mlp& mlp, const demo::Split& data) {
-  // An image's gradient takes a megabyte, so a few at a time keeps them in the CPU's cache.
-  constexpr int64_t kBatch = 16;
-  constexpr int64_t kReportEvery = 10000;
-  const auto per_sample_gradients = vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}});
+  constexpr int64_t kBatch = 1000;
+  constexpr int64_t kReportEvery = 20000;
+  // An image's gradient would take a megabyte, but compile finds its norm without storing it.
+  const auto norms_of = compile([&](const Tensor& images, const Tensor& labels) {
+    return per_example_norms(vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}})(mlp, images, labels));
+  });
   const int64_t count = data.labels.size(0);
   const Stopwatch stopwatch;
   std::vector<Tensor> norms;
   for (int64_t first = 0; first < count; first += kBatch) {
     const int64_t done = std::min(first + kBatch, count);
     const Slice batch(first, done);
-    norms.push_back(per_example_norms(per_sample_gradients(mlp, data.images[batch], data.labels[batch])));
+    norms.push_back(norms_of(data.images[batch], data.labels[batch]));
     if (done / kReportEvery > first / kReportEvery || done == count) {
       std::cout << absl::StrFormat("  %d/%d  %.0f examples/s\n", done, count, stopwatch.per_second(done));
     }
@@ -126,7 +128,7 @@ void run(const std::string& folder, int epochs, int64_t top, const std::string& 
   const Tensor correct = eq(predict(mlp, data.test.images), data.test.labels);
   std::cout << absl::StrFormat("test accuracy: %.1f%%\n", 100 * mean(correct.to(kFloat64)).item<double>());
 
-  std::cout << "\nTaking each image's gradient with vmap(grad(loss))\n";
+  std::cout << "\nTaking each image's gradient norm with compile and vmap(grad(loss))\n";
   report(mlp, data, topk(gradient_norms(mlp, data.train), std::min(top, count)), output);
 }
 

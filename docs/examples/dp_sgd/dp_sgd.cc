@@ -31,8 +31,8 @@ constexpr double kNoiseMultiplier = 2.15;
 constexpr double kLearningRate = 4;
 constexpr double kMomentum = 0.9;
 constexpr double kDelta = 1e-5;
-// The gradients of this many images stay in the CPU's cache until they are clipped.
-constexpr int64_t kChunk = 128;
+// Batches vary in size. Cut into pieces of one size, with the last padded, they all share one compiled plan.
+constexpr int64_t kPiece = 256;
 
 struct Layer {
   Tensor weight, bias;
@@ -67,19 +67,29 @@ Tensor loss(const Cnn& cnn, const Tensor& image, const Tensor& label) {
 }
 
 double percent_correct(const Cnn& cnn, const demo::Split& data) {
-  const auto predict = vmap([&](const Tensor& image) { return argmax(logits(cnn, image)); }, {.chunk_size = kChunk});
+  const auto predict = vmap([&](const Tensor& image) { return argmax(logits(cnn, image)); }, {.chunk_size = kPiece});
   return 100 * mean(eq(predict(data.images), data.labels).to(kFloat64)).item<double>();
+}
+
+/// The sum of the clipped gradients of the images for which `counts` holds. Compiled, it stores none for the linear
+/// layers.
+Cnn clipped_gradients(const Cnn& cnn, const Tensor& images, const Tensor& labels, const Tensor& counts) {
+  const auto counted_loss = [](const Cnn& weights, const Tensor& image, const Tensor& label, const Tensor& counted) {
+    return counted * loss(weights, image, label);
+  };
+  return clipped_sum(vmap(grad(counted_loss), {.in_dims = {kUnmapped, 0, 0, 0}})(cnn, images, labels, counts),
+                     kClipNorm);
 }
 
 /// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
 Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
-  const auto per_sample_gradients = vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}});
   const int64_t count = data.labels.size(0);
   const Tensor batch = flatten(nonzero(rand({count}, kFloat64) < mechanism.sampling_rate));
   Cnn total = tree_map([&](const Tensor& p) { return mechanism.noise_multiplier * kClipNorm * randn(p.shape()); }, cnn);
-  for (int64_t first = 0; first < batch.size(0); first += kChunk) {
-    const Tensor chunk = batch[Slice(first, first + kChunk)];
-    const Cnn part = clipped_sum(per_sample_gradients(cnn, data.images[chunk], data.labels[chunk]), kClipNorm);
+  for (int64_t first = 0; first < batch.size(0); first += kPiece) {
+    const Tensor places = arange(first, first + kPiece, kInt64);
+    const Tensor piece = batch[minimum(places, batch.size(0) - 1)];
+    const Cnn part = compile(clipped_gradients)(cnn, data.images[piece], data.labels[piece], places < batch.size(0));
     total = tree_map([](const Tensor& a, const Tensor& b) { return a + b; }, total, part);
   }
   // The batch's true size depends on the data, so dividing by it would leak.

@@ -159,7 +159,7 @@ std::optional<Terms> substitute(Rewriter& rewriter, Term term, size_t factor, co
 
 std::optional<Terms> expand_fully(Rewriter& rewriter, Terms terms, absl::FunctionRef<bool(ValueId)> is_open) {
   constexpr size_t kMostTerms = 64;
-  constexpr size_t kMostFactors = 10;
+  constexpr size_t kMostFactors = 8;
   Terms finished;
   while (!terms.empty()) {
     Term term = std::move(terms.back());

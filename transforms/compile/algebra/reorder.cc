@@ -101,7 +101,7 @@ void assume_little_cancellation(Rewriter& rewriter, ValueId squares, const Term&
   if (terms->size() == 1 && summed_size(terms->front()) == summed_size(root)) return;
 
   const TensorType& type = rewriter.graph().types[squares];
-  const double smallest_share = type.dtype == kFloat32 ? 1e-2 : 1e-4;
+  const double smallest_share = type.dtype == kFloat32 ? 1e-3 : 1e-4;
   for (Term& term : *terms) {
     term.coefficient *= term.coefficient * smallest_share;
     for (size_t i = 0, count = term.factors.size(); i < count; ++i) term.factors.push_back(term.factors[i]);

@@ -3,6 +3,7 @@
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/transforms/compile/fusion/chunked_step.h>
 
+#include <atomic>
 #include <mutex>
 
 namespace lamina::internal {
@@ -40,17 +41,19 @@ TensorList ChunkedStep::evaluate(std::span<Tensor> operands) const {
   }
   TensorList results;
   std::mutex mutex;
-  cpu::parallel_for(cpu::ceil_div(examples_.size, chunk_size_), cpu::kGrain, [&](int64_t begin, int64_t end) {
+  // A chunk's results do not depend on its thread, so each takes the next as it comes free.
+  std::atomic<int64_t> next = 0;
+  cpu::parallel_for(cpu::ceil_div(examples_.size, chunk_size_), cpu::kGrain, [&](int64_t /*begin*/, int64_t /*end*/) {
     const PrivateBlocks warm_memory;
     Tensors inputs(operands.size());
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
+    for (int64_t first = next.fetch_add(chunk_size_); first < examples_.size; first = next.fetch_add(chunk_size_)) {
       // The last chunk reaches back into the one before, so that one body serves for all.
-      const int64_t first = chunk * chunk_size_;
+
       const int64_t repeated = std::max<int64_t>(first + chunk_size_ - examples_.size, 0);
       for (size_t i = 0; i < inputs.size(); ++i)
         inputs[i] = slice_of(operands[i], examples_.operands[i], first - repeated, chunk_size_);
       const Tensors parts = body_.compute(inputs);
-      if (chunk == begin) {
+      {
         const std::lock_guard lock(mutex);
         for (size_t i = results.size(); i < parts.size(); ++i)
           results.push_back(whole_result(parts[i], examples_.results[i]));

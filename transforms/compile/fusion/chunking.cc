@@ -15,7 +15,7 @@ namespace {
 /// What a chunk's live values may take, so that they stay in a core's L2 cache.
 constexpr int64_t kCacheBytes = 512 << 10;
 /// What a node must write on average to repay the cost of calling it.
-constexpr int64_t kBytesPerCall = 16 << 10;
+constexpr int64_t kBytesPerCall = 64 << 10;
 
 int64_t bytes_written(const Graph& graph, const Node& node) {
   int64_t bytes = 0;
