@@ -4,6 +4,7 @@ project(lamina VERSION 0.1.0 DESCRIPTION "Composable vmap and grad for C++20" LA
 option(LAMINA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BUILD_EXAMPLES "Build the demo and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(LAMINA_BUILD_MPI "Build lamina::mpi, which needs Open MPI" OFF)
 option(LAMINA_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -5,3 +5,5 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 # OpenBLAS's own CMake package defines no target.
 pkg_check_modules(lamina_blas REQUIRED IMPORTED_TARGET openblas lapacke)
+# libzip's own CMake package fails unless its command-line tools are installed too.
+pkg_check_modules(lamina_zip REQUIRED IMPORTED_TARGET libzip)

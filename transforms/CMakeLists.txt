@@ -5,3 +5,7 @@ file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lamina.h" "${CMAKE_CURRENT_BINARY_
 # This layer brings the others with it, so it is the one that users link.
 set_target_properties(lamina_transforms PROPERTIES EXPORT_NAME lamina)
 add_library(lamina::lamina ALIAS lamina_transforms)
+
+if(LAMINA_BUILD_MPI AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/distributed")
+  add_subdirectory(distributed)
+endif()
