@@ -3,8 +3,22 @@ function(lamina_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${LAMINA_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
-# Makes the current folder the library lamina_<name>, from all its sources. Headers are included as <lamina/name/...>
-# through a link of the library's own, so a library sees only the headers of those that it links.
+# Sets what all of lamina's libraries share.
+function(lamina_library_settings target)
+  # Users' templates call internal functions, so binaries are compatible only within a minor version.
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET default
+                                             VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                                             INSTALL_RPATH "$ORIGIN")
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  # Integer tensors wrap around, as in PyTorch. The other flags let loops vectorise, and change no result.
+  target_compile_options(${target} PRIVATE -fwrapv  -fno-math-errno -fno-trapping-math
+                                           -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
+  lamina_warnings(${target})
+endfunction()
+
+# Makes the current folder the library lamina_<name>, from all its sources but MPI's. Headers are included as
+# <lamina/name/...> through a link of the library's own, so a library sees only the headers of those that it links.
 function(lamina_library name)
   set(target lamina_${name})
   set(include_dir "${CMAKE_CURRENT_BINARY_DIR}/include")
@@ -14,17 +28,10 @@ function(lamina_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/transforms/distributed/[^/]*$")
   add_library(${target} ${sources})
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
-  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${include_dir}>"
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  # Integer tensors wrap around, as in PyTorch. The other flags let loops vectorise, and change no result.
-  target_compile_options(${target} PRIVATE -fwrapv -fno-math-errno -fno-trapping-math -fno-semantic-interposition
-                                           $<$<CONFIG:Release>:-O2>)
-  lamina_warnings(${target})
-
-  install(TARGETS ${target} EXPORT lamina-targets)
-  install(DIRECTORY ./ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lamina/${name} FILES_MATCHING PATTERN *.h)
+  lamina_library_settings(${target})
 endfunction()
 
 # Adds a program of the project's own.

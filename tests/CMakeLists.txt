@@ -45,10 +45,14 @@ add_test(NAME compile_errors
          COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
                  "-DINCLUDES=$<TARGET_PROPERTY:lamina_transforms,INCLUDE_DIRECTORIES>"
                  -P "${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.cmake")
-add_test(NAME package
+add_test(NAME package.installed
          COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DGENERATOR=${CMAKE_GENERATOR}"
-                 "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_FLAGS}"
-                 -P "${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake")
+                 "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_FLAGS}" "-DLIBDIR=${CMAKE_INSTALL_LIBDIR}"
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/package/installed.cmake")
+# This builds the libraries again, with the other compiler, so it runs only with `ctest -C Slow`.
+add_test(NAME package.fetched CONFIGURATIONS Slow
+         COMMAND "${CMAKE_COMMAND}" "-DGENERATOR=${CMAKE_GENERATOR}" -DCOMPILER=clang++-19
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/package/fetched.cmake")
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
 add_custom_command(OUTPUT docs_code.cc DEPENDS ${pages} docs/extract.cmake VERBATIM

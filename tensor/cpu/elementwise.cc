@@ -5,6 +5,10 @@
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
 
+#if __FINITE_MATH_ONLY__
+#error "lamina relies on NaN and infinity. Keep -ffast-math and -Ofast to your own targets."
+#endif
+
 namespace lamina::internal::cpu {
 namespace {
 

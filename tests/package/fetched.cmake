@@ -1,0 +1,7 @@
+# Fetches the last commit into a user's project. It makes shared libraries, since the main build makes static ones.
+include("${CMAKE_CURRENT_LIST_DIR}/user.cmake")
+
+read_output(commit git -C "${checkout}" rev-parse HEAD)
+run_user_project("-DLAMINA_URL=file://${checkout}" -DLAMINA_COMMIT=${commit} -DBUILD_SHARED_LIBS=ON
+                 -DLAMINA_WARNINGS_AS_ERRORS=ON)
+file(REMOVE_RECURSE "${work}")
