@@ -109,7 +109,7 @@ class [[nodiscard]] BufferDebugMode {
   static bool is_on() { return on_; }
 
  private:
-  static inline constinit thread_local bool on_ = false;
+  [[gnu::visibility("default")]] static inline constinit thread_local bool on_ = false;
 
   internal::ScopedValue<bool> scope_;
 };
