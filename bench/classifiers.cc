@@ -32,7 +32,7 @@ Model clipped_gradient_sum(const Model& model, const Tensor& batch, const Tensor
 
 /// `copies` repeats the model's batch.
 template <class Model, class Job>
-void add_job(const std::string& name, Mode mode, Job job, int copies = 1) {
+void add_job(const std::string& name, Mode mode, const Job& job, int copies = 1) {
   add_case(name, [=](benchmark::State& state) {
     Stream stream;
     const Model model = Model::draw(stream);

@@ -3,6 +3,8 @@
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/tile_layout.h>
 
+#include <map>
+
 namespace lamina::internal::cpu {
 namespace {
 
@@ -56,15 +58,17 @@ int64_t TileLayout::tile_count() const {
 
 Dims TileLayout::order_axes() const {
   // The inputs that follow the most axes have the most to lose.
-  Tensors views;
+  std::multimap<int64_t, Strides> by_broadcast_axes;
   for (const Port& port : inputs_) {
     Strides strides;
     for (int axis = 0; axis < rank_of(domain_); ++axis) strides.push_back(stride_along(port, axis));
-    views.push_back(dense(port.tensor).view(domain_, strides));
+    by_broadcast_axes.emplace(std::ranges::count(strides, 0), strides);
   }
-  std::ranges::stable_sort(views, {}, [](const Tensor& x) { return std::ranges::count(dense(x).strides(), 0); });
   Walk walk(domain_);
-  for (int i = 0; i < std::min<int>(std::ssize(views), cpu::Loop::kMaxOperands); ++i) walk.set(i, dense(views[i]));
+  auto entry = by_broadcast_axes.begin();
+  for (int i = 0; i < cpu::Loop::kMaxOperands && entry != by_broadcast_axes.end(); ++i, ++entry) {
+    walk.set(i, dense(dense(inputs_[0].tensor).view(domain_, entry->second)));
+  }
   return walk.for_vectors(dim_range(0, rank_of(domain_)));
 }
 

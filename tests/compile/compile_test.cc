@@ -148,9 +148,9 @@ TEST(Compile, ComputesALongRecordingInParts) {
 
 TEST(Compile, WorksOnManyThreadsAtOnce) {
   const auto f = compile(vmap(grad([](const Tensor& x) { return sum(x * sin(x)); })));
-  std::vector<std::jthread> threads;
+  std::array<std::jthread, 8> threads;
   for (int thread = 0; thread < 8; ++thread) {
-    threads.emplace_back([&, thread] {
+    threads[thread] = std::jthread([&, thread] {
       for (int size = 1; size < 20; ++size) {
         const Tensor x = full({20 * size, 5}, thread, kFloat64);
         EXPECT_TRUE(matches(f(x), sin(x) + x * cos(x)));

@@ -111,9 +111,14 @@ std::vector<Axis> parallel_axes(const Graph& graph, const Node& node) {
 
 OwnedPrimitive resized(const Node& node, const Axis& axis, int64_t size) {
   if (const Step* step = as_step(node)) return Primitive(step->resized(axis, size));
-  return node.primitive.visit([&]<class P>(P p) -> OwnedPrimitive {
-    if constexpr (kIsOneOf<P, Reshape, Expand, ScatterAdd>) p.shape[axis.results[0]] = size;
-    return Primitive(p);
+  return node.primitive.visit([&]<class P>(const P& p) -> OwnedPrimitive {
+    if constexpr (kIsOneOf<P, Reshape, Expand, ScatterAdd>) {
+      P changed = p;
+      changed.shape[axis.results[0]] = size;
+      return Primitive(changed);
+    } else {
+      return node.primitive;
+    }
   });
 }
 

@@ -87,7 +87,7 @@ class Evaluation {
       });
     });
     if (found == term_.factors.end()) return std::nullopt;
-    const Factor one_hot = *found;
+    Factor one_hot = std::move(*found);
     term_.factors.erase(found);
     return one_hot;
   }

@@ -129,7 +129,7 @@ Scalars::Id Scalars::product_pair(Id a, Id b, Id c, Id d, bool subtract) {
 }
 
 void Scalars::write_steps(cpu::TileProgram& program) const {
-  std::vector<Step>& steps = program.steps;
+  std::vector<Step> steps;
   std::vector<bool> written(expressions_.size());
   // Depth first, so that a value is computed just before it is needed and few are alive at once.
   const auto write = [&](Id root) {
@@ -143,15 +143,16 @@ void Scalars::write_steps(cpu::TileProgram& program) const {
       stack.pop_back();
       if (written[x]) continue;
       written[x] = true;
-      steps.emplace_back(expressions_[x]).result = static_cast<int>(x);
+      (expressions_[x].kind == Step::kConstant ? program.steps : steps).emplace_back(expressions_[x]).result =
+          static_cast<int>(x);
       if (watched_[x]) steps.push_back({.kind = Step::kWatch, .dtype = dtype_of(x), .operands = x});
     }
   };
   for (const auto& [value, output, component] : stores_) {
     write(value);
-    if (Step& last = steps.back(); last.kind == Step::kCompute && last.result == value) {
-      last.tensor = output;
-      last.component = component;
+    if (!steps.empty() && steps.back().kind == Step::kCompute && steps.back().result == value) {
+      steps.back().tensor = output;
+      steps.back().component = component;
     }
     steps.push_back(
         {.kind = Step::kStore, .dtype = dtype_of(value), .operands = value, .tensor = output, .component = component});
@@ -159,7 +160,7 @@ void Scalars::write_steps(cpu::TileProgram& program) const {
   for (Id x = 0; x < std::ssize(expressions_); ++x) {
     if (watched_[x]) write(x);
   }
-  std::ranges::stable_partition(steps, [](const Step& step) { return step.kind == Step::kConstant; });
+  program.steps.insert(program.steps.end(), steps.begin(), steps.end());
   assign_registers(program, expressions_.size());
 }
 

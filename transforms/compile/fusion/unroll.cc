@@ -141,7 +141,7 @@ class NodeUnroller {
 
   Tensor reduce(Binary::Function function, const Dims& dims) const {
     Permute reduced_last{dim_range(0, operands_[0].dim())};
-    std::ranges::stable_partition(reduced_last.dims, [&](int dim) { return !contains(dims, dim); });
+    std::ranges::sort(reduced_last.dims, {}, [&](int dim) { return std::pair(contains(dims, dim), dim); });
     const Ids terms = row_major(viewed(reduced_last, operands_[0]));
     const int64_t count = std::ssize(terms) / numel_of(shape_);
     return tabulate([&](int64_t i) { return combine(function, std::span(terms).subspan(i * count, count)); });

@@ -23,7 +23,7 @@ std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> e
   for (const Edge& edge : edges) stages[edge.to] = std::max(stages[edge.to], stages[edge.from] + rise(edge));
 
   // A member that could have started early waits for the nodes that it joins.
-  std::ranges::stable_sort(edges, std::greater(), &Edge::from);
+  std::ranges::sort(edges, std::greater(), &Edge::from);
   auto edge = edges.begin();
   for (int node = static_cast<int>(members.size()) - 1; node >= 0; --node) {
     int latest = INT_MAX;
