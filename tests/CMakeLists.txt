@@ -41,6 +41,10 @@ if(LAMINA_BUILD_EXAMPLES)
   add_dependencies(examples_test demo dp_sgd)
 endif()
 
+if(LAMINA_BUILD_MPI)
+  include(distributed/distributed.cmake)
+endif()
+
 add_test(NAME compile_errors
          COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
                  "-DINCLUDES=$<TARGET_PROPERTY:lamina_transforms,INCLUDE_DIRECTORIES>"

@@ -13,6 +13,10 @@ lamina_warnings(dp_sgd_accountant)
 lamina_program(dp_sgd dp_sgd/dp_sgd.cc)
 target_include_directories(dp_sgd PRIVATE .)
 target_link_libraries(dp_sgd PRIVATE demo_data dp_sgd_accountant absl::flags absl::flags_parse absl::str_format)
+if(LAMINA_BUILD_MPI)
+  target_link_libraries(dp_sgd PRIVATE lamina::mpi)
+  target_compile_definitions(dp_sgd PRIVATE DP_SGD_WITH_MPI)
+endif()
 
 # Each of the other examples is one file that checks its own result.
 file(GLOB examples CONFIGURE_DEPENDS *.cc)

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <numbers>
@@ -62,9 +63,10 @@ class DpSgd : public testing::Test {
   }
 
   /// The program's exit status and all that it printed.
-  std::pair<int, std::string> run(const std::string& flags) const {
+  std::pair<int, std::string> run(const std::string& flags, const std::string& launcher = "") const {
     std::ostringstream command;
-    command << fs::path(LAMINA_DP_SGD) << " --data " << folder_ << ' ' << flags << " >" << folder_ / "log" << " 2>&1";
+    command << launcher << ' ' << fs::path(LAMINA_DP_SGD) << " --data " << folder_ << ' ' << flags << " >"
+            << folder_ / "log" << " 2>&1";
     const int status = std::system(command.str().c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(folder_ / "log")};
   }
@@ -90,6 +92,43 @@ TEST_F(DpSgd, ExitsWithAMessageOnBadInput) {
   const auto [status, log] = run("");
   EXPECT_EQ(status, 1);
   EXPECT_NE(log.find("the images must be [28, 28], but are [8, 8]"), std::string::npos) << log;
+}
+
+/// These run only where ctest gives them a command that starts several ranks.
+class DpSgdOnRanks : public DpSgd {
+ protected:
+  void SetUp() override {
+    DpSgd::SetUp();
+    if (launcher_ == nullptr) GTEST_SKIP() << "LAMINA_MPIRUN is not set";
+  }
+
+  static double weight_norm(const std::string& log) {
+    const std::string label = "norm of the weights: ";
+    return std::stod(log.substr(log.find(label) + label.size()));
+  }
+
+  const char* launcher_ = std::getenv("LAMINA_MPIRUN");
+};
+
+TEST_F(DpSgdOnRanks, TrainsWhatOneProcessDoes) {
+  // With 3 images the noise dominates, and a fourth rank has no example. With 2,101 the gradients do.
+  for (const uint32_t count : {3, 2101}) {
+    write_split("train", count, 28);
+    write_split("t10k", 3, 28);
+    const auto [status_alone, alone] = run("--steps 2");
+    const auto [status, together] = run("--steps 2", launcher_);
+    ASSERT_EQ(status_alone, 0) << alone;
+    ASSERT_EQ(status, 0) << together;
+    EXPECT_NEAR(weight_norm(together) / weight_norm(alone), 1, 1e-5);
+    EXPECT_EQ(std::ranges::count(together, '\n'), std::ranges::count(alone, '\n')) << together;
+    EXPECT_TRUE(together.ends_with(alone.substr(alone.find("test accuracy")))) << together;
+  }
+}
+
+TEST_F(DpSgdOnRanks, EndsTheJobWithAMessageOnBadInput) {
+  const auto [status, log] = run("", launcher_);
+  EXPECT_EQ(status, 1);
+  EXPECT_NE(log.find("dp_sgd: "), std::string::npos) << log;
 }
 
 }  // namespace

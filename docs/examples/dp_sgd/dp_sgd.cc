@@ -1,5 +1,5 @@
 // Trains a small CNN with differential privacy, with the settings of Tramèr and Boneh's end-to-end model for
-// Fashion-MNIST (arXiv:2011.11660).
+// Fashion-MNIST (arXiv:2011.11660). Under mpirun, the ranks share the work of each step.
 #include <absl/flags/flag.h>
 #include <absl/flags/parse.h>
 #include <absl/flags/usage.h>
@@ -15,6 +15,7 @@
 
 #include "accountant.h"
 #include "demo/dataset.h"
+#include "ranks.h"
 
 ABSL_FLAG(std::string, data, "/usr/share/datasets/fashion-mnist", "A folder of 28 x 28 images in MNIST's format");
 ABSL_FLAG(int, epochs, 40, "How often each training image is used, on average");
@@ -66,9 +67,21 @@ Tensor loss(const Cnn& cnn, const Tensor& image, const Tensor& label) {
   return cross_entropy(logits(cnn, image), label);
 }
 
-double percent_correct(const Cnn& cnn, const demo::Split& data) {
+Tensor count_correct(const Cnn& cnn, const Tensor& images, const Tensor& labels) {
   const auto predict = vmap([&](const Tensor& image) { return argmax(logits(cnn, image)); }, {.chunk_size = kPiece});
-  return 100 * mean(eq(predict(data.images), data.labels).to(kFloat64)).item<double>();
+  return sum(eq(predict(images), labels));
+}
+
+double percent_correct(const Cnn& cnn, const demo::Split& data) {
+  const Tensor correct = dp_sgd::data_parallel(count_correct)(cnn, data.images, data.labels);
+  return 100 * correct.item<double>() / static_cast<double>(data.labels.size(0));
+}
+
+/// One figure by which to tell whether two runs have trained the same model.
+double norm_of(const Cnn& cnn) {
+  double squares = 0;
+  for (const Tensor& weights : tree_leaves(cnn)) squares += sum(square(weights.to(kFloat64))).item<double>();
+  return std::sqrt(squares);
 }
 
 /// The sum of the clipped gradients of the images for which `counts` holds. Compiled, it stores none for the linear
@@ -81,23 +94,36 @@ Cnn clipped_gradients(const Cnn& cnn, const Tensor& images, const Tensor& labels
                      kClipNorm);
 }
 
-/// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
-Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
-  const int64_t count = data.labels.size(0);
-  const Tensor batch = flatten(nonzero(rand({count}, kFloat64) < mechanism.sampling_rate));
-  Cnn total = tree_map([&](const Tensor& p) { return mechanism.noise_multiplier * kClipNorm * randn(p.shape()); }, cnn);
+/// The same sum for the images whose indices are in `batch`, of which there can be any number.
+Cnn clipped_gradients_in_pieces(const Cnn& cnn, const Tensor& batch, const demo::Split& data) {
+  Cnn total = tree_map(zeros_like, cnn);
   for (int64_t first = 0; first < batch.size(0); first += kPiece) {
     const Tensor places = arange(first, first + kPiece, kInt64);
     const Tensor piece = batch[minimum(places, batch.size(0) - 1)];
     const Cnn part = compile(clipped_gradients)(cnn, data.images[piece], data.labels[piece], places < batch.size(0));
     total = tree_map([](const Tensor& a, const Tensor& b) { return a + b; }, total, part);
   }
-  // The batch's true size depends on the data, so dividing by it would leak.
-  const double expected_size = mechanism.sampling_rate * static_cast<double>(count);
-  return tree_map([&](const Tensor& g) { return g / expected_size; }, total);
+  return total;
 }
 
-void run(const std::string& folder, int64_t epochs, std::optional<int64_t> given_steps) {
+/// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
+///
+/// The ranks have one seed, so they draw the same sample, of which each takes a shard. They also draw the same noise,
+/// which goes on after their sums have been added up, and so counts once.
+Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
+  const int64_t count = data.labels.size(0);
+  const Tensor batch = flatten(nonzero(rand({count}, kFloat64) < mechanism.sampling_rate));
+  const auto sum_shard = [&](const Cnn& weights, const Tensor& shard) {
+    return clipped_gradients_in_pieces(weights, shard, data);
+  };
+  const Cnn total = dp_sgd::data_parallel(sum_shard)(cnn, batch);
+  const double deviation = mechanism.noise_multiplier * kClipNorm;
+  // The batch's true size depends on the data, so dividing by it would leak.
+  const double expected_size = mechanism.sampling_rate * static_cast<double>(count);
+  return tree_map([&](const Tensor& g) { return (g + deviation * randn(g.shape())) / expected_size; }, total);
+}
+
+void train(const std::string& folder, int64_t epochs, std::optional<int64_t> given_steps) {
   const demo::Dataset data = demo::read_dataset(folder);
   if (data.train.images[0].shape() != Shape{28, 28}) {
     throw std::invalid_argument(folder + ": the images must be [28, 28], but are " +
@@ -126,7 +152,8 @@ void run(const std::string& folder, int64_t epochs, std::optional<int64_t> given
     std::cout << absl::StrFormat("  epoch %2d  step %4d/%d  epsilon %.2f (improved %.2f)  test %.1f%%  %.0f s\n",
                                  epoch++, step, steps, epsilon.classic, epsilon.improved, accuracy, elapsed.count());
   }
-  std::cout << absl::StrFormat("test accuracy: %.1f%%\n", accuracy);
+  std::cout << absl::StrFormat("norm of the weights: %.6f\n", norm_of(state.params))
+            << absl::StrFormat("test accuracy: %.1f%%\n", accuracy);
 }
 
 }  // namespace
@@ -140,11 +167,15 @@ int main(int argc, char** argv) {
     std::cerr << "usage: dp_sgd [--data DIR] [--epochs 1 or more | --steps 1 or more] [--seed NUMBER]\n";
     return 2;
   }
-  try {
-    manual_seed(absl::GetFlag(FLAGS_seed));
-    run(absl::GetFlag(FLAGS_data), epochs, steps);
-  } catch (const std::exception& error) {
-    std::cerr << "dp_sgd: " << error.what() << '\n';
-    return 1;
-  }
+  return dp_sgd::run([&] {
+    if (dp_sgd::rank() != 0) std::cout.setstate(std::ios::failbit);  // Only rank 0 reports progress.
+    try {
+      manual_seed(absl::GetFlag(FLAGS_seed));
+      train(absl::GetFlag(FLAGS_data), epochs, steps);
+      return 0;
+    } catch (const std::exception& error) {
+      std::cerr << "dp_sgd: " << error.what() << '\n';
+      return 1;
+    }
+  });
 }

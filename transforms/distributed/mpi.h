@@ -1,0 +1,7 @@
+#pragma once
+
+// The public interface of lamina::mpi. See docs/mpi.md.
+#include <lamina/transforms/distributed/collectives.h>
+#include <lamina/transforms/distributed/communicator.h>
+#include <lamina/transforms/distributed/data_parallel.h>
+#include <lamina/transforms/distributed/job.h>
