@@ -6,6 +6,6 @@ file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lamina.h" "${CMAKE_CURRENT_BINARY_
 set_target_properties(lamina_transforms PROPERTIES EXPORT_NAME lamina)
 add_library(lamina::lamina ALIAS lamina_transforms)
 
-if(LAMINA_BUILD_MPI AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/distributed")
+if(LAMINA_BUILD_MPI)
   add_subdirectory(distributed)
 endif()
