@@ -112,17 +112,20 @@ void fold_loop(void* out, const void* elements, int64_t size) {
 
 /// Copies four rows of four 32-bit elements to as many columns. Steps are in bytes.
 inline void transpose_square(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step) {
-  using Four = uint32_t __attribute__((vector_size(16), aligned(4), may_alias));
-  const auto row = [&](int i) { return *reinterpret_cast<const Four*>(from + i * from_step); };
-  const auto column = [&](int i) { return reinterpret_cast<Four*>(to + i * to_step); };
-  const Four upper_left = __builtin_shufflevector(row(0), row(1), 0, 4, 1, 5);
-  const Four upper_right = __builtin_shufflevector(row(0), row(1), 2, 6, 3, 7);
-  const Four lower_left = __builtin_shufflevector(row(2), row(3), 0, 4, 1, 5);
-  const Four lower_right = __builtin_shufflevector(row(2), row(3), 2, 6, 3, 7);
-  *column(0) = __builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5);
-  *column(1) = __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7);
-  *column(2) = __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5);
-  *column(3) = __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7);
+  using Four [[gnu::vector_size(16)]] = uint32_t;
+  Four rows[4];
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(&rows[i], from + i * from_step, sizeof(Four));
+  const Four upper_left = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+  const Four upper_right = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+  const Four lower_left = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+  const Four lower_right = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+  const Four columns[4] = {__builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5),
+                           __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7),
+                           __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5),
+                           __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7)};
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(to + i * to_step, &columns[i], sizeof(Four));
 }
 
 template <class T>
