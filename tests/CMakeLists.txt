@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(dlpack REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 pkg_check_modules(gd REQUIRED IMPORTED_TARGET gdlib)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
@@ -26,6 +28,7 @@ lamina_test_folder(functorch)
 lamina_test_folder(transforms)
 lamina_test_folder(training)
 lamina_test_folder(compile)
+lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
 
 include(conformance/conformance.cmake)
 

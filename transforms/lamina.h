@@ -10,6 +10,7 @@
 #include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/cpu/threads.h>
+#include <lamina/tensor/exchange/dlpack.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/functions.h>
 #include <lamina/tensor/linalg/norms.h>

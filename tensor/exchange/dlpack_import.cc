@@ -1,0 +1,94 @@
+#include <lamina/tensor/buffer/access.h>
+#include <lamina/tensor/buffer/overlap.h>
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/exchange/dlpack.h>
+#include <lamina/tensor/exchange/dlpack_types.h>
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+std::shared_ptr<DLManagedTensor> take_ownership(DLManagedTensor* managed) {
+  if (managed == nullptr) fail("got a null DLManagedTensor.");
+  return {managed, [](DLManagedTensor* self) {
+            const auto paused = Call::pause();
+            if (self->deleter != nullptr) self->deleter(self);
+          }};
+}
+
+Shape shape_of(const DLTensor& source) {
+  if (source.ndim < 0 || source.ndim > kMaxRank) fail("got ", source.ndim, " dims, but needs 0 to ", kMaxRank, ".");
+  if (source.ndim > 0 && source.shape == nullptr) fail("got a null shape for ", source.ndim, " dims.");
+  return {source.shape, source.shape + source.ndim};
+}
+
+std::byte* first_element(const DLTensor& source) {
+  if (source.data == nullptr) return nullptr;
+  if (source.byte_offset > std::numeric_limits<uintptr_t>::max() - reinterpret_cast<uintptr_t>(source.data)) {
+    fail("a byte_offset of ", source.byte_offset, " reaches outside the address space.");
+  }
+  return static_cast<std::byte*>(source.data) + source.byte_offset;
+}
+
+/// A producer's elements, which it owns from the start so that a refusal releases them too.
+class Import {
+ public:
+  explicit Import(DLManagedTensor* managed) : owner_(take_ownership(managed)) {
+    const DLTensor& source = managed->dl_tensor;
+    check_on_cpu(source.device);
+    dtype_ = from_dlpack_dtype(source.dtype);
+    shape_ = shape_of(source);
+    strides_ = source.strides ? Strides(source.strides, source.strides + source.ndim) : row_major_strides(shape_);
+    first_ = first_element(source);
+  }
+
+  size_t misalignment() const { return reinterpret_cast<uintptr_t>(first_) % element_size(dtype_); }
+
+  Buffer buffer() const { return buffer_at(first_); }
+
+  Tensor aligned_copy() const {
+    // The same layout at an aligned address, which is checked and measured but never read.
+    std::byte* const aligned = first_ - misalignment();
+    const Footprint footprint(dense(BufferAccess::elements(buffer_at(aligned))));
+    const auto bytes_before_first = static_cast<int64_t>(reinterpret_cast<uintptr_t>(aligned) - footprint.begin());
+    const auto size = static_cast<int64_t>(element_size(dtype_));
+
+    const Tensor block = uninitialized({footprint.span() / size}, dtype_);
+    std::copy_n(first_ - bytes_before_first, footprint.span(), dense(block).bytes());
+    return cpu::contiguous(dense(block).view(shape_, strides_, bytes_before_first / size));
+  }
+
+ private:
+  Buffer buffer_at(void* first) const {
+    return Buffer(first, dtype_, shape_, strides_, [owner = owner_](void* /*first*/) {});
+  }
+
+  std::shared_ptr<DLManagedTensor> owner_;
+  DType dtype_;
+  Shape shape_;
+  Strides strides_;
+  std::byte* first_;
+};
+
+}  // namespace
+
+Tensor from_dlpack(DLManagedTensor* managed) {
+  const Call call("from_dlpack");
+  const Import source(managed);
+  return source.misalignment() == 0 ? source.buffer().view() : source.aligned_copy();
+}
+
+Buffer buffer_from_dlpack(DLManagedTensor* managed) {
+  const Call call("buffer_from_dlpack");
+  return Import(managed).buffer();
+}
+
+}  // namespace lamina
