@@ -32,6 +32,10 @@ lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
 
 include(conformance/conformance.cmake)
 
+lamina_test_folder(io nlohmann_json::nlohmann_json)
+set(LAMINA_FILES_DIR "${PROJECT_SOURCE_DIR}/../shared/files" CACHE PATH "The folder of sample tensor files")
+set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR}")
+
 # OpenBLAS hangs if it counts on threads that OpenMP does not grant.
 add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_filter=Kernels.*_2)
 set_tests_properties(tensor.thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1 TIMEOUT 300)

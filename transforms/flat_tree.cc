@@ -53,9 +53,14 @@ Structure FlatTree::structure() const {
   return structure;
 }
 
-std::string FlatTree::name_leaf(const std::string& name, size_t leaf) const {
+std::vector<std::string> FlatTree::leaf_paths() const {
   std::vector<std::string> paths;
   collect_paths(structure(), "", paths);
+  return paths;
+}
+
+std::string FlatTree::name_leaf(const std::string& name, size_t leaf) const {
+  const std::vector<std::string> paths = leaf_paths();
   return paths[leaf].empty() ? name : name + " (" + paths[leaf] + ")";
 }
 

@@ -127,6 +127,9 @@ class FlatTree {
   Tensor& operator[](size_t leaf) const { return *leaves_[leaf]; }
   Structure structure() const;
 
+  /// The keys that lead to each leaf, joined by dots.
+  std::vector<std::string> leaf_paths() const;
+
   /// `name`, followed by the path to a leaf if the tree has branches: "argument 0 (layers.2.weight)".
   std::string name_leaf(const std::string& name, size_t leaf) const;
 

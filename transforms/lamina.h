@@ -11,6 +11,7 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/cpu/threads.h>
 #include <lamina/tensor/exchange/dlpack.h>
+#include <lamina/tensor/io/files.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/functions.h>
 #include <lamina/tensor/linalg/norms.h>
@@ -66,6 +67,7 @@
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/optimizers.h>
 #include <lamina/transforms/ravel.h>
+#include <lamina/transforms/state_dict.h>
 #include <lamina/transforms/strong_zeros.h>
 #include <lamina/transforms/tree.h>
 #include <lamina/transforms/tree_stack.h>

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/io/types.h>
+
+#include <map>
+#include <string>
+
+// A `std::filesystem::path` can be given as any `path`. Loading widens the dtypes that lamina lacks, exactly. Saving is
+// atomic: if it fails, the file that was there is left whole.
+namespace lamina {
+
+/// The array in a NumPy `.npy` file.
+Tensor load_npy(const std::string& path, const LoadOptions& options = {});
+void save_npy(const std::string& path, const Tensor& x);
+
+/// The arrays in a NumPy `.npz` archive, compressed or not. Saving does not compress.
+std::map<std::string, Tensor> load_npz(const std::string& path, const LoadOptions& options = {});
+void save_npz(const std::string& path, const std::map<std::string, Tensor>& tensors);
+
+/// The tensors in a `.safetensors` file.
+std::map<std::string, Tensor> load_safetensors(const std::string& path, const LoadOptions& options = {});
+void save_safetensors(const std::string& path, const std::map<std::string, Tensor>& tensors,
+                      const std::map<std::string, std::string>& metadata = {});
+
+/// The strings that were saved beside the tensors. Only the header is read.
+std::map<std::string, std::string> load_safetensors_metadata(const std::string& path);
+
+}  // namespace lamina

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <lamina/tensor/io/descriptor.h>
+#include <lamina/tensor/io/source.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+
+namespace lamina::internal::io {
+
+/// Refuses a directory, pipe or device, which has no size to check a header against and cannot be replaced.
+void check_regular_file(mode_t mode);
+
+struct OpenFile {
+  Descriptor descriptor;
+  uint64_t size;
+};
+
+OpenFile open_for_reading(const std::string& path);
+
+class InputFile final : public Source {
+ public:
+  explicit InputFile(const std::string& path) : InputFile(open_for_reading(path)) {}
+
+ private:
+  explicit InputFile(OpenFile file) : Source(file.size), descriptor_(std::move(file.descriptor)) {}
+
+  size_t read_some(std::span<std::byte> out) override;
+
+  Descriptor descriptor_;
+};
+
+}  // namespace lamina::internal::io

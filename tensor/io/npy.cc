@@ -1,0 +1,31 @@
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/io/atomic_file.h>
+#include <lamina/tensor/io/files.h>
+#include <lamina/tensor/io/input_file.h>
+#include <lamina/tensor/io/npy_header.h>
+#include <lamina/tensor/io/saved_values.h>
+
+namespace lamina {
+
+using namespace internal::io;
+
+Tensor load_npy(const std::string& path, const LoadOptions& options) {
+  return file_call("load_npy", path, [&] {
+    InputFile file(path);
+    const StoredTensor stored = read_npy_header(file);
+    MemoryBudget(options.max_bytes).reserve(stored);
+    return read_tensor(file, stored);
+  });
+}
+
+void save_npy(const std::string& path, const Tensor& x) {
+  file_call("save_npy", path, [&] {
+    const RowMajorBytes elements(internal::plain_value(x));
+    AtomicFile file(path);
+    file.write(npy_header(x));
+    file.write(elements.view());
+    file.commit();
+  });
+}
+
+}  // namespace lamina

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/io/source.h>
+#include <lamina/tensor/io/stored_tensor.h>
+
+#include <string>
+
+namespace lamina::internal::io {
+
+/// Reads up to the first element, and checks that exactly the elements remain.
+StoredTensor read_npy_header(Source& source);
+
+/// All that comes before the row-major elements of `x`.
+std::string npy_header(const Tensor& x);
+
+}  // namespace lamina::internal::io

@@ -1,0 +1,76 @@
+#include <lamina/tensor/io/files.h>
+#include <lamina/tensor/io/npy_header.h>
+#include <lamina/tensor/io/saved_values.h>
+#include <lamina/tensor/io/zip_archive.h>
+
+#include <deque>
+
+namespace lamina {
+namespace {
+
+using namespace internal::io;
+using internal::NamedTensors;
+
+constexpr std::string_view kSuffix = ".npy";
+
+std::map<std::string, ZipMember> members_by_array_name(const ZipReader& archive) {
+  std::map<std::string, ZipMember> members;
+  for (const ZipMember& member : archive.members()) {
+    std::string name = member.name;
+    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    if (!members.emplace(name, member).second) fail_corrupt("two entries are named ", in_quotes(name), ".");
+  }
+  return members;
+}
+
+StoredTensor peek_at_array(const ZipReader& archive, const ZipMember& member) {
+  ZipSource source(archive, member);
+  return read_npy_header(source);
+}
+
+Tensor read_array(const ZipReader& archive, const ZipMember& member) {
+  ZipSource source(archive, member);
+  Tensor x = read_tensor(source, read_npy_header(source));
+  source.finish();
+  return x;
+}
+
+struct NpyBytes {
+  std::string header;
+  RowMajorBytes elements;
+};
+
+}  // namespace
+
+NamedTensors load_npz(const std::string& path, const LoadOptions& options) {
+  return file_call("load_npz", path, [&] {
+    const ZipReader archive(path);
+    const auto members = members_by_array_name(archive);
+    MemoryBudget budget(options.max_bytes);
+    for (const auto& entry : members) {
+      budget.reserve(about_entry(entry.first, [&] { return peek_at_array(archive, entry.second); }));
+    }
+    NamedTensors tensors;
+    for (const auto& entry : members) {
+      tensors[entry.first] = about_entry(entry.first, [&] { return read_array(archive, entry.second); });
+    }
+    return tensors;
+  });
+}
+
+void save_npz(const std::string& path, const NamedTensors& tensors) {
+  file_call("save_npz", path, [&] {
+    const NamedTensors values = plain_values(tensors);
+    std::deque<NpyBytes> arrays;  // The archive points into these, so they must not move.
+    ZipWriter archive(path);
+    for (const auto& entry : values) {
+      about_entry(entry.first, [&] {
+        arrays.push_back({npy_header(entry.second), RowMajorBytes(entry.second)});
+        archive.add(entry.first + std::string(kSuffix), {arrays.back().header, arrays.back().elements.view()});
+      });
+    }
+    archive.commit();
+  });
+}
+
+}  // namespace lamina

@@ -1,0 +1,20 @@
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/io/errors.h>
+#include <lamina/tensor/io/saved_values.h>
+
+namespace lamina::internal::io {
+
+NamedTensors plain_values(NamedTensors tensors) {
+  for (auto& entry : tensors) entry.second = about_entry(entry.first, [&] { return plain_value(entry.second); });
+  return tensors;
+}
+
+RowMajorBytes::RowMajorBytes(const Tensor& plain) : packed_(cpu::contiguous(plain)) {}
+
+std::string_view RowMajorBytes::view() const {
+  return {dense(packed_).data<char>(), packed_.numel() * element_size(packed_.dtype())};
+}
+
+}  // namespace lamina::internal::io

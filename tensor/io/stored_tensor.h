@@ -1,0 +1,59 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/io/source.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+// How elements lie in a file, and how they become a tensor.
+namespace lamina::internal::io {
+
+/// An element type that can be loaded.
+struct StoredType {
+  std::string_view npy_name;  ///< Without the byte order. It is empty if NumPy lacks the type.
+  std::string_view safetensors_name;
+  size_t size;
+  DType dtype;  ///< The narrowest that holds its values.
+  /// Converts whole elements to `dtype`. It is null if their bytes need no change.
+  void (*convert)(std::span<const std::byte> stored, std::byte* out);
+};
+
+/// The type whose name in `format`, such as `&StoredType::npy_name`, is `name`, or null.
+const StoredType* find_stored_type(std::string_view StoredType::* format, std::string_view name);
+
+/// The type in which `dtype` is saved.
+const StoredType& stored_type_of(DType dtype);
+
+/// Refuses a dtype, as the file spells it. `kind` is a word such as "complex", or empty.
+[[noreturn]] void fail_unsupported_dtype(std::string_view spelling, std::string_view kind);
+
+/// What a header says of one tensor. The shape has passed `check_shape`, so its sizes in bytes do not overflow.
+struct StoredTensor {
+  const StoredType* type = nullptr;
+  Shape shape{};
+  bool big_endian = false;
+  bool column_major = false;
+
+  uint64_t stored_bytes() const { return numel_of(shape) * type->size; }
+  uint64_t loaded_bytes() const { return numel_of(shape) * element_size(type->dtype); }
+};
+
+/// Counts the memory that a file's tensors will take, before any is allocated.
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(uint64_t max_bytes) : max_bytes_(max_bytes) {}
+
+  void reserve(const StoredTensor& stored);
+
+ private:
+  uint64_t max_bytes_;
+  uint64_t reserved_ = 0;
+};
+
+/// Reads the elements that come next in `source`.
+Tensor read_tensor(Source& source, const StoredTensor& stored);
+
+}  // namespace lamina::internal::io

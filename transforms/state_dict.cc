@@ -1,0 +1,85 @@
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+#include <lamina/tensor/io/errors.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/transforms/state_dict.h>
+
+#include <algorithm>
+#include <vector>
+
+namespace lamina::internal {
+namespace {
+
+using io::in_quotes;
+using Names = std::vector<std::string>;
+
+NamedTensors leaves_by_name(const FlatTree& tree) {
+  const Names names = tree.leaf_paths();
+  NamedTensors leaves;
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
+    if (!leaves.emplace(names[leaf], tree[leaf]).second) {
+      fail("two tensors of the tree are both named ", in_quotes(names[leaf]), ".");
+    }
+  }
+  return leaves;
+}
+
+/// `label` and the first few names that are in `these` but not in `others`, or nothing.
+std::string list_absent(const char* label, const NamedTensors& these, const NamedTensors& others) {
+  constexpr size_t kMaxListed = 10;
+  Names absent;
+  for (const auto& [name, x] : these) {
+    if (!others.contains(name)) absent.push_back(in_quotes(name));
+  }
+  if (absent.empty()) return "";
+  const size_t unlisted = absent.size() - std::min(absent.size(), kMaxListed);
+  return absl::StrCat("; ", label, ": ", absl::StrJoin(absent.begin(), absent.end() - unlisted, ", "),
+                      unlisted == 0 ? "" : absl::StrCat(" and ", unlisted, " more"));
+}
+
+/// `entry` in the dtype of `like`. Floats may round, but no other value may change.
+Tensor conformed(const Tensor& entry, const Tensor& like) {
+  if (!like.defined()) return entry;
+  if (entry.shape() != like.shape()) fail("it has shape ", entry.shape(), ", but the tree needs ", like.shape(), ".");
+  if (is_floating_point(entry.dtype()) != is_floating_point(like.dtype())) {
+    fail("it has dtype ", entry.dtype(), ", but the tree needs ", like.dtype(), ".");
+  }
+  Tensor converted = entry.to(like.dtype());
+  const bool narrows_integers = !is_floating_point(like.dtype()) && like.dtype() < entry.dtype();
+  if (narrows_integers && !(converted.to(entry.dtype()) == entry)) {
+    fail(Cause::kOutOfRange, "its ", entry.dtype(), " values do not fit the tree's ", like.dtype(), ".");
+  }
+  return converted;
+}
+
+}  // namespace
+
+NamedTensors name_leaves(const FlatTree& tree) {
+  const Call call("to_state_dict");
+  return leaves_by_name(tree);
+}
+
+NamedTensors name_leaves(const char* call_name, const std::string& path, const FlatTree& tree) {
+  return io::file_call(call_name, path, [&] { return leaves_by_name(tree); });
+}
+
+void fill_leaves(const FlatTree& tree, NamedTensors tensors) {
+  const Call call("from_state_dict");
+  const NamedTensors wanted = leaves_by_name(tree);
+  const std::string mismatch = list_absent("missing", wanted, tensors) + list_absent("extra", tensors, wanted);
+  if (!mismatch.empty()) fail("the entries do not match the tree", mismatch, ".");
+  const Names names = tree.leaf_paths();
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
+    // Each entry is let go once it is converted, so that a model is never in memory in both dtypes.
+    const Tensor entry = std::move(tensors.at(names[leaf]));
+    tree[leaf] = io::about_entry(names[leaf], [&] { return conformed(entry, tree[leaf]); });
+  }
+}
+
+void load_leaves(const char* call_name, const std::string& path, const FlatTree& tree, LoadNamed load,
+                 const LoadOptions& options) {
+  NamedTensors tensors = load(path, options);
+  io::file_call(call_name, path, [&] { fill_leaves(tree, std::move(tensors)); });
+}
+
+}  // namespace lamina::internal
