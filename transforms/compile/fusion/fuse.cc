@@ -78,6 +78,13 @@ class Fusion {
     });
   }
 
+  /// Each component costs a call of a kernel, which a short run does not repay.
+  bool has_long_runs(const Group& group) const {
+    const int64_t run = numel_of(placements_[group.nodes[0]]->domain);
+    return std::ranges::all_of(group.nodes,
+                               [&](int index) { return graph_.numel(graph_.nodes[index].results[0]) / run <= run; });
+  }
+
   std::optional<Node> merge(const Group& group) const {
     constexpr int64_t kSmallestDomain = 256;
     constexpr int kNamesShown = 8;
@@ -89,7 +96,8 @@ class Fusion {
       const std::string name = describe(graph_.nodes[index].primitive);
       if (++operations <= kNamesShown) names += (operations > 1 ? " " : "") + name.substr(0, name.find('{'));
     }
-    const bool pays = operations > 1 && (limit_ > 1 ? needs_unrolling(group) : numel_of(domain) >= kSmallestDomain);
+    const bool pays = operations > 1 && (limit_ > 1 ? needs_unrolling(group) && has_long_runs(group)
+                                                    : numel_of(domain) >= kSmallestDomain);
     if (!pays && !optimize_regardless_of_cost) return std::nullopt;
     if (operations > kNamesShown) names += " and " + std::to_string(operations - kNamesShown) + " more";
 
