@@ -32,7 +32,7 @@ lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
 
 include(conformance/conformance.cmake)
 
-lamina_test_folder(io nlohmann_json::nlohmann_json)
+lamina_test_folder(io nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set(LAMINA_FILES_DIR "${PROJECT_SOURCE_DIR}/../shared/files" CACHE PATH "The folder of sample tensor files")
 set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR}")
 

@@ -1,28 +1,18 @@
-// Files that NumPy and safetensors wrote, which are not part of the repository.
 #include <cmath>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "support/checks.h"
+#include "io/scratch.h"
 
 namespace lamina::test {
 namespace {
 
-using nlohmann::json;
-using Named = std::map<std::string, Tensor>;
+using Json = nlohmann::json;
 
-Named load_any(const std::filesystem::path& path) {
-  if (path.extension() == ".npy") return {{"", load_npy(path)}};
-  return path.extension() == ".npz" ? load_npz(path) : load_safetensors(path);
-}
-
-void expect_tensor(const Tensor& x, const json& expected) {
+void expect_tensor(const Tensor& x, const Json& expected) {
   const std::map<std::string, std::string> widened = {
       {"int8", "int32"}, {"int16", "int32"}, {"float16", "float32"}, {"bfloat16", "float32"}};
-  const std::string stored = expected["dtype"];
-  EXPECT_EQ(to_string(x.dtype()), widened.contains(stored) ? widened.at(stored) : stored);
+  const std::string dtype = expected["dtype"];
+  EXPECT_EQ(to_string(x.dtype()), widened.contains(dtype) ? widened.at(dtype) : dtype);
   ASSERT_EQ(x.shape(), Shape(expected["shape"].get<std::vector<int64_t>>()));
   if (!is_floating_point(x.dtype())) {
     EXPECT_EQ(x.to_vector<int64_t>(), expected["data"].get<std::vector<int64_t>>());
@@ -30,34 +20,39 @@ void expect_tensor(const Tensor& x, const json& expected) {
   }
   const Numbers values = values_of(x);
   for (size_t i = 0; i < values.size(); ++i) {
-    const json& item = expected["data"][i];
-    const double number = item.is_string() ? std::stod(item.get<std::string>()) : item.get<double>();
-    const bool same = std::isnan(number) ? std::isnan(values[i])
-                                         : values[i] == number && std::signbit(values[i]) == std::signbit(number);
-    EXPECT_TRUE(same) << "element " << i << " is " << values[i] << " instead of " << number;
+    const Json& item = expected["data"][i];
+    const double value = item.is_string() ? std::stod(item.get<std::string>()) : item.get<double>();
+    EXPECT_TRUE(std::isnan(value) ? std::isnan(values[i]) : bytes_of<double>({values[i]}) == bytes_of<double>({value}))
+        << "element " << i << " is " << values[i] << ", not " << item;
   }
 }
 
-TEST(Samples, ReadAsExpected) {
+Named load_any(const fs::path& path) {
+  if (path.extension() == ".npy") return {{"", load_npy(path)}};
+  return path.extension() == ".npz" ? load_npz(path) : load_safetensors(path);
+}
+
+TEST(SampleFiles, ReadAsTheirWritersSay) {
   const char* variable = std::getenv("LAMINA_FILES_DIR");
-  const std::filesystem::path folder = variable != nullptr ? variable : "";
-  std::ifstream listing(folder / "expected.json");
-  if (!listing) GTEST_SKIP() << "LAMINA_FILES_DIR has no expected.json";
-  const json files = json::parse(listing);
+  if (variable == nullptr || !fs::exists(variable)) GTEST_SKIP() << "LAMINA_FILES_DIR names no folder of samples.";
+  const fs::path folder = variable;
+  const Json files = Json::parse(std::ifstream(folder / "expected.json"));
   ASSERT_FALSE(files.empty());
-  for (const auto& [name, expected] : files.items()) {
-    SCOPED_TRACE(name);
-    const std::filesystem::path path = folder / name;
+  for (const auto& [file, expected] : files.items()) {
+    SCOPED_TRACE(file);
+    const fs::path path = folder / file;
     if (expected.contains("refused")) {
-      EXPECT_ERROR(load_any(path), expected["refused"].get<std::string>() + " dtype");
+      const std::string cause =
+          expected["refused"].get<std::string>() + " dtype \"" + expected["stored_dtype"].get<std::string>() + "\"";
+      EXPECT_ERROR(load_any(path), cause);
       continue;
     }
-    const json tensors = expected.contains("tensor") ? json{{"", expected["tensor"]}} : expected["tensors"];
+    const Json tensors = expected.contains("tensor") ? Json::object({{"", expected["tensor"]}}) : expected["tensors"];
     const Named loaded = load_any(path);
     EXPECT_EQ(loaded.size(), tensors.size());
-    for (const auto& [key, one] : tensors.items()) expect_tensor(loaded.at(key), one);
-    if (expected.contains("metadata")) {
-      EXPECT_EQ(json(load_safetensors_metadata(path)), expected["metadata"]);
+    for (const auto& [name, x] : tensors.items()) expect_tensor(loaded.at(name), x);
+    if (path.extension() == ".safetensors") {
+      EXPECT_EQ(Json(load_safetensors_metadata(path)), expected.value("metadata", Json::object()));
     }
   }
 }
