@@ -14,7 +14,7 @@ install(FILES cmake/lamina-config.cmake cmake/dependencies.cmake "${PROJECT_BINA
         DESTINATION ${package_dir})
 
 # Installs <name>.pc. Its paths are relative to itself, so that the prefix can be moved.
-function(lamina_pkg_config name requires libraries)
+function(lamina_pkg_config name requires libraries flags)
   set(own_dir "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
   file(RELATIVE_PATH include_dir "${own_dir}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
   list(JOIN libraries " " libraries)
@@ -29,10 +29,10 @@ if(NOT BUILD_SHARED_LIBS)
   list(APPEND libraries ${OpenMP_CXX_LIBRARIES})
 endif()
 list(JOIN requires " " requires)
-lamina_pkg_config(lamina "${requires}" "${libraries}")
+lamina_pkg_config(lamina "${requires}" "${libraries}" "")
 
 if(TARGET lamina_mpi)
   install(TARGETS lamina_mpi EXPORT lamina-mpi-targets)
   install(EXPORT lamina-mpi-targets NAMESPACE lamina:: DESTINATION ${package_dir})
-  lamina_pkg_config(lamina-mpi "lamina ompi-c" -llamina_mpi)
+  lamina_pkg_config(lamina-mpi "lamina ompi-c" -llamina_mpi -DOMPI_SKIP_MPICXX)
 endif()
