@@ -199,7 +199,7 @@ TEST(ToDlpack, KeepsKernelsAwayAndFreesTheMemoryWithTheConsumer) {
     const auto held_x = consume(to_dlpack(x));
     const auto held_y = consume(to_dlpack(y));
     x += 1;
-    y = exp(std::move(y));
+    y = -std::move(y);
     EXPECT_EQ(memory_of(*held_x, 1000), Numbers(1000, 1));
     EXPECT_EQ(memory_of(*held_y, 1000), Numbers(1000, 1));
   }
