@@ -174,8 +174,8 @@ SafetensorsHeader lay_out_safetensors(const NamedTensors& tensors, const Metadat
     check_utf8("the name", name);
     header.entries.push_back({name, {&stored_type_of(x.dtype()), x.shape()}, 0});
   }
-  std::ranges::stable_sort(header.entries, std::greater(),
-                           [](const SafetensorsEntry& entry) { return entry.stored.type->size; });
+  std::ranges::sort(header.entries, std::greater(),
+                    [](const SafetensorsEntry& entry) { return entry.stored.type->size; });
   uint64_t end = 0;
   for (SafetensorsEntry& entry : header.entries) entry.offset = std::exchange(end, end + entry.stored.stored_bytes());
   return header;
