@@ -3,6 +3,22 @@ function(lamina_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic $<$<BOOL:${LAMINA_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
+# Compiles each folder of a target's sources as one unit, which takes less than half the time since most of it goes into
+# headers. So file-local names must differ within a folder.
+function(lamina_unit_per_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # g++ takes a source that a unit includes for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # Sets what all of lamina's libraries share.
 function(lamina_library_settings target)
   # Users' templates call internal functions, so binaries are compatible only within a minor version.
@@ -12,9 +28,12 @@ function(lamina_library_settings target)
                                              INSTALL_RPATH "$ORIGIN")
   target_compile_features(${target} PUBLIC cxx_std_20)
   # Integer tensors wrap around, as in PyTorch. The other flags let loops vectorise, and change no result.
-  target_compile_options(${target} PRIVATE -fwrapv  -fno-math-errno -fno-trapping-math
+  target_compile_options(${target} PRIVATE -fwrapv -fno-math-errno -fno-trapping-math
                                            -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
+  # clang would warn of each `omp simd` loop that it leaves scalar.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
   lamina_warnings(${target})
+  lamina_unit_per_folder(${target})
 endfunction()
 
 # Makes the current folder the library lamina_<name>, from all its sources but MPI's. Headers are included as
@@ -39,4 +58,5 @@ function(lamina_program target)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE lamina::lamina)
   lamina_warnings(${target})
+  lamina_unit_per_folder(${target})
 endfunction()

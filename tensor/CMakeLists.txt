@@ -13,6 +13,6 @@ target_link_libraries(lamina_tensor
 target_compile_definitions(lamina_tensor PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_AVX3_DL|HWY_SSE4|HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
-# Schemas are thin wrappers, which cost far more to optimise than they would gain.
-file(GLOB_RECURSE schema_sources CONFIGURE_DEPENDS schema/*.cc)
-set_source_files_properties(${schema_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+# Highway includes each of these once for every target.
+file(GLOB simd_sources CONFIGURE_DEPENDS cpu/simd/*.cc)
+set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

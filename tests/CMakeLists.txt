@@ -11,6 +11,7 @@ target_link_libraries(test_support PUBLIC lamina::lamina GTest::gtest_main)
 # The time goes into compiling the tests, not into running them.
 target_compile_options(test_support PUBLIC -O0)
 lamina_warnings(test_support)
+lamina_unit_per_folder(test_support)
 
 # Makes all the sources of a folder one program, <folder>_test, and one ctest entry. It also links the other arguments.
 function(lamina_test_folder folder)

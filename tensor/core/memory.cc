@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/memory.h>
+#include <lamina/tensor/core/poison.h>
 #include <lamina/tensor/core/storage.h>
 #include <sys/mman.h>
 
@@ -7,7 +8,6 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <mutex>
 #include <new>
 
@@ -36,15 +36,19 @@ struct SizeClass {
   size_t index;
 };
 
+std::align_val_t alignment_of(SizeClass size) {
+  return std::align_val_t{size.bytes < kHugePage ? kAlignment : kHugePage};
+}
+
 // Page faults, not arithmetic, dominate a call that writes a large result into fresh memory. Huge pages cut their
 // number, and the cache below avoids them altogether.
-void* system_allocate(size_t bytes) {
-  const size_t alignment = bytes < kHugePage ? kAlignment : kHugePage;
-  void* block = nullptr;
-  if (posix_memalign(&block, alignment, bytes) != 0) return nullptr;
-  if (bytes >= kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
+void* system_allocate(SizeClass size) {
+  void* block = ::operator new(size.bytes, alignment_of(size), std::nothrow);
+  if (block != nullptr && size.bytes >= kHugePage) madvise(block, size.bytes, MADV_HUGEPAGE);
   return block;
 }
+
+void system_free(void* block, SizeClass size) noexcept { ::operator delete(block, alignment_of(size)); }
 
 /// Freed blocks by size class. Each is linked through its own first bytes, so that freeing allocates nothing.
 class BlockCache {
@@ -59,9 +63,11 @@ class BlockCache {
 
   void give(void* memory, SizeClass size) noexcept {
     const std::lock_guard lock(mutex_);
-    if (size.bytes > limit_) return std::free(memory);
+    if (size.bytes > limit_) return system_free(memory, size);
     shrink_to(limit_ - size.bytes);
     Block*& newest = newest_[size.index];
+    poison(memory, size.bytes);
+    unpoison(memory, sizeof(Block));
     auto* block = new (memory) Block{.size = size, .older = newest, .earlier = latest_};
     if (newest != nullptr) newest->newer = block;
     (latest_ != nullptr ? latest_->later : earliest_) = block;
@@ -114,7 +120,7 @@ class BlockCache {
     while (bytes_ > bytes) {
       Block* block = earliest_;
       unlink(block);
-      std::free(block);
+      system_free(block, block->size);
     }
   }
 
@@ -162,7 +168,7 @@ constexpr size_t kSmallBytes = 960;
 template <size_t kCapacity>
 class InlineStorage final : public CountedStorage {
  public:
-  explicit InlineStorage(size_t size) : CountedStorage(size, bytes_) {}
+  explicit InlineStorage(size_t size) : CountedStorage(size, bytes_) { poison(bytes_ + size, kCapacity - size); }
 
  private:
   alignas(double) std::byte bytes_[kCapacity];
@@ -178,12 +184,14 @@ class CachedStorage final : public CountedStorage {
     const SizeClass size(bytes);
     void* block = private_cache != nullptr ? private_cache->take(size) : nullptr;
     if (block == nullptr) block = cache().take(size);
-    if (block == nullptr) block = system_allocate(size.bytes);
+    if (block == nullptr) block = system_allocate(size);
     if (block == nullptr) {
       empty_cache();
-      block = system_allocate(size.bytes);
+      block = system_allocate(size);
     }
     if (block == nullptr) fail(Cause::kResourceExhausted, "out of memory for a tensor of ", bytes, " bytes.");
+    poison(block, size.bytes);
+    unpoison(block, bytes);
     return static_cast<std::byte*>(block);
   }
 };

@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/poison.h>
 #include <lamina/tensor/core/ref.h>
 
 #include <array>
@@ -8,7 +9,7 @@ namespace {
 
 constexpr size_t kSizeStep = 64;
 constexpr size_t kSizeCount = 17;
-constexpr int kMostSpares = 64;
+constexpr int kMostSpares = kAddressSanitizer ? 0 : 64;
 
 struct Spare {
   Spare* next;

@@ -2,7 +2,7 @@
 #include <cblas.h>
 #include <hwy/targets.h>
 #include <lamina/tensor/cpu/blas.h>
-#include <lamina/tensor/cpu/gemm.h>
+#include <lamina/tensor/cpu/simd/gemm.h>
 #include <omp.h>
 
 #include <algorithm>

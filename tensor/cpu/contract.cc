@@ -1,10 +1,10 @@
 // Turns a contraction into matrix products, and shares them among threads.
 #include <lamina/tensor/cpu/blas.h>
 #include <lamina/tensor/cpu/copy.h>
-#include <lamina/tensor/cpu/gemm.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/parallel.h>
+#include <lamina/tensor/cpu/simd/gemm.h>
 
 #include <cstdlib>
 #include <optional>
@@ -123,7 +123,7 @@ void run_products(const Gemm& gemm, const Loop& batch, DType dtype) {
   });
 }
 
-Tensor multiply(Factor a, Factor b, const Roles& roles, const Dims& labels, const TensorType& result) {
+Tensor product_of(Factor a, Factor b, const Roles& roles, const Dims& labels, const TensorType& result) {
   Gemm gemm{.m = a.merged_size(roles.m),
             .n = b.merged_size(roles.n),
             .k = a.merged_size(roles.k),
@@ -164,9 +164,9 @@ TensorList kernel(const Contract& p, std::span<Tensor> operands, ResultTypes&& r
     for (int i = 0; i < static_cast<int>(p.result.size()); ++i) position = contains(group, p.result[i]) ? i : position;
     return position;
   };
-  if (last(roles.m) <= last(roles.n)) return multiply(lhs, rhs, roles, p.result, results[0]);
+  if (last(roles.m) <= last(roles.n)) return product_of(lhs, rhs, roles, p.result, results[0]);
   std::swap(roles.m, roles.n);
-  return multiply(rhs, lhs, roles, p.result, results[0]);
+  return product_of(rhs, lhs, roles, p.result, results[0]);
 }
 
 }  // namespace lamina::internal::cpu

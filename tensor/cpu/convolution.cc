@@ -1,10 +1,10 @@
 // Each part of a convolution is a matrix product that reads patches in place, one image at a time while it is in cache.
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/images.h>
-#include <lamina/tensor/cpu/indirect_gemm.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/map.h>
 #include <lamina/tensor/cpu/parallel.h>
+#include <lamina/tensor/cpu/simd/indirect_gemm.h>
 
 #include <cstring>
 
@@ -15,8 +15,8 @@ constexpr int kSamples = 0;
 constexpr int kBatch = 1;
 constexpr int kChannels = 2;
 // The dims of a weight.
-constexpr int kOut = 1;
-constexpr int kIn = 2;
+constexpr int kOutChannels = 1;
+constexpr int kInChannels = 2;
 
 /// Multiply-adds that take as long as one element of simple work.
 constexpr int64_t kProductsPerElement = 8;
@@ -32,9 +32,9 @@ std::byte* at(const Tensor& x, int64_t sample, int64_t i, int64_t j, int64_t off
 /// The dims of a weight from the inside out, as a matrix with a row for each tap and input channel and a column for
 /// each output channel, or as the transpose of that.
 Dims weight_order(int rank, bool transposed) {
-  Dims order = {kIn};
-  for (int dim = rank - 1; dim > kIn; --dim) order.push_back(dim);
-  order.insert(transposed ? order.end() : order.begin(), kOut);
+  Dims order = {kInChannels};
+  for (int dim = rank - 1; dim > kInChannels; --dim) order.push_back(dim);
+  order.insert(transposed ? order.end() : order.begin(), kOutChannels);
   order.push_back(kSamples);
   return order;
 }
@@ -61,21 +61,21 @@ Tensor output_of(const Tensor& unpadded, const Tensor& any_weight, const Convolu
   const Offsets patch = patch_offsets(input, p);
   const Offsets pixels = pixel_offsets(output, p.windows);
   const int64_t batch = input.size(kBatch);
-  const int64_t outs = weight.size(kOut) / p.groups;
+  const int64_t outs = weight.size(kOutChannels) / p.groups;
   const int64_t count = std::ssize(pixels);
 
   // Threads share out pixels, so that one large image is split too.
-  const int64_t pixel_cost = ceil_div(std::ssize(patch) * weight.size(kOut), kProductsPerElement);
+  const int64_t pixel_cost = ceil_div(std::ssize(patch) * weight.size(kOutChannels), kProductsPerElement);
   parallel_for(input.size(kSamples) * batch * count, pixel_cost, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin / count; image * count < end; ++image) {
       const int64_t first = std::max<int64_t>(begin - image * count, 0);
       const int64_t last = std::min(end - image * count, count);
       for (int64_t group = 0; group < p.groups; ++group) {
-        multiply({.a = at(input, image / batch, image % batch, group * weight.size(kIn)),
+        multiply({.a = at(input, image / batch, image % batch, group * weight.size(kInChannels)),
                   .a_rows = std::span(windows).subspan(first, last - first),
                   .a_columns = patch,
                   .b = at(weight, image / batch, group * outs, 0),
-                  .b_stride = weight.size(kOut),
+                  .b_stride = weight.size(kOutChannels),
                   .c = at(output, image / batch, image % batch, group * outs),
                   .c_rows = &pixels[first],
                   .width = outs,
@@ -91,8 +91,8 @@ Tensor input_gradient(const Tensor& any_weight, const Tensor& output, const Conv
   const Tensor weight = packed_weight(any_weight, /*transposed=*/true);
   const Tensor input = new_image(padded_shape(result.shape, p.windows), p.windows, result.dtype);
   const int64_t batch = input.size(kBatch);
-  const int64_t ins = weight.size(kIn);
-  const int64_t outs = weight.size(kOut) / p.groups;
+  const int64_t ins = weight.size(kInChannels);
+  const int64_t outs = weight.size(kOutChannels) / p.groups;
   const Offsets pixels = pixel_offsets(output, p.windows);
   const Offsets channels = refined({0}, outs, stride(output, kChannels));
   const Offsets windows = window_offsets(input, p.windows);
@@ -101,7 +101,7 @@ Tensor input_gradient(const Tensor& any_weight, const Tensor& output, const Conv
   const int64_t run = p.groups == 1 && p.windows.back().dilation == 1 ? p.windows.back().taps : 1;
 
   const int64_t image_cost =
-      ceil_div(std::ssize(pixels) * std::ssize(taps) * ins * weight.size(kOut), kProductsPerElement);
+      ceil_div(std::ssize(pixels) * std::ssize(taps) * ins * weight.size(kOutChannels), kProductsPerElement);
   parallel_for(input.size(kSamples) * batch, image_cost, [&](int64_t begin, int64_t end) {
     for (int64_t image = begin; image < end; ++image) {
       const int64_t sample = image / batch;
@@ -112,7 +112,7 @@ Tensor input_gradient(const Tensor& any_weight, const Tensor& output, const Conv
                     .a_rows = pixels,
                     .a_columns = channels,
                     .b = at(weight, sample, group * outs, 0, tap * ins),
-                    .b_stride = stride(weight, kOut),
+                    .b_stride = stride(weight, kOutChannels),
                     .c = at(input, sample, image % batch, group * ins, taps[tap]),
                     .c_rows = windows.data(),
                     .width = run * ins,
@@ -131,14 +131,14 @@ Tensor weight_gradient(const Tensor& unpadded, const Tensor& any_output, const C
   const Tensor output = channels_last(any_output, p.windows);
   const Offsets windows = window_offsets(input, p.windows);
   const Offsets patch = patch_offsets(input, p);
-  const Offsets rows = refined({0}, std::ssize(patch), result.shape[kOut]);
+  const Offsets rows = refined({0}, std::ssize(patch), result.shape[kOutChannels]);
   const int64_t samples = input.size(kSamples);
   const int64_t batch = input.size(kBatch);
-  const int64_t outs = result.shape[kOut] / p.groups;
+  const int64_t outs = result.shape[kOutChannels] / p.groups;
 
   // With few samples, threads sum parts of the batch apart, and the parts are then added up.
   const int64_t image_cost =
-      ceil_div(std::ssize(windows) * std::ssize(patch) * result.shape[kOut], kProductsPerElement);
+      ceil_div(std::ssize(windows) * std::ssize(patch) * result.shape[kOutChannels], kProductsPerElement);
   const int64_t parts =
       std::clamp<int64_t>(get_num_threads() / samples, 1, std::min(batch, 1 + batch * image_cost / kGrain));
   std::vector<Tensor> sums(parts);
@@ -151,11 +151,11 @@ Tensor weight_gradient(const Tensor& unpadded, const Tensor& any_output, const C
       const int64_t first = batch * (task % parts) / parts;
       for (int64_t image = first; image < batch * (task % parts + 1) / parts; ++image) {
         for (int64_t group = 0; group < p.groups; ++group) {
-          multiply({.a = at(input, sample, image, group * result.shape[kIn]),
+          multiply({.a = at(input, sample, image, group * result.shape[kInChannels]),
                     .a_rows = patch,
                     .a_columns = windows,
                     .b = at(output, sample, image, group * outs),
-                    .b_stride = result.shape[kOut],
+                    .b_stride = result.shape[kOutChannels],
                     .c = at(sums[task % parts], sample, group * outs, 0),
                     .c_rows = rows.data(),
                     .width = outs,

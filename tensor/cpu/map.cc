@@ -6,7 +6,7 @@ namespace lamina::internal::cpu {
 namespace {
 
 // The output follows the operands, so that they decide the order of the loops.
-constexpr int kOut = Loop::kMaxOperands - 1;
+constexpr int kResult = Loop::kMaxOperands - 1;
 
 /// Shorter rows are packed several to a tile, so that a kernel call has enough to do.
 constexpr int64_t kShortRow = 256;
@@ -78,7 +78,7 @@ class Worker {
   Worker(TileKernel kernel, std::span<const Tensor> operands, const Tensor& out, const Tiling& tiling)
       : kernel_(kernel), tiling_(tiling), operand_count_(static_cast<int>(operands.size())) {
     for (int i = 0; i < operand_count_; ++i) stages_[i].open(dense(operands[i]), tiling, i);
-    stages_[kOut].open(dense(out), tiling, kOut);
+    stages_[kResult].open(dense(out), tiling, kResult);
   }
 
   /// Tiles are numbered down each strip of columns, through all the planes. So an operand that is broadcast down the
@@ -104,13 +104,13 @@ class Worker {
     const int64_t rows = std::min(tiling_.tile_rows, tiling_.rows.size - row);
     const int64_t columns = std::min(tiling_.tile_columns, tiling_.columns.size - column);
     for (int i = 0; i < operand_count_; ++i) stages_[i].seek(offsets[i], row, column);
-    stages_[kOut].seek(offsets[kOut], row, column);
-    if (kernel_ == nullptr) return stages_[kOut].copy_from(stages_[0], rows, columns);
+    stages_[kResult].seek(offsets[kResult], row, column);
+    if (kernel_ == nullptr) return stages_[kResult].copy_from(stages_[0], rows, columns);
 
-    std::array<const void*, kOut> inputs;
+    std::array<const void*, kResult> inputs;
     for (int i = 0; i < operand_count_; ++i) inputs[i] = stages_[i].read(rows, columns);
-    kernel_(stages_[kOut].begin_write(), inputs.data(), rows * columns);
-    stages_[kOut].end_write(rows, columns);
+    kernel_(stages_[kResult].begin_write(), inputs.data(), rows * columns);
+    stages_[kResult].end_write(rows, columns);
   }
 
   std::array<Stage, Loop::kMaxOperands> stages_;
@@ -150,8 +150,8 @@ bool is_one_plain_tile(std::span<const Tensor> operands, int64_t size) {
 }
 
 Tensor map_one_tile(TileKernel kernel, std::span<const Tensor> operands, TensorType&& result, int64_t size) {
-  std::array<TileBuffer, kOut> buffers;
-  std::array<const void*, kOut> inputs;
+  std::array<TileBuffer, kResult> buffers;
+  std::array<const void*, kResult> inputs;
   for (size_t i = 0; i < operands.size(); ++i) {
     const DenseTensor& x = dense(operands[i]);
     inputs[i] = x.bytes();
@@ -185,7 +185,7 @@ Tensor map(TileKernel kernel, std::span<const Tensor> operands, TensorType&& res
   Strides strides = packed_strides(result.shape, order);
 
   Tensor out = output_for(operands, TensorType(result), std::move(strides));
-  walk.set(kOut, dense(out));
+  walk.set(kResult, dense(out));
   run(walk.loop(order), kernel, operands, out);
   return out;
 }
@@ -196,7 +196,7 @@ void map_into(const Tensor& out, TileKernel kernel, std::span<const Tensor> oper
   layout.set(0, dense(out));
   Walk walk(out.shape());
   for (size_t i = 0; i < operands.size(); ++i) walk.set(static_cast<int>(i), dense(operands[i]));
-  walk.set(kOut, dense(out));
+  walk.set(kResult, dense(out));
   run(walk.loop(layout.by_stride(dim_range(0, out.dim()))), kernel, operands, out);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/tensor/cpu/tile_kernels.h>
+#include <lamina/tensor/cpu/simd/tile_kernels.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
 #include <span>

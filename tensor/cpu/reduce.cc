@@ -3,7 +3,7 @@
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/parallel.h>
-#include <lamina/tensor/cpu/tile_kernels.h>
+#include <lamina/tensor/cpu/simd/tile_kernels.h>
 
 namespace lamina::internal::cpu {
 namespace {

@@ -62,9 +62,10 @@ int64_t tile_size_for(const TileProgram& program) {
 }
 
 /// One thread's share of the tiles.
-class Worker {
+class ProgramWorker {
  public:
-  Worker(const TileProgram& program, const TileLayout& layout, std::span<const BoundStep> steps, int64_t tile_size)
+  ProgramWorker(const TileProgram& program, const TileLayout& layout, std::span<const BoundStep> steps,
+                int64_t tile_size)
       : layout_(layout),
         steps_(steps),
         tile_size_(tile_size),
@@ -211,7 +212,7 @@ std::optional<TensorList> run_tile_program(const TileProgram& program, const Sha
   std::atomic<bool> finite = true;
   const int64_t tiles = layout.tile_count();
   parallel_for(tiles, numel_of(domain) / tiles * ceil_div(std::ssize(steps), 4), [&](int64_t begin, int64_t end) {
-    Worker worker(program, layout, steps, tile_size);
+    ProgramWorker worker(program, layout, steps, tile_size);
     for (int64_t tile = begin; tile < end; ++tile) worker.run(tile);
     if (!worker.watched_values_are_finite()) finite = false;
   });

@@ -11,7 +11,7 @@ namespace lamina::internal::io {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr uint64_t kMaxHeaderBytes = 1 << 16;
+constexpr uint64_t kMaxNpyHeaderBytes = 1 << 16;
 
 /// Reads the few kinds of Python literal that a header holds.
 class LiteralReader {
@@ -139,7 +139,7 @@ StoredTensor read_npy_header(Source& source) {
   const int major = static_cast<uint8_t>(version[0]);
   const int minor = static_cast<uint8_t>(version[1]);
   if (major < 1 || major > 3 || minor != 0) fail("version ", major, ".", minor, " of .npy is not supported.");
-  StoredTensor stored = parse_header(source.read_header(major == 1 ? 2 : 4, kMaxHeaderBytes));
+  StoredTensor stored = parse_header(source.read_header(major == 1 ? 2 : 4, kMaxNpyHeaderBytes));
   source.check_remaining(stored.stored_bytes());
   return stored;
 }

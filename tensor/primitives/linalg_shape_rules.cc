@@ -14,14 +14,14 @@ TensorType each(Operands operands, const Shape& shape) {
   return {joined(std::move(batch), shape), operands[0].dtype()};
 }
 
-TensorType like(const Tensor& x) { return {x.shape(), x.dtype()}; }
+TensorType type_of(const Tensor& x) { return {x.shape(), x.dtype()}; }
 
 TensorType each_like(Operands operands, const Tensor& x) { return each(operands, {x.size(-2), x.size(-1)}); }
 
 }  // namespace
 
 ResultTypes shape_rule(const Lu& /*p*/, Operands operands) {
-  return {like(operands[0]), TensorType{each(operands, {operands[0].size(-1), 1}).shape, kInt64}};
+  return {type_of(operands[0]), TensorType{each(operands, {operands[0].size(-1), 1}).shape, kInt64}};
 }
 
 ResultTypes shape_rule(const Solve& /*p*/, Operands operands) { return each_like(operands, operands[1]); }
@@ -34,12 +34,12 @@ ResultTypes shape_rule(const Determinant& p, Operands operands) {
 }
 
 ResultTypes shape_rule(const Diagonalize& /*p*/, Operands operands) {
-  return {like(operands[0]), each(operands, {operands[0].size(-1), 1}), like(operands[0])};
+  return {type_of(operands[0]), each(operands, {operands[0].size(-1), 1}), type_of(operands[0])};
 }
 
 ResultTypes shape_rule(const Cofactors& /*p*/, Operands operands) { return each_like(operands, operands[0]); }
 
-ResultTypes shape_rule(const Cholesky& /*p*/, Operands operands) { return like(operands[0]); }
+ResultTypes shape_rule(const Cholesky& /*p*/, Operands operands) { return type_of(operands[0]); }
 
 ResultTypes shape_rule(const Qr& p, Operands operands) {
   const int64_t rows = operands[0].size(-2);
@@ -50,7 +50,7 @@ ResultTypes shape_rule(const Qr& p, Operands operands) {
 
 ResultTypes shape_rule(const Eigh& p, Operands operands) {
   const TensorType values = each(operands, operands[0].size(-1));
-  return p.vectors ? ResultTypes{values, like(operands[0])} : ResultTypes{values};
+  return p.vectors ? ResultTypes{values, type_of(operands[0])} : ResultTypes{values};
 }
 
 ResultTypes shape_rule(const Svd& p, Operands operands) {
@@ -63,10 +63,10 @@ ResultTypes shape_rule(const Svd& p, Operands operands) {
   return results;
 }
 
-ResultTypes shape_rule(const PseudoInverse& /*p*/, Operands operands) { return like(operands[1]); }
+ResultTypes shape_rule(const PseudoInverse& /*p*/, Operands operands) { return type_of(operands[1]); }
 
-ResultTypes shape_rule(const MatrixExp& /*p*/, Operands operands) { return like(operands[0]); }
+ResultTypes shape_rule(const MatrixExp& /*p*/, Operands operands) { return type_of(operands[0]); }
 
-ResultTypes shape_rule(const Nondifferentiable& /*p*/, Operands operands) { return like(operands[0]); }
+ResultTypes shape_rule(const Nondifferentiable& /*p*/, Operands operands) { return type_of(operands[0]); }
 
 }  // namespace lamina::internal

@@ -5,7 +5,7 @@ namespace {
 
 Input small(const Shape& shape) { return between(-0.7, 0.7, shape); }
 
-const Rows kRows = {
+const Rows kAttentionRows = {
     {"scaled_dot_product_attention",
      OP(scaled_dot_product_attention(x[0], x[1], x[2], {}, {.is_causal = true})),
      {real({2, 3, 2}), real({3, 2}), real({3, 2})}},

@@ -3,7 +3,7 @@
 namespace lamina::test {
 namespace {
 
-const Rows kRows = {
+const Rows kContractionRows = {
     {"kron", OP(kron(x[0], x[1])), {real({2, 2}), real({3})}},
     {"tensordot", OP(tensordot(x[0], x[1], 1)), {real({2, 3}), real({3, 2})}},
     {"tensordot", OP(tensordot(x[0], x[1], {2, 0}, {0, 1})), {real({2, 2, 3}), real({3, 1})}},

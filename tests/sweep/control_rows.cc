@@ -50,7 +50,7 @@ Tensor branching_root(const Tensor& a, const Tensor& b) {
   return newton(residual, tensor(0.0));
 }
 
-const Rows kRows = {
+const Rows kControlRows = {
     {"cond", OP(root_or_square(x[0], x[1])), {real({3}), real({2})}},
     {"cond", OP(nested_branches(x[0], x[1])), {real({}), real({})}},
     {"cond", OP(element_or_zero(x[0], x[1])), {real({3}), index_below(6, {})}},

@@ -15,7 +15,7 @@ Tensor accumulate(const Tensor& a, const Tensor& b) {
   return total;
 }
 
-const Rows kRows = {
+const Rows kElementwiseRows = {
     {"neg", OP(neg(x[0])), {real({2, 3})}},
     {"abs", OP(abs(x[0])), {real({2, 3})}},
     {"sign", OP(sign(x[0])), {real({2, 3})}},

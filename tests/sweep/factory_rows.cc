@@ -4,7 +4,7 @@ namespace lamina::test {
 namespace {
 
 // A factory takes no tensor, so each row mixes its result with one that is transformed.
-const Rows kRows = {
+const Rows kFactoryRows = {
     {"zeros", OP(x[0] + zeros({2, 3})), {real({3})}},
     {"ones", OP(x[0] * ones({2, 1})), {real({3})}},
     {"full", OP(x[0] * full({3}, 1.5)), {real({3})}},

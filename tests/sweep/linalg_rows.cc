@@ -40,7 +40,7 @@ Tensors unsigned_factors(const SvdResult& f) {
   return {u * first, f.s, v * first};
 }
 
-const Rows kRows = {
+const Rows kLinalgRows = {
     {"linalg.solve", OP(solve(x[0], x[1])), {pivoted({3, 3}), real({3, 2})}},
     {"linalg.solve", OP(solve(x[0], x[1])), {pivoted({2, 3, 3}), real({3})}},
     {"linalg.solve", OP(solve(x[0], x[1], false)), {pivoted({3, 3}), real({2, 1, 3})}},

@@ -11,7 +11,7 @@ Input offsets() {
 /// Some of the points are outside the image.
 Input grid(const Shape& shape) { return between(-1.4, 1.4, shape); }
 
-const Rows kRows = {
+const Rows kLookupRows = {
     {"embedding", OP(embedding(x[0], x[1])), {index_below(4, {2, 3}), real({4, 2})}},
     {"embedding", OP(embedding(x[0], x[1])), {index_below(4, {}), real({4, 2})}},
     {"embedding", OP(embedding(x[0], x[1], -1)), {index_below(3, {4}), real({3, 2})}, kByDefinition},

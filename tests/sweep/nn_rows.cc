@@ -3,13 +3,13 @@
 namespace lamina::test {
 namespace {
 
-Tensor symmetric(const Tensor& a) { return a + transpose(a, 0, 1); }
+Tensor mirrored(const Tensor& a) { return a + transpose(a, 0, 1); }
 
 CrossEntropyOptions all_options(const Tensor& weight) {
   return {.weight = weight, .ignore_index = -1, .reduction = kNone, .label_smoothing = 0.1};
 }
 
-const Rows kRows = {
+const Rows kNnRows = {
     {"matmul", OP(matmul(x[0], x[1])), {real({2, 3}), real({3, 4})}},
     {"matmul", OP(matmul(x[0], x[1])), {real({3}), real({3})}},
     {"matmul", OP(matmul(x[0], x[1])), {real({2, 3}), real({3})}},
@@ -17,7 +17,7 @@ const Rows kRows = {
     {"matmul", OP(matmul(x[0], x[1])), {real({2, 1, 2, 3}), real({3, 3, 2})}},
     {"matmul", OP(matmul(x[0], x[1])), {real({2, 1}), real({1, 3})}},
     {"matmul", OP(matmul(x[0], x[1])), {real({2, 0}), real({0, 3})}},
-    {"matmul", OP(matmul(x[0], x[0])), {made_by(symmetric, {3, 3})}},
+    {"matmul", OP(matmul(x[0], x[0])), {made_by(mirrored, {3, 3})}},
     {"matmul", OP(matmul(x[0], x[1])), {integers(-3, 4, {2, 3}), integers(-3, 4, {3, 2})}},
     {"dot", OP(dot(x[0], x[1])), {real({17}), real({17})}},
     {"outer", OP(outer(x[0], x[1])), {real({2}), real({3})}},

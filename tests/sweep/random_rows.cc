@@ -3,7 +3,7 @@
 namespace lamina::test {
 namespace {
 
-const Rows kRows = {
+const Rows kRandomRows = {
     {"rand", OP(rand(x[0], {2, 3})), {key()}},
     {"rand", OP(rand(x[0], {}, kFloat64)), {key()}},
     {"randn", OP(randn(x[0], {5})), {key()}},

@@ -5,7 +5,7 @@ namespace {
 
 Tensor with_zeros(const Tensor& x) { return relu(x); }
 
-const Rows kRows = {
+const Rows kReductionRows = {
     {"sum", OP(sum(x[0])), {real({2, 3})}},
     {"sum", OP(sum(x[0], 0)), {real({2, 3})}},
     {"sum", OP(sum(x[0], {0, -1}, true)), {real({2, 3, 2})}},

@@ -3,7 +3,7 @@
 namespace lamina::test {
 namespace {
 
-const Rows kRows = {
+const Rows kScatterRows = {
     {"take_along_dim", OP(take_along_dim(x[0], x[1], 1)), {real({1, 3}), index_below(3, {2, 2})}},
     {"take_along_dim", OP(take_along_dim(x[0], x[1])), {real({2, 2}), index_below(4, {3})}},
     {"scatter", OP(scatter(x[0], 0, x[1], x[2])), {real({3, 3}), index_below(3, {2, 2}), real({2, 3})}},

@@ -3,7 +3,7 @@
 namespace lamina::test {
 namespace {
 
-const Rows kRows = {
+const Rows kShapeRows = {
     {"reshape", OP(reshape(x[0], {3, 2})), {real({2, 3})}},
     {"reshape", OP(reshape(x[0], {-1, 2})), {real({2, 3, 2})}},
     {"reshape", OP(reshape(x[0], {1, 1})), {real({})}},

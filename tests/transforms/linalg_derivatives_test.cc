@@ -10,36 +10,36 @@ namespace {
 
 using namespace linalg;
 
-using Function = std::function<Tensor(const Tensor&)>;
+using MatrixFunction = std::function<Tensor(const Tensor&)>;
 
 Tensor mt(const Tensor& a) { return transpose(a, -2, -1); }
 Tensor identity(int64_t size) { return eye(size, kFloat64); }
 
 /// The derivative of `order` at `x`, for each way to pick a mode at each order.
-std::vector<Tensor> in_all_modes(const Function& f, int order, const Tensor& x) {
+std::vector<Tensor> in_all_modes(const MatrixFunction& f, int order, const Tensor& x) {
   if (order == 0) return {f(x)};
   std::vector<Tensor> all = in_all_modes(jacrev(f), order - 1, x);
   for (const Tensor& more : in_all_modes(jacfwd(f), order - 1, x)) all.push_back(more);
   return all;
 }
 
-void expect_derivative(const Function& f, int order, const Tensor& x, const Tensor& expected,
+void expect_derivative(const MatrixFunction& f, int order, const Tensor& x, const Tensor& expected,
                        double tolerance = 1e-11) {
   for (const Tensor& actual : in_all_modes(f, order, x)) {
     EXPECT_TRUE(near(values_of(actual), values_of(expected), tolerance)) << "at order " << order;
   }
 }
 
-void expect_same_derivatives(const Function& f, const Function& reference, int orders, const Tensor& x,
+void expect_same_derivatives(const MatrixFunction& f, const MatrixFunction& reference, int orders, const Tensor& x,
                              double tolerance = 1e-11) {
-  Function derivative = reference;
+  MatrixFunction derivative = reference;
   for (int order = 1; order <= orders; ++order) {
     derivative = jacfwd(derivative);
     expect_derivative(f, order, x, derivative(x), tolerance);
   }
 }
 
-void expect_derivative_or_nan(const Function& f, int order, double expected) {
+void expect_derivative_or_nan(const MatrixFunction& f, int order, double expected) {
   for (const Tensor& derivative : in_all_modes(f, order, tensor(0.0))) {
     const double actual = derivative.item<double>();
     EXPECT_TRUE(std::isnan(actual) || std::abs(actual - expected) < 1e-9) << actual << " instead of " << expected;
@@ -52,7 +52,7 @@ Tensor with_eigenvalues(const Tensor& values) {
   return matmul(q * values, mt(q));
 }
 
-Tensor by_eigh(const Tensor& a, const Function& f) {
+Tensor by_eigh(const Tensor& a, const MatrixFunction& f) {
   const auto [values, vectors] = eigh(a);
   return matmul(vectors * f(values), mt(vectors));
 }
@@ -113,9 +113,9 @@ TEST(RepeatedEigenvalues, LeaveTheGradientsOfSymmetricFunctionsAndOfPinv) {
 
 TEST(CompletedBases, HaveNoDerivative) {
   const Tensor a = Sampler("tall").uniform({4, 2});
-  const Function by_qr = [&](const Tensor& t) { return qr(a + t, kComplete).q[0][3]; };
-  const Function by_svd = [&](const Tensor& t) { return svd(a + t).u[0][3]; };
-  for (const Function& f : {by_qr, by_svd}) expect_derivative(f, 1, tensor(0.0), tensor(std::nan("")));
+  const MatrixFunction by_qr = [&](const Tensor& t) { return qr(a + t, kComplete).q[0][3]; };
+  const MatrixFunction by_svd = [&](const Tensor& t) { return svd(a + t).u[0][3]; };
+  for (const MatrixFunction& f : {by_qr, by_svd}) expect_derivative(f, 1, tensor(0.0), tensor(std::nan("")));
 }
 
 TEST(MatrixFunction, SquareRootAtAMultipleOfTheIdentity) {

@@ -14,7 +14,7 @@ using namespace internal;
 
 namespace {
 
-constexpr const char* kName = "mpi::run";
+constexpr const char* kRunName = "mpi::run";
 
 void report(const std::string& message) {
   // One write keeps the ranks' lines apart.
@@ -24,7 +24,7 @@ void report(const std::string& message) {
 int status_of(absl::FunctionRef<int()> body, const mpi::Communicator& communicator) {
   try {
     if (const int status = body(); status != EXIT_SUCCESS) return status;
-    const Call call(kName);
+    const Call call(kRunName);
     agree(communicator, {"reached the end of mpi::run"});
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
@@ -48,7 +48,7 @@ void abort_job(int status) {
 int mpi::run(absl::FunctionRef<int()> body, const Communicator& communicator) {
   const bool owns_mpi = mpi_needs_starting();
   if (owns_mpi) {
-    const Call call(kName);
+    const Call call(kRunName);
     int granted = 0;
     check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted));
   }

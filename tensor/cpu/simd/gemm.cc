@@ -1,15 +1,15 @@
 // Matrix products for the sizes and strides at which OpenBLAS is slow or unusable.
-#include <lamina/tensor/cpu/gemm.h>
-#include <lamina/tensor/cpu/tile_kernels.h>
+#include <lamina/tensor/cpu/simd/gemm.h>
+#include <lamina/tensor/cpu/simd/tile_kernels.h>
 
 #include <algorithm>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/gemm.cc"
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/gemm.cc"
 #include <hwy/foreach_target.h>
 // Each of these needs the one above.
 #include <hwy/cache_control.h>
-#include <lamina/tensor/cpu/product_tile-inl.h>
+#include <lamina/tensor/cpu/simd/product_tile-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {

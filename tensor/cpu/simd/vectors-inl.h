@@ -1,9 +1,9 @@
 // Helpers for kernels written with Highway. Like its own -inl.h headers, this is compiled once for each target.
-#if defined(LAMINA_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef LAMINA_SIMD_INL_H
-#undef LAMINA_SIMD_INL_H
+#if defined(LAMINA_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef LAMINA_VECTORS_INL_H
+#undef LAMINA_VECTORS_INL_H
 #else
-#define LAMINA_SIMD_INL_H
+#define LAMINA_VECTORS_INL_H
 #endif
 
 #include <hwy/highway.h>

@@ -7,11 +7,11 @@
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/softmax.cc"
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/softmax.cc"
 #include <hwy/foreach_target.h>
 // Each of these needs the one above.
 #include <hwy/contrib/math/math-inl.h>
-#include <lamina/tensor/cpu/rows-inl.h>
+#include <lamina/tensor/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {

@@ -1,6 +1,6 @@
 // Plain loops, which the compiler vectorises once for each of Highway's targets.
 #include <lamina/tensor/cpu/scalar_math.h>
-#include <lamina/tensor/cpu/tile_kernels.h>
+#include <lamina/tensor/cpu/simd/tile_kernels.h>
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,7 @@
 #include <span>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/tile_kernels.cc"
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/tile_kernels.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

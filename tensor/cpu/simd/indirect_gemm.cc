@@ -1,10 +1,10 @@
-#include <lamina/tensor/cpu/indirect_gemm.h>
+#include <lamina/tensor/cpu/simd/indirect_gemm.h>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/indirect_gemm.cc"
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/indirect_gemm.cc"
 #include <hwy/foreach_target.h>
 // This needs the one above.
-#include <lamina/tensor/cpu/product_tile-inl.h>
+#include <lamina/tensor/cpu/simd/product_tile-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {

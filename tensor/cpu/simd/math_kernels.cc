@@ -1,16 +1,16 @@
 // Highway's polynomials are wrong outside their ranges, so each function here states its range, and lanes outside it
 // (NaN too) go to the C library.
 #include <lamina/tensor/cpu/scalar_math.h>
-#include <lamina/tensor/cpu/tile_kernels.h>
+#include <lamina/tensor/cpu/simd/tile_kernels.h>
 
 #include <limits>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/math_kernels.cc"
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/math_kernels.cc"
 #include <hwy/foreach_target.h>
 // Each of these needs the one above.
 #include <hwy/contrib/math/math-inl.h>
-#include <lamina/tensor/cpu/rows-inl.h>
+#include <lamina/tensor/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {

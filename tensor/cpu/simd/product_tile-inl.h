@@ -6,7 +6,7 @@
 #define LAMINA_PRODUCT_TILE_INL_H
 #endif
 
-#include <lamina/tensor/cpu/simd-inl.h>
+#include <lamina/tensor/cpu/simd/vectors-inl.h>
 
 #include <algorithm>
 

@@ -6,10 +6,10 @@
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/pooling.cc"
+#define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/pooling.cc"
 #include <hwy/foreach_target.h>
 // This needs the one above.
-#include <lamina/tensor/cpu/simd-inl.h>
+#include <lamina/tensor/cpu/simd/vectors-inl.h>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
