@@ -1,81 +1,18 @@
 // Turns a contraction into matrix products, and shares them among threads.
+
 #include <lamina/tensor/cpu/blas.h>
 #include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/cpu/factors.h>
 #include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/cpu/lanewise_product.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
 
-#include <cstdlib>
 #include <optional>
 
 namespace lamina::internal::cpu {
 namespace {
-
-/// An operand with the labels of its dims.
-struct Factor {
-  int dim_of(int label) const { return static_cast<int>(std::ranges::find(labels, label) - labels.begin()); }
-  bool has(int label) const { return contains(labels, label); }
-  int64_t size(int label) const { return x.shape()[dim_of(label)]; }
-  int64_t stride(int label) const { return has(label) ? dense(x).strides()[dim_of(label)] : 0; }
-
-  /// The stride with which `group`, listed from the inside out, can be walked as one dim.
-  std::optional<int64_t> merged_stride(const Dims& group) const {
-    for (size_t i = 1; i < group.size(); ++i) {
-      if (stride(group[i]) != stride(group[i - 1]) * size(group[i - 1])) return std::nullopt;
-    }
-    return group.empty() ? 1 : stride(group[0]);
-  }
-
-  int64_t merged_size(const Dims& group) const {
-    int64_t product = 1;
-    for (const int label : group) product *= size(label);
-    return product;
-  }
-
-  void sort_by_stride(Dims& group) const {
-    if (group.size() < 2) return;
-    std::ranges::sort(group, {}, [&](int label) { return std::pair(std::abs(stride(label)), -dim_of(label)); });
-  }
-
-  /// The operand as a matrix, copied if its strides do not allow that.
-  MatrixView as_matrix(const Dims& rows, const Dims& columns) {
-    if (!merged_stride(rows) || !merged_stride(columns)) {
-      Dims order;
-      for (const int label : columns) order.push_back(dim_of(label));
-      for (const int label : rows) order.push_back(dim_of(label));
-      for (int dim = x.dim() - 1; dim >= 0; --dim) {
-        if (!contains(order, dim)) order.push_back(dim);
-      }
-      x = repacked(x, order);
-    }
-    return {dense(x).bytes(), merged_stride(rows).value(), merged_stride(columns).value()};
-  }
-
-  Tensor& x;
-  const Dims& labels;
-};
-
-/// The labels of sizes above 1 by their part in a batch of matrix products, each list from the inside out.
-struct Roles {
-  Roles(const Factor& a, const Factor& b, const Dims& result) {
-    for (const int* label = result.end(); label-- != result.begin();) {
-      if ((a.has(*label) ? a : b).size(*label) == 1) continue;
-      // Where one side is broadcast along a batch dim, that dim folds into one larger product.
-      const bool in_a = a.has(*label) && (a.stride(*label) != 0 || !b.has(*label));
-      const bool in_b = b.has(*label) && (b.stride(*label) != 0 || !a.has(*label));
-      (in_a == in_b ? batch : in_a ? m : n).push_back(*label);
-    }
-    for (const int label : a.labels) {
-      if (!contains(result, label) && a.size(label) != 1) k.push_back(label);
-    }
-    a.sort_by_stride(m);
-    b.sort_by_stride(n);
-    (a.x.numel() >= b.x.numel() ? a : b).sort_by_stride(k);
-  }
-
-  Dims batch, m, n, k;
-};
 
 /// Rows (or columns) [`begin`, `end`) of a product.
 Gemm part_of(Gemm g, bool by_rows, int64_t begin, int64_t end, int64_t bytes) {
@@ -124,6 +61,8 @@ void run_products(const Gemm& gemm, const Loop& batch, DType dtype) {
 }
 
 Tensor product_of(Factor a, Factor b, const Roles& roles, const Dims& labels, const TensorType& result) {
+  // An outer product reads b once for each of its rows.
+  if (roles.k.empty() && !roles.m.empty() && b.merged_stride(roles.n) != 1) b.x = repacked(b.x, b.order_of({roles.n}));
   Gemm gemm{.m = a.merged_size(roles.m),
             .n = b.merged_size(roles.n),
             .k = a.merged_size(roles.k),
@@ -133,20 +72,12 @@ Tensor product_of(Factor a, Factor b, const Roles& roles, const Dims& labels, co
 
   Tensor out;
   const Factor c{out, labels};
-  Dims order;
-  for (const Dims* group : {&roles.n, &roles.m, &roles.batch}) {
-    for (const int label : *group) order.push_back(c.dim_of(label));
-  }
-  out = uninitialized(result.shape, packed_strides(result.shape, order), result.dtype);
+  out = uninitialized(result.shape, packed_strides(result.shape, c.order_of({roles.n, roles.m, roles.batch})),
+                      result.dtype);
   gemm.c = {dense(out).bytes(), gemm.n, 1};
-  const auto bytes = static_cast<int64_t>(element_size(result.dtype));
-  gemm.result_bytes = out.numel() * bytes;
+  gemm.result_bytes = out.numel() * static_cast<int64_t>(element_size(result.dtype));
 
-  Loop batch;
-  for (const int label : roles.batch) {
-    batch.add_outer(c.size(label), {a.stride(label) * bytes, b.stride(label) * bytes, c.stride(label) * bytes});
-  }
-  run_products(gemm, batch, result.dtype);
+  run_products(gemm, loop_over(roles.batch, a, b, c), result.dtype);
   return out;
 }
 
@@ -157,6 +88,9 @@ TensorList kernel(const Contract& p, std::span<Tensor> operands, ResultTypes&& r
   const Factor lhs{operands[0], p.lhs};
   const Factor rhs{operands[1], p.rhs};
   Roles roles(lhs, rhs, p.result);
+  if (const std::optional<int> lane = lane_label(lhs, rhs, roles)) {
+    return lanewise_product_of(lhs, rhs, std::move(roles), *lane, p.result, results[0]);
+  }
 
   // The operand that has the result's last dim goes on the right, so that the result is row-major if it can be.
   const auto last = [&](const Dims& group) {

@@ -1,4 +1,6 @@
-// Each part of a convolution is a matrix product that reads patches in place, one image at a time while it is in cache.
+// Each part of a convolution is a matrix product that reads patches in place, a few hundred pixels at a time while they
+// are in cache.
+#include <lamina/tensor/cpu/channel_groups.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/images.h>
 #include <lamina/tensor/cpu/kernels.h>
@@ -29,6 +31,52 @@ std::byte* at(const Tensor& x, int64_t sample, int64_t i, int64_t j, int64_t off
   return dense(x).bytes() + elements * static_cast<int64_t>(element_size(x.dtype()));
 }
 
+/// The output pixels of one product: `count` of them from number `first`, counted from the start of `image`.
+struct PixelRun {
+  std::span<const int64_t> of(const Offsets& table) const { return std::span(table).subspan(first, count); }
+
+  int64_t sample, image, first, count;
+};
+
+/// All output pixels, numbered through the samples, the batch and each image. Small images share a run, so that a large
+/// weight is not read again for each.
+class OutputPixels {
+ public:
+  OutputPixels(const Tensor& output, const Windows& windows, bool may_join_images = true)
+      : batch_(output.size(kBatch)),
+        per_image_(numel_of(with_axes({}, windows, &WindowAxis::output))),
+        joined_(may_join_images ? std::clamp<int64_t>(kLongestRun / per_image_, 1, batch_) : 1) {}
+
+  int64_t per_image() const { return per_image_; }
+  int64_t per_sample() const { return batch_ * per_image_; }
+
+  /// Offsets within one image of `x`, continued through as many images as a run can reach.
+  Offsets table(Offsets offsets, const Tensor& x) const {
+    offsets.resize(joined_ * per_image_);
+    for (size_t i = per_image_; i < offsets.size(); ++i) offsets[i] = offsets[i - per_image_] + stride(x, kBatch);
+    return offsets;
+  }
+
+  template <class Visit>
+  void for_each_run(int64_t begin, int64_t end, const Visit& visit) const {
+    while (begin < end) {
+      const int64_t image = begin / per_image_ % batch_;
+      const int64_t first = begin % per_image_;
+      const int64_t reach = std::min(joined_, batch_ - image) * per_image_ - first;
+      const int64_t count = std::min({end - begin, reach, reach < 2 * kLongestRun ? reach : kLongestRun});
+      visit(PixelRun{begin / per_sample(), image, first, count});
+      begin += count;
+    }
+  }
+
+ private:
+  static constexpr int64_t kLongestRun = 384;
+
+  int64_t batch_;
+  int64_t per_image_;
+  int64_t joined_;
+};
+
 /// The dims of a weight from the inside out, as a matrix with a row for each tap and input channel and a column for
 /// each output channel, or as the transpose of that.
 Dims weight_order(int rank, bool transposed) {
@@ -40,135 +88,176 @@ Dims weight_order(int rank, bool transposed) {
 }
 
 /// A weight that all samples share is packed only once.
-Tensor packed_weight(const Tensor& weight, bool transposed) {
-  const Dims order = weight_order(weight.dim(), transposed);
-  if (stride(weight, kSamples) != 0) return repacked(weight, order);
-  const Tensor one =
-      repacked(dense(weight).view(with_size(weight.shape(), kSamples, 1), dense(weight).strides()), order);
-  return dense(one).view(weight.shape(), with_size(dense(one).strides(), kSamples, 0));
+Tensor packed_weight(const Tensor& weight, const ChannelGroups& groups, bool transposed) {
+  const bool shared = stride(weight, kSamples) == 0;
+  const Tensor own =
+      shared ? dense(weight).view(with_size(weight.shape(), kSamples, 1), dense(weight).strides()) : weight;
+  const Tensor packed = repacked(groups.arranged(own, kOutChannels), weight_order(weight.dim(), transposed));
+  return shared ? dense(packed).view(weight.shape(), with_size(dense(packed).strides(), kSamples, 0)) : packed;
+}
+
+Tensor padded_input(const Tensor& input, const Convolution& p, const ChannelGroups& groups) {
+  const Tensor x = padded(groups.arranged(input, kChannels), p.windows, 0);
+  return groups.are_lanes() ? channels_last(x, p.windows) : x;
 }
 
 /// The offsets of a patch's elements within one group, in the order of a packed weight's rows.
-Offsets patch_offsets(const Tensor& input, const Convolution& p) {
-  return refined(tap_offsets(input, p.windows), input.size(kChannels) / p.groups, stride(input, kChannels));
+Offsets patch_offsets(const Tensor& input, const Convolution& p, const ChannelGroups& groups) {
+  return refined(tap_offsets(input, p.windows), groups.ins(), groups.channel_step() * stride(input, kChannels));
 }
 
-Tensor output_of(const Tensor& unpadded, const Tensor& any_weight, const Convolution& p, const TensorType& result) {
-  const Tensor input = padded(unpadded, p.windows, 0);
-  const Tensor weight = packed_weight(any_weight, /*transposed=*/false);
-  Tensor output = new_image(result.shape, p.windows, result.dtype);
-  const Offsets windows = window_offsets(input, p.windows);
-  const Offsets patch = patch_offsets(input, p);
-  const Offsets pixels = pixel_offsets(output, p.windows);
-  const int64_t batch = input.size(kBatch);
-  const int64_t outs = weight.size(kOutChannels) / p.groups;
-  const int64_t count = std::ssize(pixels);
+Tensor output_of(const Tensor& any_input, const Tensor& any_weight, const Convolution& p, const TensorType& result) {
+  const ChannelGroups groups(p.groups, any_input.size(kChannels), result.shape[kChannels]);
+  const Tensor input = padded_input(any_input, p, groups);
+  const Tensor weight = packed_weight(any_weight, groups, /*transposed=*/false);
+  const Tensor output = new_image(result.shape, p.windows, result.dtype);
+  const OutputPixels all(output, p.windows);
+  const Offsets windows = all.table(window_offsets(input, p.windows), input);
+  const Offsets pixels = all.table(pixel_offsets(output, p.windows), output);
+  const Offsets patch = patch_offsets(input, p, groups);
+  const ChannelGroups::Products products = groups.to_outs();
 
-  // Threads share out pixels, so that one large image is split too.
   const int64_t pixel_cost = ceil_div(std::ssize(patch) * weight.size(kOutChannels), kProductsPerElement);
-  parallel_for(input.size(kSamples) * batch * count, pixel_cost, [&](int64_t begin, int64_t end) {
-    for (int64_t image = begin / count; image * count < end; ++image) {
-      const int64_t first = std::max<int64_t>(begin - image * count, 0);
-      const int64_t last = std::min(end - image * count, count);
-      for (int64_t group = 0; group < p.groups; ++group) {
-        multiply({.a = at(input, image / batch, image % batch, group * weight.size(kInChannels)),
-                  .a_rows = std::span(windows).subspan(first, last - first),
+  parallel_for(input.size(kSamples) * all.per_sample(), pixel_cost, [&](int64_t begin, int64_t end) {
+    all.for_each_run(begin, end, [&](const PixelRun& run) {
+      for (int64_t i = 0; i < products.count; ++i) {
+        multiply({.a = at(input, run.sample, run.image, i * products.source_step),
+                  .a_rows = run.of(windows),
                   .a_columns = patch,
-                  .b = at(weight, image / batch, group * outs, 0),
+                  .b = at(weight, run.sample, i * products.width, 0),
                   .b_stride = weight.size(kOutChannels),
-                  .c = at(output, image / batch, image % batch, group * outs),
-                  .c_rows = &pixels[first],
-                  .width = outs,
-                  .accumulate = false},
+                  .c = at(output, run.sample, run.image, i * products.width),
+                  .c_rows = &pixels[run.first],
+                  .width = products.width,
+                  .accumulate = false,
+                  .lanewise = groups.are_lanes()},
+                 result.dtype);
+      }
+    });
+  });
+  return groups.restored(output, kChannels);
+}
+
+/// Calls `add(begin, end)` on all output pixels, with no two threads at work on windows that overlap.
+template <class Add>
+void in_separate_bands(const OutputPixels& all, int64_t images, const WindowAxis& axis, int64_t cost, const Add& add) {
+  const int64_t overlapping_rows = ceil_div((axis.taps - 1) * axis.dilation + 1, axis.stride);
+  const int64_t bands = std::clamp<int64_t>(axis.output / overlapping_rows, 1, int64_t{2} * get_num_threads());
+  const auto start_of = [&](int64_t band) { return axis.output * band / bands * (all.per_image() / axis.output); };
+  for (const int64_t parity : {0, 1}) {
+    const int64_t count = (bands + 1 - parity) / 2;
+    parallel_for(images * count, cost * all.per_image() / bands, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task / count * all.per_image();
+        const int64_t band = task % count * 2 + parity;
+        add(first + start_of(band), first + start_of(band + 1));
+      }
+    });
+  }
+}
+
+Tensor input_gradient(const Tensor& any_weight, const Tensor& any_output, const Convolution& p,
+                      const TensorType& result) {
+  const ChannelGroups groups(p.groups, result.shape[kChannels], any_output.size(kChannels));
+  const bool lanewise = groups.are_lanes();
+  const Tensor weight = packed_weight(any_weight, groups, /*transposed=*/!lanewise);
+  const Tensor output = lanewise ? channels_last(groups.arranged(any_output, kChannels), p.windows) : any_output;
+  const Tensor input = new_image(padded_shape(result.shape, p.windows), p.windows, result.dtype);
+  const OutputPixels all(output, p.windows);
+  const Offsets pixels = all.table(pixel_offsets(output, p.windows), output);
+  const Offsets windows = all.table(window_offsets(input, p.windows), input);
+  const Offsets channels = refined({0}, groups.outs(), groups.channel_step() * stride(output, kChannels));
+  const Offsets taps = tap_offsets(input, p.windows);
+  const ChannelGroups::Products products = groups.to_ins();
+  // Taps that are neighbours in memory make one wider product.
+  const int64_t joined = p.groups == 1 && p.windows.back().dilation == 1 ? p.windows.back().taps : 1;
+  const int64_t tap_step = groups.ins() * (lanewise ? weight.size(kOutChannels) : 1);
+
+  const auto add = [&](const PixelRun& run) {
+    for (int64_t i = 0; i < products.count; ++i) {
+      for (int64_t tap = 0; tap < std::ssize(taps); tap += joined) {
+        multiply({.a = at(output, run.sample, run.image, i * products.source_step),
+                  .a_rows = run.of(pixels),
+                  .a_columns = channels,
+                  .b = at(weight, run.sample, i * products.source_step, lanewise ? i : 0, tap * tap_step),
+                  .b_stride = groups.channel_step() * stride(weight, kOutChannels),
+                  .c = at(input, run.sample, run.image, i * products.width, taps[tap]),
+                  .c_rows = &windows[run.first],
+                  .width = joined * products.width,
+                  .accumulate = true,
+                  .lanewise = lanewise},
                  result.dtype);
       }
     }
-  });
-  return output;
+  };
+
+  const int64_t images = input.size(kSamples) * input.size(kBatch);
+  const int64_t pixel_cost = ceil_div(std::ssize(taps) * groups.ins() * weight.size(kOutChannels), kProductsPerElement);
+  if (images < get_num_threads()) {
+    copy_into(input, filled({}, 0, result.dtype));
+    in_separate_bands(all, images, p.windows.front(), pixel_cost,
+                      [&](int64_t begin, int64_t end) { all.for_each_run(begin, end, add); });
+  } else {
+    const size_t image_bytes = input.numel() / images * element_size(result.dtype);
+    parallel_for(images, pixel_cost * all.per_image(), [&](int64_t begin, int64_t end) {
+      all.for_each_run(begin * all.per_image(), end * all.per_image(), [&](const PixelRun& run) {
+        const int64_t fresh_images = run.first == 0 ? ceil_div(run.count, all.per_image()) : 0;
+        std::memset(at(input, run.sample, run.image, 0), 0, fresh_images * image_bytes);
+        add(run);
+      });
+    });
+  }
+  return groups.restored(without_padding(input, p.windows), kChannels);
 }
 
-Tensor input_gradient(const Tensor& any_weight, const Tensor& output, const Convolution& p, const TensorType& result) {
-  const Tensor weight = packed_weight(any_weight, /*transposed=*/true);
-  const Tensor input = new_image(padded_shape(result.shape, p.windows), p.windows, result.dtype);
-  const int64_t batch = input.size(kBatch);
-  const int64_t ins = weight.size(kInChannels);
-  const int64_t outs = weight.size(kOutChannels) / p.groups;
-  const Offsets pixels = pixel_offsets(output, p.windows);
-  const Offsets channels = refined({0}, outs, stride(output, kChannels));
-  const Offsets windows = window_offsets(input, p.windows);
-  const Offsets taps = tap_offsets(input, p.windows);
-  // Taps that are neighbours in memory make one wider product.
-  const int64_t run = p.groups == 1 && p.windows.back().dilation == 1 ? p.windows.back().taps : 1;
-
-  const int64_t image_cost =
-      ceil_div(std::ssize(pixels) * std::ssize(taps) * ins * weight.size(kOutChannels), kProductsPerElement);
-  parallel_for(input.size(kSamples) * batch, image_cost, [&](int64_t begin, int64_t end) {
-    for (int64_t image = begin; image < end; ++image) {
-      const int64_t sample = image / batch;
-      std::memset(at(input, sample, image % batch, 0), 0, stride(input, kBatch) * element_size(result.dtype));
-      for (int64_t group = 0; group < p.groups; ++group) {
-        for (int64_t tap = 0; tap < std::ssize(taps); tap += run) {
-          multiply({.a = at(output, sample, image % batch, group * outs),
-                    .a_rows = pixels,
-                    .a_columns = channels,
-                    .b = at(weight, sample, group * outs, 0, tap * ins),
-                    .b_stride = stride(weight, kOutChannels),
-                    .c = at(input, sample, image % batch, group * ins, taps[tap]),
-                    .c_rows = windows.data(),
-                    .width = run * ins,
-                    .accumulate = true},
-                   result.dtype);
-        }
-      }
-    }
-  });
-  return without_padding(input, p.windows);
-}
-
-Tensor weight_gradient(const Tensor& unpadded, const Tensor& any_output, const Convolution& p,
+Tensor weight_gradient(const Tensor& any_input, const Tensor& any_output, const Convolution& p,
                        const TensorType& result) {
-  const Tensor input = padded(unpadded, p.windows, 0);
-  const Tensor output = channels_last(any_output, p.windows);
-  const Offsets windows = window_offsets(input, p.windows);
-  const Offsets patch = patch_offsets(input, p);
-  const Offsets rows = refined({0}, std::ssize(patch), result.shape[kOutChannels]);
+  const ChannelGroups groups(p.groups, any_input.size(kChannels), any_output.size(kChannels));
+  const Tensor input = padded_input(any_input, p, groups);
+  const Tensor output = channels_last(groups.arranged(any_output, kChannels), p.windows);
   const int64_t samples = input.size(kSamples);
-  const int64_t batch = input.size(kBatch);
-  const int64_t outs = result.shape[kOutChannels] / p.groups;
+  const int64_t outs = result.shape[kOutChannels];
+  const bool images_adjoin = stride(output, kBatch) == output.numel() / (samples * output.size(kBatch));
+  const OutputPixels all(output, p.windows, images_adjoin);
+  const Offsets windows = all.table(window_offsets(input, p.windows), input);
+  const Offsets patch = patch_offsets(input, p, groups);
+  const Offsets rows = refined({0}, std::ssize(patch), outs);
+  const ChannelGroups::Products products = groups.to_outs();
 
-  // With few samples, threads sum parts of the batch apart, and the parts are then added up.
-  const int64_t image_cost =
-      ceil_div(std::ssize(windows) * std::ssize(patch) * result.shape[kOutChannels], kProductsPerElement);
+  // With few samples, threads sum parts of the pixels apart, and the parts are then added up.
+  const int64_t sample_cost = all.per_sample() * ceil_div(std::ssize(patch) * outs, kProductsPerElement);
   const int64_t parts =
-      std::clamp<int64_t>(get_num_threads() / samples, 1, std::min(batch, 1 + batch * image_cost / kGrain));
+      std::clamp<int64_t>(get_num_threads() / samples, 1, std::min(all.per_sample(), 1 + sample_cost / kGrain));
   std::vector<Tensor> sums(parts);
   const Strides strides = packed_strides(result.shape, weight_order(input.dim(), /*transposed=*/false));
   for (Tensor& sum : sums) sum = uninitialized(result.shape, strides, result.dtype);
 
-  parallel_for(samples * parts, image_cost * ceil_div(batch, parts), [&](int64_t begin, int64_t end) {
+  parallel_for(samples * parts, sample_cost / parts, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t sample = task / parts;
-      const int64_t first = batch * (task % parts) / parts;
-      for (int64_t image = first; image < batch * (task % parts + 1) / parts; ++image) {
-        for (int64_t group = 0; group < p.groups; ++group) {
-          multiply({.a = at(input, sample, image, group * result.shape[kInChannels]),
-                    .a_rows = patch,
-                    .a_columns = windows,
-                    .b = at(output, sample, image, group * outs),
-                    .b_stride = result.shape[kOutChannels],
-                    .c = at(sums[task % parts], sample, group * outs, 0),
-                    .c_rows = rows.data(),
-                    .width = outs,
-                    .accumulate = image > first},
-                   result.dtype);
-        }
-      }
+      bool accumulate = false;
+      all.for_each_run(all.per_sample() * task / parts, all.per_sample() * (task + 1) / parts,
+                       [&](const PixelRun& run) {
+                         for (int64_t i = 0; i < products.count; ++i) {
+                           multiply({.a = at(input, run.sample, run.image, i * products.source_step),
+                                     .a_rows = patch,
+                                     .a_columns = run.of(windows),
+                                     .b = at(output, run.sample, run.image, i * products.width, run.first * outs),
+                                     .b_stride = outs,
+                                     .c = at(sums[task % parts], run.sample, i * products.width, 0),
+                                     .c_rows = rows.data(),
+                                     .width = products.width,
+                                     .accumulate = accumulate,
+                                     .lanewise = groups.are_lanes()},
+                                    result.dtype);
+                         }
+                         accumulate = true;
+                       });
     }
   });
   for (int64_t part = 1; part < parts; ++part) {
     map_into(sums[0], binary_kernel(Binary::kAdd, result.dtype), std::array{sums[0], sums[part]});
   }
-  return sums[0];
+  return groups.restored(sums[0], kOutChannels);
 }
 
 }  // namespace

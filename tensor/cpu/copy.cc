@@ -15,6 +15,14 @@ Tensor contiguous(const Tensor& x, DType dtype) {
   return out;
 }
 
+Dims innermost(int dim, int rank) {
+  Dims order = {dim};
+  for (int other = rank - 1; other >= 0; --other) {
+    if (other != dim) order.push_back(other);
+  }
+  return order;
+}
+
 Tensor repacked(const Tensor& x, const Dims& inner_to_outer) {
   Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), inner_to_outer), x.dtype());
   copy_into(out, x);
@@ -24,11 +32,7 @@ Tensor repacked(const Tensor& x, const Dims& inner_to_outer) {
 std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim) {
   const bool adjacent = dense(x).strides()[dim] == 1;
   if (adjacent && dense(x).is_sole_owner() && dense(x).is_contiguous()) return {x, x};
-  Dims order = {dim};
-  for (int other = x.dim() - 1; other >= 0; --other) {
-    if (other != dim) order.push_back(other);
-  }
-  Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), order), x.dtype());
+  Tensor out = uninitialized(x.shape(), packed_strides(x.shape(), innermost(dim, x.dim())), x.dtype());
   if (adjacent) return {std::move(out), std::move(x)};
   copy_into(out, x);
   return {out, out};

@@ -13,6 +13,9 @@ void copy_into(const Tensor& out, const Tensor& source);
 Tensor contiguous(const Tensor& x, DType dtype);
 inline Tensor contiguous(const Tensor& x) { return contiguous(x, x.dtype()); }
 
+/// An order of dims from the inside out: `dim`, then the others as in row-major order.
+Dims innermost(int dim, int rank);
+
 /// A copy of `x` whose dims lie in memory in the given order.
 Tensor repacked(const Tensor& x, const Dims& inner_to_outer);
 

@@ -7,12 +7,7 @@ namespace {
 int first_axis(const Shape& shape, const Windows& windows) { return rank_of(shape) - static_cast<int>(windows.size()); }
 
 Strides channels_last_strides(const Shape& shape, const Windows& windows) {
-  const int channels = first_axis(shape, windows) - 1;
-  Dims order = {channels};
-  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) {
-    if (dim != channels) order.push_back(dim);
-  }
-  return packed_strides(shape, order);
+  return packed_strides(shape, innermost(first_axis(shape, windows) - 1, rank_of(shape)));
 }
 
 /// `extent(axis, size)` gives a count of positions along an axis, and the distance between them.
@@ -28,15 +23,6 @@ Offsets grid_offsets(const Tensor& image, const Windows& windows, const Extent& 
 }
 
 }  // namespace
-
-Offsets refined(const Offsets& outer, int64_t count, int64_t step) {
-  Offsets offsets(outer.size() * count);
-  auto next = offsets.begin();
-  for (const int64_t first : outer) {
-    for (int64_t i = 0; i < count; ++i) *next++ = first + i * step;
-  }
-  return offsets;
-}
 
 Offsets pixel_offsets(const Tensor& image, const Windows& windows) {
   return grid_offsets(image, windows, [](const WindowAxis& /*axis*/, int64_t size) { return std::pair(size, 1); });

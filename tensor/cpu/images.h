@@ -1,20 +1,12 @@
 #pragma once
 
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/cpu/offsets.h>
 #include <lamina/tensor/primitives/windows.h>
-
-#include <cstdint>
-#include <vector>
 
 // What the window kernels share. An image is [..., channels, one dim for each window axis]. The kernels take channels
 // as their vector dim, so they lay images out with channels last.
 namespace lamina::internal::cpu {
-
-/// Element offsets.
-using Offsets = std::vector<int64_t>;
-
-/// Each of `outer` followed by `count` positions `step` apart.
-Offsets refined(const Offsets& outer, int64_t count, int64_t step);
 
 /// The offsets within an image, in row-major order: of its pixels, of the first tap of each window, or of the taps
 /// within one.

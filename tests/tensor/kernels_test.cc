@@ -200,6 +200,7 @@ TEST_P(Kernels, MatmulMatchesALoopOnEveryPath) {
       {1, 13, 17, 35},  {1, 5, 401, 19},  {1, 391, 3, 70},   // Tiles.
       {1, 1, 4099, 1},  {3, 2, 67, 9},    {1, 300, 130, 1},  // Dots.
       {3, 5, 1, 19},    {1, 259, 1, 261},                    // Outer.
+      {301, 3, 4, 5},   {50, 1, 3, 1},    {1500, 6, 1, 6},   // Across the batch.
       {1, 97, 101, 99},                                      // BLAS.
   };
   const auto operand = [&](int64_t layout, const Shape& shape, DType dtype) {

@@ -34,8 +34,13 @@ void for_each_product(const ConvCase& c, const Shape& result, const Visit& visit
 
 TEST_P(LayerKernels, ConvolutionAndItsGradientsMatchALoop) {
   const ConvCase cases[] = {
-      {3, 1, 1, 16, 12, 11, 4, 2, 3, 1}, {2, 1, 19, 70, 6, 5, 3, 1, 1, 1}, {1, 1, 2, 3, 23, 22, 2, 1, 0, 1},
-      {2, 3, 2, 17, 7, 8, 2, 3, 1, 2},   {5, 4, 1, 1, 6, 6, 3, 1, 1, 1},   {1, 1, 33, 40, 4, 4, 1, 2, 0, 1},
+      {3, 1, 1, 16, 12, 11, 4, 2, 3, 1}, {2, 1, 19, 70, 6, 5, 3, 1, 1, 1},
+      {1, 1, 2, 3, 23, 22, 2, 1, 0, 1},  {2, 3, 2, 17, 7, 8, 2, 3, 1, 2},
+      {5, 4, 1, 1, 6, 6, 3, 1, 1, 1},    {1, 1, 33, 40, 4, 4, 1, 2, 0, 1},
+      {2, 70, 1, 1, 5, 6, 3, 1, 1, 1},   {3, 19, 1, 2, 7, 7, 3, 2, 1, 1},
+      {2, 5, 3, 4, 6, 5, 2, 1, 2, 2},                                       // Groups as lanes.
+      {47, 1, 2, 3, 3, 3, 3, 1, 1, 1},                                      // Many images in a run.
+      {1, 1, 3, 5, 41, 39, 3, 1, 1, 2},  {1, 9, 2, 1, 60, 58, 3, 2, 1, 1},  // One image on several threads.
   };
   for (const ConvCase& c : cases) {
     const DType dtype = sampler_.below(3) == 0 ? kFloat64 : kFloat32;
@@ -113,6 +118,12 @@ TEST_P(LayerKernels, ActivationsMatchTheirFormulasFarIntoTheTails) {
   expect_same_function([](const Tensor& v) { return silu(v); }, [](const Tensor& v) { return v / (1 + exp(-v)); }, x,
                        sampler_);
   EXPECT_TRUE(allclose(gelu(x), exact_gelu(x), {.rtol = 2e-5, .atol = 1e-30}));
+  const Tensor wide = x.to(kFloat64) * 2.4;
+  const Tensor cdf = erfc(wide * -M_SQRT1_2) / 2;
+  const Tensor slopes = vmap(grad([](const Tensor& v) { return gelu(v); }))(wide);
+  // Rounding the argument of erfc costs the reference x² units in the last place.
+  EXPECT_TRUE(all(abs(gelu(wide) - wide * cdf) <= 4e-16 * (4 + wide * wide) * abs(wide * cdf)).item<bool>());
+  EXPECT_TRUE(allclose(slopes, cdf + wide * exp(wide * wide / -2) / std::sqrt(2 * M_PI), {.rtol = 0, .atol = 1e-15}));
   EXPECT_TRUE(holds(gelu(tensor({NAN, INFINITY, -1e30F, 0.0F})), {4}, {NAN, INFINITY, 0, 0}));
 }
 

@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T>
+template <class T, bool kLanewise>
 void indirect_product(const IndirectGemm& g) {
   const int64_t rows = std::ssize(g.a_rows);
   const int64_t depth = std::ssize(g.a_columns);
@@ -18,25 +18,25 @@ void indirect_product(const IndirectGemm& g) {
   for (int64_t row = 0; row < rows; row += kBlockRows) {
     for (int64_t step = 0; step < depth; step += steps) {
       for (int64_t column = 0; column < g.width; column += kPanelWidth<T>) {
-        multiply_panel(
-            PanelProduct<T, const int64_t*>{.a = reinterpret_cast<const T*>(g.a),
-                                            .a_rows = &g.a_rows[row],
-                                            .a_columns = &g.a_columns[step],
-                                            .b = reinterpret_cast<const T*>(g.b) + step * g.b_stride + column,
-                                            .b_stride = g.b_stride,
-                                            .c = reinterpret_cast<T*>(g.c) + column,
-                                            .c_rows = g.c_rows + row,
-                                            .rows = std::min(kBlockRows, rows - row),
-                                            .depth = std::min(steps, depth - step),
-                                            .width = std::min(kPanelWidth<T>, g.width - column),
-                                            .accumulate = g.accumulate || step > 0});
+        multiply_panel(PanelProduct<T, const int64_t*, kLanewise>{
+            .a = reinterpret_cast<const T*>(g.a) + (kLanewise ? column : 0),
+            .a_rows = &g.a_rows[row],
+            .a_columns = &g.a_columns[step],
+            .b = reinterpret_cast<const T*>(g.b) + step * g.b_stride + column,
+            .b_stride = g.b_stride,
+            .c = reinterpret_cast<T*>(g.c) + column,
+            .c_rows = g.c_rows + row,
+            .rows = std::min(kBlockRows, rows - row),
+            .depth = std::min(steps, depth - step),
+            .width = std::min(kPanelWidth<T>, g.width - column),
+            .accumulate = g.accumulate || step > 0});
       }
     }
   }
 }
 
 void any_indirect_product(const IndirectGemm& g, DType dtype) {
-  dtype == kFloat32 ? indirect_product<float>(g) : indirect_product<double>(g);
+  with_float_type(dtype, [&]<class T> { g.lanewise ? indirect_product<T, true>(g) : indirect_product<T, false>(g); });
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ struct IndirectGemm {
   const int64_t* c_rows;
   int64_t width;
   bool accumulate;
+  /// Makes each element of a a run of `width` adjacent ones, so that each column of b and c has a matrix a of its own.
+  bool lanewise = false;
 };
 
 /// Runs the product on the calling thread. `dtype` is floating.

@@ -25,18 +25,43 @@ constexpr T kLargestExponent = sizeof(T) == 4 ? 87 : 706;
 template <class T>
 constexpr T kLargestAngle = HWY_NATIVE_FMA ? 39000 : 100;
 
-/// The normal distribution function plus `density_weight` times the density, for float32. The tail is exp(-x² / 2)
-/// times a polynomial in 1 / (1 + 0.3 |x|), fitted by least squares to a relative error of 2.3e-7.
+/// The normal distribution's tail beyond |x| is exp(-x² / 2) t p(`kStretch` t + `kShift`), where t = 1 / (1 + `kRate`
+/// |x|).
+template <class T>
+struct NormalTail;
+
+/// Fitted by least squares, to a relative error of 2.3e-7.
+template <>
+struct NormalTail<float> {
+  static constexpr float kRate = 0.3, kStretch = 1, kShift = 0;
+  static constexpr float kPolynomial[] = {0.0357926475, -0.157531771, 0.206628665, -0.0536614254,
+                                          0.128402615,  0.10000572,   0.120732426, 0.119631108};
+};
+
+/// Interpolated at Chebyshev's nodes, to a relative error of 2.3e-16.
+template <>
+struct NormalTail<double> {
+  static constexpr double kRate = 0.25, kStretch = 2, kShift = -1;
+  static constexpr double kPolynomial[] = {
+      -4.434351260987277e-10, 3.211454717481317e-10,  4.1340111938766006e-09, -4.9020847852348786e-09,
+      -1.997462688140565e-08, 4.0579794201183914e-08, 6.655819747208905e-08,  -2.5677372017785853e-07,
+      -1.5655171917399e-07,   1.4807449569186901e-06, 1.7881843773272038e-07, -8.786411146455962e-06,
+      -4.769768720984189e-07, 5.777378769692185e-05,  3.3336064725932094e-05, -0.0004077046219705911,
+      -0.0008699230907225889, 0.0018850472422843282,  0.0150991437226906,     0.0466304644898918,
+      0.09678435018555413,    0.15197416049297327,    0.18882128260393788};
+};
+
+/// The normal distribution function plus `density_weight` times the density.
 template <class T>
 HWY_INLINE Vec<T> normal_cdf_plus(Tag<T> d, Vec<T> x, Vec<T> density_weight) {
-  constexpr T kCoefficients[] = {0.0357926475, -0.157531771, 0.206628665, -0.0536614254,
-                                 0.128402615,  0.10000572,   0.120732426, 0.119631108};
+  using Fit = NormalTail<T>;
   const Vec<T> one = hn::Set(d, 1);
-  const Vec<T> t = hn::Div(one, hn::MulAdd(hn::Abs(x), hn::Set(d, 0.3), one));
+  const Vec<T> t = hn::Div(one, hn::MulAdd(hn::Abs(x), hn::Set(d, Fit::kRate), one));
+  const Vec<T> u = hn::MulAdd(t, hn::Set(d, Fit::kStretch), hn::Set(d, Fit::kShift));
   const Vec<T> bell = hn::Exp(d, hn::Mul(hn::Mul(x, x), hn::Set(d, -0.5)));
   Vec<T> polynomial = hn::Zero(d);
-#pragma GCC unroll 8
-  for (const T coefficient : kCoefficients) polynomial = hn::MulAdd(polynomial, t, hn::Set(d, coefficient));
+#pragma GCC unroll 24
+  for (const T coefficient : Fit::kPolynomial) polynomial = hn::MulAdd(polynomial, u, hn::Set(d, coefficient));
   const Vec<T> tail = hn::Mul(hn::Mul(polynomial, t), bell);
   const Vec<T> cdf = hn::IfThenElse(hn::Lt(x, hn::Zero(d)), tail, hn::Sub(one, tail));
   return hn::MulAdd(hn::Mul(density_weight, hn::Set(d, std::numbers::inv_sqrtpi / std::numbers::sqrt2)), bell, cdf);
@@ -106,7 +131,7 @@ TileKernel math_kernel_for(Unary::Function function) {
     case Unary::kTanh: return math_loop<T, Tanh<T>>;
     case Unary::kSigmoid: return math_loop<T, Sigmoid<T>>;
     case Unary::kSilu: return math_loop<T, Silu<T>>;
-    case Unary::kGelu: return std::same_as<T, float> ? math_loop<float, Gelu<float>> : nullptr;
+    case Unary::kGelu: return math_loop<T, Gelu<T>>;
     default: return nullptr;
   }
 }
@@ -121,7 +146,8 @@ TileKernel find_math(Unary::Function function, DType dtype) {
 }
 
 TileKernel find_scaled_math(Binary::Function function, DType dtype) {
-  return function == Binary::kGeluSlope && dtype == kFloat32 ? math_loop<float, GeluSlope<float>, true> : nullptr;
+  if (function != Binary::kGeluSlope) return nullptr;
+  return with_float_type(dtype, []<class T>() -> TileKernel { return math_loop<T, GeluSlope<T>, true>; });
 }
 
 }  // namespace

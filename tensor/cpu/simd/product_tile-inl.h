@@ -30,8 +30,9 @@ struct EvenlySpaced {
   int64_t stride;
 };
 
-/// c = a b, or c += a b, where b is one panel: at most `kPanelWidth` adjacent columns.
-template <class T, class Offsets>
+/// c = a b, or c += a b, where b is one panel: at most `kPanelWidth` adjacent columns. If `kLanewise`, each column has
+/// its own a, and these are adjacent too.
+template <class T, class Offsets, bool kLanewise = false>
 struct PanelProduct {
   const T* a;
   Offsets a_rows;
@@ -46,8 +47,8 @@ struct PanelProduct {
   bool accumulate;
 };
 
-template <int kRows, int kVectors, bool kWhole, class T, class Offsets>
-HWY_INLINE void multiply_tile(const PanelProduct<T, Offsets>& p, int64_t first_row) {
+template <int kRows, int kVectors, bool kWhole, class T, class Offsets, bool kLanewise>
+HWY_INLINE void multiply_tile(const PanelProduct<T, Offsets, kLanewise>& p, int64_t first_row) {
   const Tag<T> d;
   const int64_t last_width = p.width - (kVectors - 1) * kLanes<T>;
   const T* a[kRows];
@@ -59,20 +60,22 @@ HWY_INLINE void multiply_tile(const PanelProduct<T, Offsets>& p, int64_t first_r
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
   }
 
+  const auto load = [&](const T* row, int v) HWY_ATTR {
+    return kWhole || v + 1 < kVectors ? hn::LoadU(d, row + v * kLanes<T>) : load_first(row + v * kLanes<T>, last_width);
+  };
   const T* b = p.b;
   for (int64_t step = 0; step < p.depth; ++step, b += p.b_stride) {
     Vec<T> b_row[kVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      b_row[v] =
-          kWhole || v + 1 < kVectors ? hn::LoadU(d, b + v * kLanes<T>) : load_first(b + v * kLanes<T>, last_width);
-    }
+    for (int v = 0; v < kVectors; ++v) b_row[v] = load(b, v);
     const int64_t column = p.a_columns[step];
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
-      const Vec<T> factor = hn::Set(d, a[row][column]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(factor, b_row[v], sums[row][v]);
+      for (int v = 0; v < kVectors; ++v) {
+        const Vec<T> factor = kLanewise ? load(a[row] + column, v) : hn::Set(d, a[row][column]);
+        sums[row][v] = hn::MulAdd(factor, b_row[v], sums[row][v]);
+      }
     }
   }
 
@@ -91,8 +94,8 @@ HWY_INLINE void multiply_tile(const PanelProduct<T, Offsets>& p, int64_t first_r
 }
 
 // By value, since the compiler would have to assume that a vector store could change what a reference points to.
-template <int kVectors, bool kWhole, class T, class Offsets>
-HWY_NOINLINE void multiply_tiles(const PanelProduct<T, Offsets> p) {
+template <int kVectors, bool kWhole, class T, class Offsets, bool kLanewise>
+HWY_NOINLINE void multiply_tiles(const PanelProduct<T, Offsets, kLanewise> p) {
   constexpr int kRows = kTileRows<kVectors>;
   int64_t row = 0;
   for (; row + kRows <= p.rows; row += kRows) multiply_tile<kRows, kVectors, kWhole>(p, row);
@@ -100,8 +103,8 @@ HWY_NOINLINE void multiply_tiles(const PanelProduct<T, Offsets> p) {
   if (row < p.rows) multiply_tile<1, kVectors, kWhole>(p, row);
 }
 
-template <int kVectors = kTileVectors, class T, class Offsets>
-void multiply_panel(const PanelProduct<T, Offsets>& p) {
+template <int kVectors = kTileVectors, class T, class Offsets, bool kLanewise>
+void multiply_panel(const PanelProduct<T, Offsets, kLanewise>& p) {
   if constexpr (kVectors > 1) {
     if (p.width <= (kVectors - 1) * kLanes<T>) return multiply_panel<kVectors - 1>(p);
   }

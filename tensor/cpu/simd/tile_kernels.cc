@@ -130,6 +130,11 @@ inline void transpose_square(std::byte* to, int64_t to_step, const std::byte* fr
 
 template <class T>
 void copy_block(const Block& destination, const Block& source, int64_t rows, int64_t columns) {
+  // Very short rows are all overhead, so they are copied column by column.
+  if (columns < 8 && rows >= 4 * columns && columns % 4 != 0) {
+    const auto transposed = [](const Block& block) { return Block{block.first, block.row_step, block.column_step}; };
+    return copy_block<T>(transposed(destination), transposed(source), columns, rows);
+  }
   // Copied, since a store could change them for all that the compiler knows.
   const Block to = destination;
   const Block from = source;
