@@ -3,6 +3,7 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/primitives/primitive.h>
 
+#include <memory>
 #include <vector>
 
 namespace lamina::internal {
@@ -16,6 +17,10 @@ class Gradient {
   /// padding each to full size would make the gradients of n slices cost n squared.
   void add_slice(const Narrow& slice, int64_t size, Tensor term);
 
+  /// Adds the contraction `p` of `a` and `b`, which has `size` elements. Small factors wait for others like them, so
+  /// that a weight which is used at every step of a recurrence gets one matrix product, not an outer product a step.
+  void add_product(const Contract& p, const Tensor& a, const Tensor& b, int64_t size);
+
   /// The sum, or an undefined tensor if nothing was added. This starts again from zero.
   Tensor take();
 
@@ -26,10 +31,20 @@ class Gradient {
     int64_t total_length = 0;
   };
 
+  struct Products {
+    bool fits(const Contract& p, const Tensor& a, const Tensor& b) const;
+
+    Contract contract;
+    std::vector<Tensor> lhs;
+    std::vector<Tensor> rhs;
+  };
+
   void flush(Slices& slices);
+  void flush_products();
 
   Tensor sum_;
   std::vector<Slices> waiting_;  // One for each sliced dim.
+  std::unique_ptr<Products> products_;
 };
 
 }  // namespace lamina::internal

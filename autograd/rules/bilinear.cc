@@ -1,6 +1,7 @@
 // A bilinear primitive is linear in each operand, and its transposes are of its own kind.
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/rules/strong_zeros.h>
+#include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/ops/reduction.h>
 
@@ -29,9 +30,15 @@ TensorList jvp_rule(const Contract& p, const ForwardStep& step) { return product
 Reads vjp_reads(const Contract& /*p*/, int operand) { return reads_operand(1 - operand); }
 
 void vjp_rule(const Contract& p, BackwardStep& step) {
-  const Tensor& t = step.cotangent();
-  if (step.wants(0)) step.gradient(0).add(along(Contract{p.result, p.rhs, p.lhs}, t, step.operand(1)));
-  if (step.wants(1)) step.gradient(1).add(along(Contract{p.result, p.lhs, p.rhs}, t, step.operand(0)));
+  for (const int i : {0, 1}) {
+    if (!step.wants(i)) continue;
+    const Contract transposed = i == 0 ? Contract{p.result, p.rhs, p.lhs} : Contract{p.result, p.lhs, p.rhs};
+    if (zeros_are_strong || AnomalyMode::is_on()) {  // Both need each product on its own.
+      step.gradient(i).add(along(transposed, step.cotangent(), step.operand(1 - i)));
+    } else {
+      step.gradient(i).add_product(transposed, step.cotangent(), step.operand(1 - i), numel_of(step.shape(i)));
+    }
+  }
 }
 
 TensorList jvp_rule(const Cross& p, const ForwardStep& step) { return product_rule(p, step); }
