@@ -88,7 +88,9 @@ def time_torch(layer: Layer, job: str) -> float:
         "per_sample": vmap(grad(loss, (0, 1)), (0, None)),
         "batch_grad": grad(lambda x, w: vmap(loss, (0, None))(x, w).sum(), (0, 1)),
     }
-    x, w = (bound * (2 * torch.rand(shape, dtype=layer.dtype) - 1) for shape, bound in zip(layer[:2], (1, 0.1), strict=True))
+    x, w = (
+        bound * (2 * torch.rand(shape, dtype=layer.dtype) - 1) for shape, bound in zip(layer[:2], (1, 0.1), strict=True)
+    )
     return workloads.median_ms(lambda: jobs[job](x, w), 0.5)
 
 

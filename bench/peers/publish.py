@@ -1,0 +1,86 @@
+#!/usr/bin/env python3
+"""Turns compare.py's output, on standard input, into the table and the chart of docs/performance.md."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+from html import escape
+from pathlib import Path
+from typing import NamedTuple
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+HEADING = "| Workload | Mode | lamina | torch.func | `torch.compile` | `jax.jit` | Speed-up | Target |"
+COLOURS = {"eager": "#3b75af", "compiled": "#e08a2e"}
+FONT = "font: 13px sans-serif"
+LABELS, PER_DOUBLING, ROW = 190, 100, 22  # Pixels.
+
+
+class Case(NamedTuple):
+    workload: str
+    mode: str
+    times: list[float]
+    speed_up: float
+    target: float
+
+
+def parse(line: str) -> Case:
+    name, *numbers = line.split()[:7]
+    workload, _, mode = name.rpartition("/")
+    *times, speed_up, target = map(float, numbers)
+    return Case(workload, mode, times, speed_up, target)
+
+
+def table(cases: list[Case]) -> str:
+    lines = [HEADING, "| --- | --- |" + " --: |" * 6]
+    for case in cases:
+        times = ["fails" if math.isnan(ms) else f"{ms:.{3 if ms < 1 else 1}f}" for ms in case.times]
+        cells = [f"`{case.workload}`", case.mode, *times, f"{case.speed_up:.2f}", str(case.target)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+def chart(cases: list[Case]) -> str:
+    """A bar for each case, from a speed-up of 1 on a logarithmic axis."""
+    lowest = math.floor(math.log2(min(1, *(case.speed_up for case in cases))))
+    highest = math.ceil(math.log2(max(case.speed_up for case in cases)))
+
+    def x_of(speed_up: float) -> int:
+        return round(LABELS + PER_DOUBLING * (math.log2(speed_up) - lowest))
+
+    def text(x: int, y: int, words: str, anchor: str = "start", colour: str = "#222") -> str:
+        return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{escape(words)}</text>'
+
+    top = 2 * ROW
+    bottom = top + ROW * len(cases)
+    width, height = x_of(2**highest) + 50, bottom + ROW
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" style="{FONT}">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        text(10, ROW, "Speed-up over the fastest of torch.func, torch.compile and jax.jit"),
+        *(text(width - 150 + 60 * i, ROW, mode, colour=colour) for i, (mode, colour) in enumerate(COLOURS.items())),
+    ]
+    for tick in (2**power for power in range(lowest, highest + 1)):
+        parts.append(f'<path d="M{x_of(tick)} {top}V{bottom}" stroke="{"#222" if tick == 1 else "#ddd"}"/>')
+        parts.append(text(x_of(tick), bottom + 15, f"{tick}×", "middle"))
+    for row, case in enumerate(cases):
+        y = top + ROW * row + ROW // 2
+        bar = f"M{x_of(1)} {y}H{x_of(case.speed_up)}"
+        parts.append(f'<path d="{bar}" stroke="{COLOURS[case.mode]}" stroke-width="15"/>')
+        parts.append(text(LABELS - 10, y + 4, case.workload, "end"))
+        parts.append(text(x_of(max(1, case.speed_up)) + 5, y + 4, f"{case.speed_up:.1f}"))
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def main() -> None:
+    cases = [parse(line) for line in sys.stdin if re.match(r"\S+/(eager|compiled) ", line)]
+    if not cases:
+        sys.exit("publish.py: standard input holds none of compare.py's rows")
+    page = DOCS / "performance.md"
+    page.write_text(re.sub(re.escape(HEADING) + r"\n(\|.*\n)*", table(cases), page.read_text()))
+    (DOCS / "performance.svg").write_text(chart(cases))
+
+
+if __name__ == "__main__":
+    main()
