@@ -81,6 +81,12 @@ class Spectrum {
   Tensor last_for_values(const Tensor& t) const { return nondifferentiable_where(squeeze(repeated_, -2), t); }
   Tensor last_for_vectors(const Tensor& t) const { return nondifferentiable_where(repeated_, t); }
 
+  /// The cotangent of the values, for a result that uses vectors too. In V f(w) Vᵀ, a vector's cotangent is zero
+  /// wherever f is, though the vector is used. A cotangent of its repeated value gives that away.
+  Tensor beside_vectors(const Tensor& t) const {
+    return t * where(logical_and(squeeze(repeated_, -2), ne(t, 0)), kNan, ones_like(detach(t)));
+  }
+
  private:
   static constexpr double kRoundingErrors = 8;
 
@@ -192,9 +198,12 @@ void vjp_rule(const Eigh& p, BackwardStep& step) {
   const TensorList factors = with_vectors(p, step.operand(0), step.result(0), step.result(p.vectors ? 1 : 0));
   const Tensor& v = factors[1];
   const Spectrum spectrum(factors[0], /*singular=*/false);
+  const bool uses_vectors = p.vectors && step.cotangent(1).defined();
   Tensor left;
-  if (const Tensor& t = step.cotangent(0); t.defined()) left = v * as_row(spectrum.last_for_values(t));
-  if (p.vectors && step.cotangent(1).defined()) {
+  if (const Tensor& t = step.cotangent(0); t.defined()) {
+    left = v * as_row(spectrum.last_for_values(uses_vectors ? spectrum.beside_vectors(t) : t));
+  }
+  if (uses_vectors) {
     const Tensor within = matmul(transposed(v), spectrum.last_for_vectors(step.cotangent(1)));
     left = add_tangents(std::move(left), matmul(v, spectrum.over_gaps(within)));
   }
@@ -228,7 +237,9 @@ void vjp_rule(const Svd& p, BackwardStep& step) {
   const Spectrum spectrum(s, /*singular=*/true);
   Gradient& gradient = step.gradient(0);
   if (const Tensor& t = step.cotangent(0); t.defined()) {
-    gradient.add(matmul(u * as_row(spectrum.last_for_values(t)), transposed(v)));
+    const bool uses_vectors = vectors && (step.cotangent(1).defined() || step.cotangent(2).defined());
+    const Tensor ts = spectrum.last_for_values(uses_vectors ? spectrum.beside_vectors(t) : t);
+    gradient.add(matmul(u * as_row(ts), transposed(v)));
   }
   // The part from V is the transpose of the part from U, with their roles exchanged.
   for (const int side : {1, 2}) {

@@ -105,6 +105,19 @@ TEST(RepeatedEigenvalues, GiveTheRightNumberOrNan) {
   }
 }
 
+TEST(RepeatedEigenvalues, GiveTheRightNumberOrNanWhereAFunctionOfThemIsZero) {
+  const Tensor direction = tensor({{0.0, 1, 0}, {1, 0, 0}, {0, 0, 0}});
+  const Tensor weights = Sampler("weights").uniform({3, 3});
+  const double expected = sum(weights * direction).item<double>();
+  const auto uniaxial = [&](const Tensor& t) { return diag(tensor({1.0, 1, 3})) + t * direction; };
+  expect_derivative_or_nan([&](const Tensor& t) { return sum(weights * by_eigh(uniaxial(t), log)); }, 1, expected);
+  const auto by_svd = [&](const Tensor& t) {
+    const auto [u, s, vh] = svd(uniaxial(t));
+    return sum(weights * matmul(u * log(s), vh));
+  };
+  expect_derivative_or_nan(by_svd, 1, expected);
+}
+
 TEST(RepeatedEigenvalues, LeaveTheGradientsOfSymmetricFunctionsAndOfPinv) {
   expect_derivative([](const Tensor& a) { return sum(square(eigvalsh(a))); }, 1, identity(3), 2 * identity(3));
   expect_derivative([](const Tensor& a) { return matrix_norm(a, kNuc); }, 1, identity(3), identity(3));
