@@ -1,8 +1,8 @@
 #pragma once
 
-#include <lamina/transforms/arguments.h>
+#include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/recording.h>
-#include <lamina/transforms/tree.h>
+#include <lamina/transforms/tree/tree.h>
 #include <lamina/transforms/vmap.h>
 
 #include <bit>

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/tensor/core/tensor.h>
-#include <lamina/transforms/arguments.h>
+#include <lamina/transforms/call/arguments.h>
 
 namespace lamina {
 namespace internal {

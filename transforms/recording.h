@@ -1,7 +1,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <cstdint>
 #include <memory>

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/functorch/randomness.h>
-#include <lamina/transforms/arguments.h>
+#include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/map_dims.h>
 
 #include <optional>

@@ -1,7 +1,7 @@
 #include <absl/strings/escaping.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/transforms/compile/parameters.h>
-#include <lamina/transforms/tree_traits.h>
+#include <lamina/transforms/tree/tree_traits.h>
 
 #include <tuple>
 

@@ -6,7 +6,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/control/predicate.h>
-#include <lamina/transforms/leaf_checks.h>
+#include <lamina/transforms/tree/leaf_checks.h>
 
 namespace lamina::internal {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <lamina/tensor/schema/define.h>
-#include <lamina/transforms/arguments.h>
-#include <lamina/transforms/tree.h>
+#include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/tree/tree.h>
 
 #include <functional>
 #include <memory>

@@ -8,7 +8,7 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/implicit.h>
-#include <lamina/transforms/leaf_checks.h>
+#include <lamina/transforms/tree/leaf_checks.h>
 
 namespace lamina::internal {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/ravel.h>
+#include <lamina/transforms/tree/ravel.h>
 
 #include <optional>
 #include <utility>

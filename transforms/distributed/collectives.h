@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/transforms/distributed/communicator.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 // Every rank must make the same calls in the same order, on trees of the same structure, shapes and dtypes. Fields that
 // are not tensors stay as they are. A gradient through these is that of the sum of all ranks' losses.

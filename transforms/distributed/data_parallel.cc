@@ -7,7 +7,7 @@
 #include <lamina/transforms/distributed/exchange_rules.h>
 #include <lamina/transforms/distributed/shard_level.h>
 #include <lamina/transforms/distributed/tracking.h>
-#include <lamina/transforms/leaf_checks.h>
+#include <lamina/transforms/tree/leaf_checks.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/arguments.h>
+#include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/distributed/collectives.h>
 
 #include <optional>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/transforms/distributed/agreement.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <span>
 #include <string>

@@ -4,9 +4,9 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
-#include <lamina/transforms/leaf_checks.h>
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/hyperparameter.h>
+#include <lamina/transforms/tree/leaf_checks.h>
 
 // Contractions read a leaf once, in whatever order it lies in memory. Flattening it first would copy a convolution's
 // per-sample gradients, which are not row-major.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/ops/operand.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 // Norms and clipping of trees whose tensors hold examples along dim 0, as the result of `vmap(grad(f))` does. An
 // example's norm is the Euclidean norm of its slices of all the tensors together. `max_norm` is a number or a 0-d

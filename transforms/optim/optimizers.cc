@@ -1,9 +1,9 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
-#include <lamina/transforms/leaf_checks.h>
 #include <lamina/transforms/optim/hyperparameter.h>
 #include <lamina/transforms/optim/optimizers.h>
+#include <lamina/transforms/tree/leaf_checks.h>
 
 #include <optional>
 

@@ -3,7 +3,7 @@
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operand.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <type_traits>
 #include <utility>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <cstdint>
 #include <string>

@@ -7,10 +7,10 @@
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/subscript.h>
-#include <lamina/transforms/gradcheck.h>
+#include <lamina/transforms/debug/gradcheck.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
-#include <lamina/transforms/ravel.h>
+#include <lamina/transforms/tree/ravel.h>
 #include <lamina/transforms/vjp.h>
 
 namespace lamina::internal {

@@ -2,7 +2,7 @@
 
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <array>
 #include <concepts>

@@ -1,7 +1,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
-#include <lamina/transforms/ravel.h>
+#include <lamina/transforms/tree/ravel.h>
 
 namespace lamina::internal {
 

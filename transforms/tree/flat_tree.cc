@@ -1,6 +1,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 namespace lamina::internal {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/transforms/tree.h>
+#include <lamina/transforms/tree/tree.h>
 
 #include <utility>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/core/tensor.h>
-#include <lamina/transforms/tree_traits.h>
+#include <lamina/transforms/tree/tree_traits.h>
 
 #include <algorithm>
 #include <cstdint>

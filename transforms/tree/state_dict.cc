@@ -2,7 +2,7 @@
 #include <absl/strings/str_join.h>
 #include <lamina/tensor/io/errors.h>
 #include <lamina/tensor/ops/operators.h>
-#include <lamina/transforms/state_dict.h>
+#include <lamina/transforms/tree/state_dict.h>
 
 #include <algorithm>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/io/files.h>
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <concepts>
 #include <map>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/arguments.h>
-#include <lamina/transforms/tree.h>
+#include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/tree/tree.h>
 
 #include <tuple>
 #include <vector>

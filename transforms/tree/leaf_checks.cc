@@ -1,5 +1,5 @@
 #include <lamina/tensor/core/fail.h>
-#include <lamina/transforms/leaf_checks.h>
+#include <lamina/transforms/tree/leaf_checks.h>
 
 namespace lamina::internal {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/transforms/flat_tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <initializer_list>
 #include <span>

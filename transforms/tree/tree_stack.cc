@@ -1,7 +1,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/shape.h>
-#include <lamina/transforms/leaf_checks.h>
-#include <lamina/transforms/tree_stack.h>
+#include <lamina/transforms/tree/leaf_checks.h>
+#include <lamina/transforms/tree/tree_stack.h>
 
 namespace lamina::internal {
 
