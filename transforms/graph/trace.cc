@@ -85,7 +85,10 @@ class DetachingLevel final : public Level {
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override {
     const auto outside = step_outside();
-    for (Tensor& operand : operands) operand = as_constant(operand);
+    // Detaching the operand of a detach would double the work at each of these levels.
+    if (primitive.get_if<Detach>() == nullptr) {
+      for (Tensor& operand : operands) operand = as_constant(operand);
+    }
     return dispatch(primitive, operands);
   }
 };
