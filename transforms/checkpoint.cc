@@ -1,11 +1,13 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/checkpoint.h>
 #include <lamina/transforms/custom/rules.h>
 #include <lamina/transforms/graph/trace.h>
 
 namespace lamina::internal {
 
-void run_checkpoint(absl::FunctionRef<FlatTree()> body) {
+void run_checkpoint(std::span<const FlatTree> /*arguments*/, absl::FunctionRef<FlatTree()> body) {
+  const NestedCall nested("checkpoint");
   if (!is_differentiating()) return static_cast<void>(body());
   FlatTree result;
   Trace traced = trace("checkpoint", {}, [&](const Tensors& /*arguments*/) {
@@ -20,15 +22,11 @@ void run_checkpoint(absl::FunctionRef<FlatTree()> body) {
   const auto count = std::ssize(traced.results);
   Tensors operands = std::move(traced.inputs);
   operands.insert(operands.end(), traced.results.begin(), traced.results.end());
-  const Tensors results =
-      apply_rules({.name = "checkpoint",
-                   .evaluate = [count](const Tensors& all) { return Tensors(all.end() - count, all.end()); },
-                   .body = std::bind_front(&Schedule::replay, traced.schedule),
-                   .vjp = {},
-                   .jvp = {},
-                   .vmap = {}},
-                  std::move(operands));
-  for (size_t leaf = 0; leaf < result.size(); ++leaf) result[leaf] = results[leaf];
+  const auto last_operands = [count](const Tensors& all) { return Tensors(all.end() - count, all.end()); };
+  const Tensors results = apply_rules(
+      {.name = "checkpoint", .evaluate = last_operands, .body = std::bind_front(&Schedule::replay, traced.schedule)},
+      std::move(operands));
+  result.assign(results);
 }
 
 }  // namespace lamina::internal

@@ -4,6 +4,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
+#include <lamina/transforms/vmap.h>
 
 namespace lamina::internal {
 namespace {

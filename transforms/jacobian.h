@@ -1,7 +1,9 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/grad.h>
+#include <lamina/transforms/call/positions.h>
+#include <lamina/transforms/recording.h>
+#include <lamina/transforms/tree/tree.h>
 
 #include <optional>
 #include <span>
@@ -11,6 +13,7 @@
 
 namespace lamina {
 
+/// The options of `jacrev`, `jacfwd` and `hessian`.
 struct JacobianOptions {
   /// How many rows (for `jacrev`) or columns to compute at once, to bound the memory in use. By default, all.
   std::optional<int64_t> chunk_size{};
@@ -48,13 +51,14 @@ auto arrange_blocks(const Result& result, const NextRow& next_row) {
           return std::array<decltype(arrange(result[0])), sizeof...(part)>{arrange(part)...};
         },
         result);
-  } else {
-    static_assert(
-        Tuple<Result>,
-        "lamina: no type can hold the Jacobian of a struct or map by anything but one tensor. Use ravel(tree), "
-        "which gives a vector and its inverse.");
+  } else if constexpr (Tuple<Result>) {
     return std::apply([&](const auto&... part) { return std::tuple<decltype(arrange(part))...>{arrange(part)...}; },
                       result);
+  } else {
+    static_assert(kNever<Result>,
+                  "lamina: no type can hold the Jacobian of a struct, map or optional by anything but one tensor. Use "
+                  "ravel(tree), which gives a vector and its inverse.");
+    return Refused();
   }
 }
 
@@ -65,19 +69,20 @@ class Jacobian {
 
   template <class... Args>
   auto operator()(Args&&... args) const {
-    Chosen::template check<Args...>();
-    Arguments<Args...> arguments(std::forward<Args>(args)...);
-    using Result = decltype(arguments.call(f_));
-    static_assert(contains_tensor<ValuePart<Result>>(), "lamina: a Jacobian needs a function that returns a tensor.");
-    std::optional<Result> result;
-    TensorList blocks = kMode(options_, arguments.trees(), Chosen::kSet,
-                              [&] { return trees_of(result.emplace(arguments.call(f_, /*last=*/false))); });
-    Tensor* next = blocks.begin();
-    auto jacobian = arrange_blocks(value_part(result.value()), [&] {
-      next = move_to_arguments(next, arguments.trees(), Chosen::kSet);
-      return Chosen::pick(arguments);
-    });
-    return with_aux_of(std::move(jacobian), std::move(result).value());
+    if constexpr (!Chosen::template can_differentiate<F, Args...>()) {
+      return Refused();
+    } else {
+      Arguments<Args...> arguments(std::forward<Args>(args)...);
+      std::optional<ResultFor<F, Args...>> result;
+      TensorList blocks = kMode(options_, arguments.trees(), Chosen::set(),
+                                [&] { return trees_of(result.emplace(arguments.call(f_, /*last=*/false))); });
+      Tensor* next = blocks.begin();
+      auto jacobian = arrange_blocks(value_part(result.value()), [&] {
+        next = move_to_arguments(next, arguments.trees(), Chosen::set());
+        return Chosen::pick(arguments);
+      });
+      return with_aux_of(std::move(jacobian), std::move(result).value());
+    }
   }
 
  private:

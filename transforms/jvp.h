@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 namespace lamina {
@@ -19,39 +20,53 @@ TensorList run_jvp(const char* name, std::span<const FlatTree> arguments, Argume
 /// The result of `f(args...)` and the tangent of its value, as the arguments that `Chosen` picks move along `tangents`.
 template <class Chosen, class F, class... Args>
 auto push_forward(const char* name, F& f, const FlatTree& tangents, Args&&... args) {
-  Chosen::template check<Args...>();
-  Arguments<Args...> arguments(std::forward<Args>(args)...);
-  std::optional<decltype(arguments.call(f))> result;
-  TensorList leaves = run_jvp(name, arguments.trees(), Chosen::kSet, tangents,
-                              [&] { return trees_of(result.emplace(arguments.call(f))); });
-  Tensor* next = leaves.begin();
-  auto tangent = tree_map([&](const Tensor& /*leaf*/) { return std::move(*next++); }, value_part(result.value()));
-  return std::pair(std::move(result).value(), std::move(tangent));
+  if constexpr (!Chosen::template can_differentiate<F, Args...>()) {
+    return Refused();
+  } else {
+    Arguments<Args...> arguments(std::forward<Args>(args)...);
+    std::optional<ResultFor<F, Args...>> result;
+    const TensorList leaves = run_jvp(name, arguments.trees(), Chosen::set(), tangents,
+                                      [&] { return trees_of(result.emplace(arguments.call(f))); });
+    auto tangent = value_part(result.value());
+    FlatTree::of(tangent).assign(leaves);
+    return std::pair(std::move(result).value(), std::move(tangent));
+  }
 }
+
+/// A tuple with values in place of references, or void for any other type.
+template <class T>
+struct ValuesOf : std::type_identity<void> {};
+template <class... Items>
+struct ValuesOf<std::tuple<Items...>> : std::type_identity<std::tuple<std::remove_cvref_t<Items>...>> {};
 
 }  // namespace internal
 
 /// Forward mode: `auto [y, dy] = jvp(f, std::make_tuple(x), std::make_tuple(dx))`, with a tangent for each argument. If
 /// `y` is a `WithAux`, `dy` is for its value alone.
-template <class F = internal::TensorFunction, class... Args, class... Tangents>
-auto jvp(F f, const std::tuple<Args...>& primals, const std::tuple<Tangents...>& tangents) {
-  using Values = std::tuple<std::remove_cvref_t<Args>...>;
-  static_assert(std::same_as<Values, std::tuple<std::remove_cvref_t<Tangents>...>>,
-                "lamina: jvp needs one tangent for each argument, of the argument's type.");
-  // These are copies only if the tuples hold references.
-  const Values& points = primals;
-  const Values& directions = tangents;
-  const auto flat = internal::FlatTree::of(directions);
-  flat.check_same_structure("jvp", "the tangents", internal::FlatTree::of(points), "the arguments");
-  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return internal::push_forward<internal::Positions<kIndex...>>("jvp", f, flat, std::get<kIndex>(points)...);
-  }(std::index_sequence_for<Args...>());
+template <class F = internal::TensorFunction, class Primals, class Tangents>
+auto jvp(F f, const Primals& primals, const Tangents& tangents) {
+  using Values = internal::ValuesOf<Primals>::type;
+  if constexpr (std::is_void_v<Values> || !std::same_as<Values, typename internal::ValuesOf<Tangents>::type>) {
+    static_assert(internal::kNever<F>,
+                  "lamina: jvp needs a tuple of arguments and a tuple of tangents of the same types: jvp(f, "
+                  "std::make_tuple(x), std::make_tuple(dx)).");
+    return internal::Refused();
+  } else {
+    // These are copies only if the tuples hold references.
+    const Values& points = primals;
+    const Values& directions = tangents;
+    const auto flat = internal::FlatTree::of(directions);
+    flat.check_same_structure("jvp", "the tangents", internal::FlatTree::of(points), "the arguments");
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      return internal::push_forward<internal::Positions<kIndex...>>("jvp", f, flat, std::get<kIndex>(points)...);
+    }(std::make_index_sequence<std::tuple_size_v<Values>>());
+  }
 }
 
 /// The Hessian of `f` by its first argument, at `x`, times `v`, for the cost of a few gradients. Any `rest` are passed
 /// on.
 template <class F = internal::TensorFunction, class T, class... Rest>
-auto hvp(F f, const T& x, const T& v, Rest&&... rest) {
+auto hvp(F f, const T& x, const std::type_identity_t<T>& v, Rest&&... rest) {
   const auto direction = internal::FlatTree::of(v);
   direction.check_same_structure("hvp", "the vector", internal::FlatTree::of(x), "the argument");
   auto gradient = grad(std::move(f));

@@ -71,5 +71,6 @@
 #include <lamina/transforms/tree/state_dict.h>
 #include <lamina/transforms/tree/tree.h>
 #include <lamina/transforms/tree/tree_stack.h>
+#include <lamina/transforms/tree/with_aux.h>
 #include <lamina/transforms/vjp.h>
 #include <lamina/transforms/vmap.h>

@@ -1,30 +1,38 @@
 #pragma once
 
+#include <lamina/transforms/misuse.h>
 #include <lamina/transforms/tree/flat_tree.h>
 
 #include <concepts>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace lamina {
 namespace internal {
 class DimResolver;
-}
+struct Unmapped {};
+}  // namespace internal
 
 /// Stands in `in_dims` for an argument that all examples share, and in `out_dims` for such a result.
-struct Unmapped {};
-inline constexpr Unmapped kUnmapped;
+inline constexpr internal::Unmapped kUnmapped;
 
 /// Where the examples lie in a tree: a dim for all its tensors, `kUnmapped`, or braces with an entry for each child.
 class MapDims {
  public:
   template <std::integral T>
     requires(!std::same_as<T, bool>)
-  MapDims(T dim) : dim_(static_cast<int>(dim)) {}
-  MapDims(Unmapped /*unmapped*/) {}
+  MapDims(T dim) : dim_(std::in_range<int>(+dim) ? static_cast<int>(dim) : std::numeric_limits<int>::max()) {}
+  MapDims(internal::Unmapped /*unmapped*/) {}
+  template <std::same_as<std::nullopt_t> T>
+  MapDims(T /*none*/) {
+    static_assert(internal::kNever<T>, "lamina: write kUnmapped for what all examples share.");
+  }
   MapDims(std::initializer_list<MapDims> entries) : MapDims(std::vector<MapDims>(entries)) {}
+  /// A list whose length is known only at run time.
   explicit MapDims(std::vector<MapDims> entries);
 
   MapDims(const MapDims& other);

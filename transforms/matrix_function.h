@@ -20,7 +20,12 @@ namespace linalg {
 /// `f` is elementwise. It is called once, on float64 tensors with one eigenvalue for each matrix, and is not kept.
 template <class F = internal::TensorFunction>
 Tensor matrix_function(const Tensor& a, F f) {
-  return internal::apply_to_spectrum(a, [&](const Tensor& x) -> Tensor { return f(x); });
+  if constexpr (std::is_invocable_r_v<Tensor, F&, const Tensor&>) {
+    return internal::apply_to_spectrum(a, [&](const Tensor& x) -> Tensor { return f(x); });
+  } else {
+    static_assert(internal::kNever<F>, "lamina: the function of matrix_function must take and return one Tensor.");
+    return a;
+  }
 }
 
 }  // namespace linalg

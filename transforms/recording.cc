@@ -26,9 +26,7 @@ class Recording {
       result.aux[leaf] = level->unwrap(result.aux.usable_leaf(leaf, "the aux result")).value;
     }
     // The wrappers would keep memory from being freed or reused during the backward pass.
-    for (const FlatTree& argument : arguments) {
-      for (size_t leaf = 0; leaf < argument.size(); ++leaf) argument[leaf] = Tensor();
-    }
+    for (const FlatTree& argument : arguments) argument.clear();
   }
 
   TensorList gradient_of_sum(int mapped_rank) && {
@@ -131,8 +129,7 @@ std::shared_ptr<const Recording> record(const char* name, std::span<const FlatTr
 }
 
 void pull_back(const Recording& recording, const FlatTree& cotangent, const FlatTree& gradients) {
-  TensorList leaves = recording.gradients_for(cotangent);
-  for (size_t leaf = 0; leaf < leaves.size(); ++leaf) gradients[leaf] = std::move(leaves[leaf]);
+  gradients.assign(recording.gradients_for(cotangent));
 }
 
 TensorList pull_back_one(const Recording& recording, size_t leaf, const Tensor& cotangent) {

@@ -1,23 +1,14 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
-#include <lamina/transforms/tree/flat_tree.h>
+#include <lamina/transforms/call/positions.h>
+#include <lamina/transforms/tree/with_aux.h>
 
-#include <cstdint>
 #include <memory>
 #include <span>
 
 // The compiled core of reverse mode.
 namespace lamina::internal {
-
-/// A function's result: the part to differentiate, and the extras.
-struct ResultTrees {
-  FlatTree value;
-  FlatTree aux;
-};
-
-/// A bit for each argument that is differentiated.
-using ArgumentSet = uint64_t;
 
 /// Runs `body`, whose value must be one scalar for each example of `mapped_rank` dims. Then it replaces the leaves of
 /// the `differentiated` arguments by their gradients.

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <lamina/transforms/grad.h>
+#include <lamina/transforms/call/positions.h>
+#include <lamina/transforms/recording.h>
 
 #include <memory>
 #include <optional>
@@ -16,9 +17,7 @@ class Pullback {
  public:
   /// The two trees give only the structure.
   Pullback(std::shared_ptr<const Recording> recording, const Value& value, Gradients gradients)
-      : recording_(std::move(recording)),
-        value_(tree_map([](const Tensor& /*leaf*/) { return Tensor(); }, value)),
-        gradients_(std::move(gradients)) {}
+      : recording_(std::move(recording)), value_(without_leaves(value)), gradients_(std::move(gradients)) {}
 
   Gradients operator()(const Value& cotangent) const {
     const auto seeds = FlatTree::of(cotangent);
@@ -37,14 +36,17 @@ class Pullback {
 template <class F, size_t... kIndex, class... Args>
 auto vjp_of_all(F& f, std::index_sequence<kIndex...> /*indices*/, Args&&... args) {
   using All = Positions<kIndex...>;
-  All::template check<Args...>();
-  Arguments<Args...> arguments(std::forward<Args>(args)...);
-  std::optional<decltype(arguments.call(f))> result;
-  auto recording =
-      record("vjp", arguments.trees(), All::kSet, [&] { return trees_of(result.emplace(arguments.call(f))); });
-  Pullback pullback(std::move(recording), value_part(result.value()),
-                    std::make_tuple(arguments.template get<kIndex>()...));
-  return std::pair(std::move(result).value(), std::move(pullback));
+  if constexpr (!All::template can_differentiate<F, Args...>()) {
+    return Refused();
+  } else {
+    Arguments<Args...> arguments(std::forward<Args>(args)...);
+    std::optional<ResultFor<F, Args...>> result;
+    auto recording =
+        record("vjp", arguments.trees(), All::set(), [&] { return trees_of(result.emplace(arguments.call(f))); });
+    Pullback pullback(std::move(recording), value_part(result.value()),
+                      std::make_tuple(arguments.template get<kIndex>()...));
+    return std::pair(std::move(result).value(), std::move(pullback));
+  }
 }
 
 }  // namespace internal

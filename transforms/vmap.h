@@ -2,21 +2,36 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/functorch/randomness.h>
-#include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/call/wrapped.h>
 #include <lamina/transforms/map_dims.h>
 
 #include <optional>
 #include <span>
-#include <type_traits>
 #include <utility>
 
 namespace lamina {
 
+namespace internal {
+
+/// Catches `vmap(f, {0, 1})`, which looks like a dim for each argument but would set `in_dims` and `out_dims`.
+struct ByName {
+  ByName() = default;
+  template <std::convertible_to<MapDims> T>
+  ByName(T /*dim*/) {
+    static_assert(kNever<T>, "lamina: name the options of vmap, as in vmap(f, {.in_dims = {kUnmapped, 0}}).");
+  }
+};
+
+}  // namespace internal
+
+/// The options of `vmap`, which are given by name.
 struct VmapOptions {
+  [[no_unique_address]] internal::ByName lamina_by_name{};  ///< Not an option.
   /// The dim along which each argument holds its examples: an entry for each argument, or one for all.
   MapDims in_dims = 0;
   /// Where the examples go in the result: an entry for each element of a tuple, or one for all.
   MapDims out_dims = 0;
+  /// What a random operation without a key does.
   Randomness randomness = kError;
   /// How many examples to run at once, to bound the memory in use. By default, all.
   std::optional<int64_t> chunk_size{};
@@ -30,13 +45,6 @@ void check_chunk_size(std::optional<int64_t> chunk_size);
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
               absl::FunctionRef<FlatTree(bool last)> body);
 
-/// How many dims of the result of `f` come from mapping. `grad` sums over just those.
-template <class F>
-int mapped_rank(const F& f) {
-  if constexpr (requires { f.lamina_mapped_rank(); }) return f.lamina_mapped_rank();
-  return 0;
-}
-
 template <class F>
 class Mapped {
  public:
@@ -44,25 +52,24 @@ class Mapped {
 
   template <class... Args>
   auto operator()(Args&&... args) const {
-    static_assert((Tree<Args> || ...) || (contains_tensor<Args>() || ...),
-                  "lamina: vmap needs an argument that holds a tensor to map over.");
-    Arguments<Args...> arguments(std::forward<Args>(args)...);
-    using Result = decltype(arguments.call(f_));
-    if constexpr (std::is_void_v<Result>) {
-      run_vmap(options_, arguments.trees(), false, [&](bool last) { return arguments.call(f_, last), FlatTree(); });
+    if constexpr (!(contains_tensor<Args>() || ...)) {
+      static_assert(kNever<F>, "lamina: vmap needs an argument that holds a tensor to map over.");
+      return Refused();
+    } else if constexpr (!can_transform<F, Args...>()) {
+      return Refused();
     } else {
-      std::optional<Result> result;
-      run_vmap(options_, arguments.trees(), Tuple<Result>,
-               [&](bool last) { return FlatTree::of(result.emplace(arguments.call(f_, last))); });
-      return std::move(result).value();
+      const auto run = [this](std::span<const FlatTree> arguments, absl::FunctionRef<FlatTree(bool)> body) {
+        run_vmap(options_, arguments, Tuple<ResultFor<F, Args...>>, body);
+      };
+      return call_under(run, f_, std::forward<Args>(args)...);
     }
   }
 
-  int lamina_mapped_rank() const {
-    return mapped_rank(f_) + static_cast<int>(DimResolver::maps_first(options_.out_dims));
-  }
+  friend int mapped_rank(const Mapped& mapped) { return mapped_rank(mapped.f_) + mapped.own_rank(); }
 
  private:
+  int own_rank() const { return DimResolver::maps_first(options_.out_dims) ? 1 : 0; }
+
   mutable F f_;
   VmapOptions options_;
 };

@@ -10,7 +10,6 @@
 namespace lamina::test {
 namespace {
 
-using Tensors = std::vector<Tensor>;
 using internal::plan_cache_stats;
 
 Tensor cube(const Tensor& x) { return x * x * x; }

@@ -8,7 +8,6 @@
 namespace lamina::test {
 namespace {
 
-using Tensors = std::vector<Tensor>;
 using Loss = std::function<Tensor(const Tensors& weights, const Tensor& x)>;
 using Use = std::function<Tensors(const Tensors& gradients)>;
 

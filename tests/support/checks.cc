@@ -39,8 +39,7 @@ AssertionResult matches(const Tensor& actual, const Tensor& expected) {
   return holds(actual, expected.shape(), values_of(expected));
 }
 
-AssertionResult compiles_faithfully(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& f,
-                                    const std::vector<Tensor>& arguments) {
+AssertionResult compiles_faithfully(const std::function<Tensors(const Tensors&)>& f, const Tensors& arguments) {
   const auto expected = try_call(f, arguments);
   for (const bool forced : {false, true}) {
     const internal::ScopedValue tuning(internal::optimize_regardless_of_cost, forced);

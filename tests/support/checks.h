@@ -12,6 +12,7 @@
 namespace lamina::test {
 
 using Numbers = std::vector<double>;
+using Tensors = std::vector<Tensor>;
 
 inline Numbers values_of(const Tensor& x) { return x.to_vector<double>(); }
 
@@ -26,8 +27,7 @@ testing::AssertionResult matches(const Tensor& actual, const Tensor& expected);
 
 /// Whether `f` gives the same under `compile` as without, or fails in both: with the usual costs, and with every
 /// optimisation forced.
-testing::AssertionResult compiles_faithfully(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& f,
-                                             const std::vector<Tensor>& arguments);
+testing::AssertionResult compiles_faithfully(const std::function<Tensors(const Tensors&)>& f, const Tensors& arguments);
 
 /// The most bytes of tensors that `body` adds at once.
 size_t peak_bytes_of(absl::FunctionRef<void()> body);

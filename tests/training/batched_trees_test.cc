@@ -6,8 +6,6 @@
 namespace lamina::test {
 namespace {
 
-using Tensors = std::vector<Tensor>;
-
 TEST(TreeStack, StacksEachLeafAndUnstacksAgain) {
   using Named = std::pair<Tensor, std::string>;
   const Named stacked = tree_stack({Named{tensor({1, 2, 3}), "a"}, Named{tensor({4, 5, 6}), "b"}}, -1);

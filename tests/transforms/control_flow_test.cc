@@ -1,5 +1,6 @@
 #include <cmath>
 #include <functional>
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -146,10 +147,16 @@ TEST(WhileLoop, StopsAtItsLimit) {
     })(tensor({3.0, 0.5}));
   };
   EXPECT_ERROR(limited({.max_iterations = 2}),
-               "while_loop: not finished after the limit of 2 iterations. (example 1 at level 1)");
+               "while_loop: not finished after the limit of 2 iterations. Look for NaN, or raise max_iterations. "
+               "(example 1 at level 1)");
   EXPECT_TRUE(holds(limited({.max_iterations = 2, .stop_at_limit = true}), {2}, {12, 2}));
   EXPECT_TRUE(holds(limited({.max_iterations = 5}), {2}, {12, 16}));
   EXPECT_ERROR(limited({.max_iterations = -1}), "negative");
+}
+
+TEST(WhileLoop, GivesUpOnNaNByDefault) {
+  const auto not_small = [](const Tensor& y) { return logical_not(y < 1); };
+  EXPECT_ERROR(while_loop(not_small, sqrt, tensor(NAN)), "limit of 10000 iterations. Look for NaN");
 }
 
 TEST(WhileLoop, RefusesAStateThatChangesItsForm) {
@@ -182,15 +189,26 @@ TEST(Scan, CarriesAndStacksTrees) {
   EXPECT_ERROR(scan(step, tensor(1.0), std::pair(zeros({2}), zeros({3}))), "scan: ");
 }
 
+TEST(Scan, RefusesResultsThatCannotBeStacked) {
+  int steps = 0;
+  const auto numbered = [&](const Tensor& h, const Tensor& x) { return std::pair(h, std::pair(x, ++steps)); };
+  EXPECT_ERROR(scan(numbered, zeros({}), ones({2})), "scan: a later step's result and the first differ in a field");
+  const auto renamed = [&](const Tensor& h, const Tensor& x) { return std::pair(h, std::map{std::pair(++steps, x)}); };
+  EXPECT_ERROR(scan(renamed, zeros({}), ones({2})), "must have the same structure");
+}
+
+TEST(Scan, StacksTheOldCarryIfTheStepRefersToIt) {
+  const auto step = [](const Tensor& h, const Tensor& x) { return std::pair<Tensor, const Tensor&>(h + x, h); };
+  EXPECT_TRUE(holds(scan(step, zeros({}), ones({3})).second, {3}, {0, 1, 2}));
+}
+
 TEST(Scan, DifferentiatesAHundredThousandStepsInLinearMemory) {
   const auto peak_bytes = [](int64_t steps) {
     const auto step = [](const Tensor& h, const Tensor& x) { return std::pair(h + square(x), h); };
     const auto f = [&](const Tensor& xs) { return sum(scan(step, tensor(0.0), xs).second); };
     const Tensor xs = ones({steps}, kFloat64);
-    const size_t before = memory_stats().current_bytes;
-    reset_peak_memory();
-    const Tensor gradient = grad(f)(xs);
-    const size_t peak = memory_stats().peak_bytes - before;
+    Tensor gradient;
+    const size_t peak = peak_bytes_of([&] { gradient = grad(f)(xs); });
     EXPECT_TRUE(matches(gradient, 2 * arange(steps - 1, -1, -1, kFloat64)));
     return peak;
   };
@@ -278,11 +296,12 @@ TEST(EvalShape, GivesShapesAndDtypesWithoutComputing) {
     return cross_entropy(matmul(w, h) + randn({10}), label);
   };
   const auto per_sample = vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}, .randomness = kDifferent});
-  const size_t before = memory_stats().current_bytes;
-  reset_peak_memory();
-  const Tensor result = eval_shape(per_sample, meta_tensor({10, 1'000'000}, kFloat64), meta_tensor({1000, 1'000'000}),
-                                   zeros({1000}, kInt64));
-  EXPECT_LT(memory_stats().peak_bytes - before, 100'000);
+  Tensor result;
+  const size_t peak = peak_bytes_of([&] {
+    result = eval_shape(per_sample, meta_tensor({10, 1'000'000}, kFloat64), meta_tensor({1000, 1'000'000}),
+                        zeros({1000}, kInt64));
+  });
+  EXPECT_LT(peak, 100'000);
   EXPECT_EQ(to_string(result), "tensor(..., shape=[1000, 10, 1000000], dtype=float64, device=meta)");
   EXPECT_EQ(result.device(), kMeta);
   EXPECT_ERROR(sum(result).item<double>(), "item: a tensor on the meta device");

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <functional>
+#include <memory>
 
 #include "support/checks.h"
 #include "support/sampler.h"
@@ -7,7 +8,7 @@
 namespace lamina::test {
 namespace {
 
-using Function = std::function<Tensor(const Tensor&)>;
+using ScalarFunction = std::function<Tensor(const Tensor&)>;
 
 Tensor cube(const Tensor& x) { return x * x * x; }
 Tensor cube_slope(const Tensor& t, const Tensor& /*y*/, const Tensor& x) { return 3 * x * x * t; }
@@ -19,7 +20,7 @@ Tensor raw_cube(const Tensor& x) {
   return tensor(values, x.shape());
 }
 
-void expect_curvature(const Function& f, const Tensor& x, double expected) {
+void expect_curvature(const ScalarFunction& f, const Tensor& x, double expected) {
   EXPECT_TRUE(holds(jacrev(jacrev(f))(x), {}, {expected}));
   EXPECT_TRUE(holds(jacrev(jacfwd(f))(x), {}, {expected}));
   EXPECT_TRUE(holds(jacfwd(jacrev(f))(x), {}, {expected}));
@@ -117,6 +118,18 @@ TEST(CustomOp, ChecksWhatItsRulesGive) {
   EXPECT_ERROR(custom_op("bad", [](const Tensor& /*x*/) { return tensor(NAN); })(tensor(1.0)), "bad produced NaN");
 }
 
+TEST(CustomOp, TakesABodyThatCanOnlyBeMoved) {
+  const auto op = custom_op("cube", [one = std::make_unique<int>(1)](const Tensor& x) { return *one * raw_cube(x); });
+  EXPECT_TRUE(holds(grad(op.with_vjp(cube_slope))(tensor(2.0)), {}, {12}));
+}
+
+TEST(CustomOp, RefusesAVmapRuleThatGivesAnotherTreeThanTheBody) {
+  const auto op = custom_op("copies", [](const Tensor& x) { return Tensors(3, x); }).with_vmap([](const Tensor& x) {
+    return Tensors(2, x);
+  });
+  EXPECT_ERROR(jacrev(vmap(op))(ones({2})), "must have the same structure");
+}
+
 TEST(Roots, ASolverThatReadsValuesGetsDerivativesOfAnyOrder) {
   const auto root = [](const Tensor& a) {
     return custom_root([&](const Tensor& x) { return x * x - a; },
@@ -138,8 +151,9 @@ TEST(Roots, NewtonConvergesExampleByExampleOnTrees) {
   const Tensor a = tensor({0.0, 0.1, 30.0});
   EXPECT_TRUE(matches(vmap(solve)(a, SolverOptions{}), 2 * a));
   EXPECT_TRUE(holds(vmap(grad(solve))(a, SolverOptions{}), {3}, {2, 2, 2}));
-  EXPECT_ERROR(vmap(solve)(a, SolverOptions{.max_iterations = 4}),
-               "newton: not finished after the limit of 4 iterations. (example 2");
+  EXPECT_ERROR(
+      vmap(solve)(a, SolverOptions{.max_iterations = 4}),
+      "newton: not finished after the limit of 4 iterations. Look for NaN, or raise max_iterations. (example 2");
 }
 
 TEST(Roots, FailuresAreErrors) {
@@ -153,16 +167,25 @@ TEST(Roots, FailuresAreErrors) {
   EXPECT_ERROR(newton(sin, tensor(1)), "must be floating");
 }
 
+TEST(Roots, StopAtTheFirstResidualThatIsNotFinite) {
+  for (const double bad : {NAN, INFINITY}) {
+    int calls = 0;
+    const auto f = [&](const Tensor& x) { return ++calls, x + bad; };
+    EXPECT_ERROR(newton(f, ones({600})), "newton: the iteration reached NaN or infinity");
+    EXPECT_ERROR(fixed_point(f, ones({600})), "fixed_point: the iteration reached NaN or infinity");
+    EXPECT_EQ(calls, 2);
+  }
+  EXPECT_ERROR(newton(exp, tensor(-INFINITY)), "NaN or infinity");
+}
+
 TEST(Roots, MemoryDoesNotGrowWithTheIterations) {
   const auto peak_bytes = [](double rate) {
     const auto f = [&](const Tensor& b) {
       return sum(fixed_point([&](const Tensor& x) { return rate * x + sin(b); }, zeros_like(b)));
     };
     const Tensor b = zeros({50}, kFloat64) + 1;
-    const size_t before = memory_stats().current_bytes;
-    reset_peak_memory();
-    const Tensor gradient = grad(f)(b);
-    const size_t peak = memory_stats().peak_bytes - before;
+    Tensor gradient;
+    const size_t peak = peak_bytes_of([&] { gradient = grad(f)(b); });
     EXPECT_TRUE(matches(gradient, cos(b) / (1 - rate)));
     return peak;
   };
@@ -184,9 +207,9 @@ TEST(Roots, ALargeSystemNeverStoresItsJacobian) {
     return mean(square(x));
   };
   const VmapOptions over_inputs{.in_dims = {kUnmapped, 0}};
-  reset_peak_memory();
-  const Tensor slopes = vmap(grad(implicit), over_inputs)(tensor(0.5), b);
-  EXPECT_LT(memory_stats().peak_bytes, kSize * kSize * sizeof(double) / 4);
+  Tensor slopes;
+  const size_t peak = peak_bytes_of([&] { slopes = vmap(grad(implicit), over_inputs)(tensor(0.5), b); });
+  EXPECT_LT(peak, kSize * kSize * sizeof(double) / 4);
   EXPECT_TRUE(near(values_of(slopes), values_of(vmap(grad(unrolled), over_inputs)(tensor(0.5), b)), 1e-9));
   EXPECT_TRUE(
       near(values_of(hessian(implicit)(tensor(0.5), b[0])), values_of(hessian(unrolled)(tensor(0.5), b[0])), 1e-9));

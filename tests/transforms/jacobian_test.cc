@@ -139,6 +139,7 @@ TEST(Gradcheck, AcceptsRightDerivativesAndLocatesWrongOnes) {
   EXPECT_TRUE(gradcheck(wrong_curvature, x));
   EXPECT_ERROR(gradgradcheck(wrong_curvature, x), "gradgradcheck: reverse mode gives 0");
   EXPECT_ERROR(gradcheck(sin, ones({2})), "needs float64");
+  EXPECT_ERROR(gradcheck(argmax, x), "gradcheck: the function returned no floating tensor");
 }
 
 }  // namespace

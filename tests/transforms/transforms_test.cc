@@ -80,6 +80,23 @@ TEST(Transforms, PassOtherArgumentsByReference) {
   int calls = 0;
   EXPECT_TRUE(holds(vmap(grad(f))(ones({2}), calls, std::make_unique<double>(3)), {2}, {3, 3}));
   EXPECT_EQ(calls, 1);
+  const auto apply = [](const Tensor& x, const auto& function) { return function(x); };
+  EXPECT_TRUE(matches(grad(apply)(ones({}), fn), grad(fn)(ones({}))));
+}
+
+TEST(Transforms, RefuseToMoveAnArgumentIntoTwoChunks) {
+  const auto f = vmap([](const Tensor& x, std::unique_ptr<int> scale) { return x * *scale; }, {.chunk_size = 2});
+  EXPECT_TRUE(holds(f(ones({2}), std::make_unique<int>(3)), {2}, {3, 3}));
+  EXPECT_ERROR(f(ones({3}), std::make_unique<int>(3)), "chunk_size: a temporary argument that cannot be copied");
+}
+
+TEST(Transforms, TakeFunctionsThatReturnNothing) {
+  int calls = 0;
+  const auto f = [&](const Tensor& /*x*/) { ++calls; };
+  vmap(compile(checkpoint(strong_zeros(f))))(ones({2}));
+  eval_shape(f, ones({2}));
+  grad([&](const Tensor& x) { return checkpoint(f)(x), x; })(ones({}));
+  EXPECT_EQ(calls, 3);
 }
 
 TEST(Transforms, ReturnAuxiliaryResultsUndifferentiated) {
@@ -149,6 +166,7 @@ TEST(Vmap, ExplainsDimsThatDoNotFit) {
   const auto call = [](const VmapOptions& options) { vmap(both, options)(ones({2}), ones({3, 2})); };
   EXPECT_ERROR(call({}), "vmap: argument 0 has 2 examples along dim 0, but argument 1 has 3. Use kUnmapped");
   EXPECT_ERROR(call({.in_dims = 1}), "cannot be mapped along dim 1");
+  EXPECT_ERROR(call({.in_dims = int64_t{1} << 32}), "cannot be mapped along dim");
   EXPECT_ERROR(call({.in_dims = {0, 1, 0}}), "in_dims has 3 entries");
   EXPECT_ERROR(call({.in_dims = kUnmapped}), "no tensor is mapped");
   EXPECT_ERROR(call({.in_dims = {0, 1}, .out_dims = 1}), "out_dims has 1");
@@ -207,6 +225,40 @@ TEST(Trees, NestFreelyAndKeepTheirOtherFields) {
   EXPECT_ERROR(tree_map(minus, tree, other), "must have the same structure");
 }
 
+TEST(Trees, AreRebuiltFromTheirLeaves) {
+  const Layer layer = tree_unflatten(Layer{Tensor(), Tensor(), "kept"}, {tensor(1.0), tensor({2, 3})});
+  EXPECT_TRUE(holds(layer.weight, {}, {1}));
+  EXPECT_TRUE(holds(layer.bias.value(), {2}, {2, 3}));
+  EXPECT_EQ(layer.name, "kept");
+  EXPECT_ERROR(tree_unflatten(layer, {layer.weight}), "tree_unflatten: the tree holds 2 tensors, but got 1");
+}
+
+TEST(Trees, CanBeEmpty) {
+  const auto f = [](const Tensors& none, const std::optional<Tensor>& absent, const Tensor& x) {
+    return x * (2 + none.size() + absent.has_value());
+  };
+  const auto [none, absent, slope] = vmap(grad<0, 1, 2>(f))(Tensors(), std::optional<Tensor>(), ones({2}));
+  EXPECT_TRUE(none.empty() && !absent);
+  EXPECT_TRUE(holds(slope, {2}, {2, 2}));
+  EXPECT_TRUE(jacrev(f)(none, absent, ones({2})).empty());
+  EXPECT_TRUE(jacfwd(f)(none, absent, ones({2})).empty());
+}
+
+class Scaling {
+ public:
+  explicit Scaling(Tensor factor) : factor_(std::move(factor)) {}
+  Tensor apply(const Tensor& x) const { return factor_ * x; }
+
+ private:
+  Tensor factor_;
+  LAMINA_FIELDS(factor_);
+};
+
+TEST(Trees, CanBeClassesWithPrivateFields) {
+  const Scaling gradients = vmap(grad(std::mem_fn(&Scaling::apply)))(Scaling(ones({2})), tensor({3.0F, 4.0F}));
+  EXPECT_TRUE(holds(to_state_dict(gradients).at("factor_"), {2}, {3, 4}));
+}
+
 struct Mlp {
   Tensor w1, b1, w2, b2;
   LAMINA_FIELDS(w1, b1, w2, b2);
@@ -240,10 +292,7 @@ TEST_F(PerSampleGradients, MatchALoop) {
 TEST_F(PerSampleGradients, TakeLittleMoreMemoryThanTheirResult) {
   int64_t bytes = 0;
   for (const Tensor& leaf : tree_leaves(mapped())) bytes += 4 * leaf.numel();
-  reset_peak_memory();
-  const size_t before = memory_stats().current_bytes;
-  mapped();
-  EXPECT_LE(memory_stats().peak_bytes - before, bytes * 11 / 10);
+  EXPECT_LE(peak_bytes_of([&] { mapped(); }), bytes * 11 / 10);
 }
 
 // Misuses that overload resolution refuses. Those that reach a static_assert are in compile_errors/.

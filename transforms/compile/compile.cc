@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/compile/compile.h>
 #include <lamina/transforms/compile/plan_cache.h>
 #include <lamina/transforms/compile/print.h>
@@ -38,15 +39,14 @@ FlatTree record_call(Recorder& recorder, std::span<const FlatTree> arguments, ab
     }
   }
   FlatTree result = body();
-  for (const FlatTree& argument : arguments) {
-    for (size_t leaf = 0; leaf < argument.size(); ++leaf) argument[leaf] = Tensor();
-  }
+  for (const FlatTree& argument : arguments) argument.clear();
   return result;
 }
 
 }  // namespace
 
 void run_compiled(std::span<const FlatTree> arguments, absl::FunctionRef<FlatTree()> body) {
+  const NestedCall nested("compile");
   if (Interpreter* outer = Interpreter::recording()) {
     record_call(static_cast<Recorder&>(*outer), arguments, body);
     return;

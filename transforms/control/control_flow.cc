@@ -4,42 +4,13 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/control/predicate.h>
 #include <lamina/transforms/tree/leaf_checks.h>
 
 namespace lamina::internal {
 namespace {
-
-/// What two trees must share if examples are to take their tensors from either.
-struct Outline {
-  explicit Outline(const Outcome& outcome) : structure(outcome.leaves.structure()) {
-    if (outcome.tree != nullptr) outcome.extras(outcome.tree, extras);
-  }
-
-  void check_same(const char* name, const Outline& other, const char* other_name) const {
-    check_same_structure(name, structure, other_name, other.structure);
-    if (extras != other.extras) {
-      fail(name, " and ", other_name,
-           " differ in a field that is not a tensor. Only tensors can differ among examples.");
-    }
-  }
-
-  Structure structure;
-  std::string extras;
-};
-
-/// Refuses `now` unless its leaves have the shapes and dtypes of `before`.
-void check_same_types(const FlatTree& now, const char* name, const Tensors& before, const char* before_name) {
-  if (now.size() != before.size())
-    fail(name, " has ", now.size(), " tensors, but ", before_name, " has ", before.size(), ".");
-  for (size_t leaf = 0; leaf < now.size(); ++leaf) {
-    const Tensor& x = now[leaf];
-    if (x.shape() == before[leaf].shape() && x.dtype() == before[leaf].dtype()) continue;
-    fail(now.name_leaf(name, leaf), " is ", x.dtype(), " of shape ", x.shape(), ", but in ", before_name, " it is ",
-         before[leaf].dtype(), " of shape ", before[leaf].shape(), ".");
-  }
-}
 
 Tensors usable_leaves(const char* call, const FlatTree& tree, const char* role) {
   const Call scope(call);
@@ -49,6 +20,7 @@ Tensors usable_leaves(const char* call, const FlatTree& tree, const char* role) 
 }  // namespace
 
 bool run_cond(const Tensor& pred, absl::FunctionRef<Outcome(bool)> branch) {
+  const NestedCall nested("cond");
   const Predicate predicate("cond", pred);
   const RandomBranch stream;
   if (!predicate.can_be(true) || !predicate.can_be(false)) {
@@ -78,6 +50,7 @@ bool run_cond(const Tensor& pred, absl::FunctionRef<Outcome(bool)> branch) {
 
 void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<Outcome()> state,
                absl::FunctionRef<Tensor()> keep_going, absl::FunctionRef<void()> step) {
+  const NestedCall nested(name);
   if (options.max_iterations < 0) {
     const Call call(name);
     fail("max_iterations cannot be negative, but is ", options.max_iterations, ".");
@@ -103,8 +76,8 @@ void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<O
     if (iteration == options.max_iterations) {
       const Call call(name);
       if (!options.stop_at_limit) {
-        check(logical_not(active.value()),
-              "not finished after the limit of " + std::to_string(iteration) + " iterations.");
+        check(logical_not(active.value()), "not finished after the limit of " + std::to_string(iteration) +
+                                               " iterations. Look for NaN, or raise max_iterations.");
       }
       return;
     }
@@ -125,7 +98,8 @@ void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<O
   }
 }
 
-void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree(bool shapes_only)> step) {
+void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<Outcome(bool shapes_only)> step) {
+  const NestedCall nested("scan");
   const Tensors xs = usable_leaves("scan", x, "the sequence");
   const int64_t length = [&] {
     const Call call("scan");
@@ -134,7 +108,7 @@ void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<F
   if (length == 0) {
     for (size_t leaf = 0; leaf < x.size(); ++leaf)
       x[leaf] = shape_only(without_dim(xs[leaf].shape(), 0), xs[leaf].dtype());
-    const FlatTree y = step(/*shapes_only=*/true);
+    const FlatTree y = step(/*shapes_only=*/true).leaves;
     const Tensors types = usable_leaves("scan", y, "the step's result");
     for (size_t leaf = 0; leaf < y.size(); ++leaf)
       y[leaf] = zeros(with_dim(types[leaf].shape(), 0, 0), types[leaf].dtype());
@@ -142,18 +116,22 @@ void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<F
   }
 
   Tensors first;
+  std::optional<Outline> outline;
   std::vector<Tensors> columns;
   FlatTree y;
   for (int64_t count = 0; count < length; ++count) {
     const int64_t index = options.reverse ? length - 1 - count : count;
     for (size_t leaf = 0; leaf < x.size(); ++leaf) x[leaf] = select(xs[leaf], 0, index);
-    y = step(/*shapes_only=*/false);
+    const Outcome outcome = step(/*shapes_only=*/false);
+    y = outcome.leaves;
     const Call call("scan");
     Tensors leaves = y.usable_leaves("the step's result");
     if (count == 0) {
       first = leaves;
+      outline.emplace(outcome);
       columns.assign(y.size(), Tensors(length));
     }
+    Outline(outcome).check_same("a later step's result", *outline, "the first");
     check_same_types(y, "a later step's result", first, "the first");
     for (size_t leaf = 0; leaf < y.size(); ++leaf) columns[leaf][index] = std::move(leaves[leaf]);
   }

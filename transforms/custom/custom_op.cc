@@ -110,7 +110,7 @@ class CheckedRules {
 Tensors apply_custom_op(UserRules rules, const FlatTree& arguments) {
   const Call call("custom_op");
   if (arguments.size() == 0) fail("\"", rules.name, "\" needs an argument that holds a tensor.");
-  CustomRules all{.name = rules.name, .evaluate = {}, .body = {}, .vjp = {}, .jvp = {}, .vmap = {}};
+  CustomRules all{.name = rules.name};
   const bool has_derivative = rules.vjp || rules.jvp;
   const bool has_vmap = static_cast<bool>(rules.vmap);
   const auto user = std::make_shared<const CheckedRules>(std::move(rules));

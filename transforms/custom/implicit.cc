@@ -1,6 +1,5 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/matrices.h>
-
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -8,6 +7,7 @@
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/control/predicate.h>
 #include <lamina/transforms/custom/implicit.h>
 #include <lamina/transforms/custom/rules.h>
@@ -77,7 +77,6 @@ CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& 
   };
   return {.name = call,
           .evaluate = [](const Tensors& operands) { return Tensors{operands[0]}; },
-          .body = {},
           .vjp =
               [=](const Point& at, const Tensors& cotangents, const Flags& wanted) {
                 return pull_through(residual, at_root(at), {solve(at, cotangents[0], /*transposed=*/true)}, wanted);
@@ -86,8 +85,7 @@ CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& 
               [=](const Point& at, const Tensors& tangents) {
                 const Tensor drift = push_through(residual, at_root(at), tangents)[0];
                 return Tensors{drift.defined() ? solve(at, drift, /*transposed=*/false) : Tensor()};
-              },
-          .vmap = {}};
+              }};
 }
 
 }  // namespace
@@ -95,6 +93,7 @@ CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& 
 double default_rtol(DType dtype) { return std::pow(epsilon_of(dtype), 2.0 / 3); }
 
 Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRef<Tensor()> solve) {
+  const NestedCall nested(call);
   Tensor root = without_derivatives(call, solve);
   if (!is_differentiating()) return root;
   Trace at_root = trace(call, {root}, [&](const Tensors& x) { return Tensors{residual(x[0])}; });

@@ -6,6 +6,7 @@
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/implicit.h>
 #include <lamina/transforms/tree/leaf_checks.h>
@@ -48,7 +49,8 @@ class Stopping {
   template <class State, class Step>
   State iterate(State state, Step step) const {
     auto keep_going = [](const State& s) { return s.moving; };
-    return loop_as(call_, keep_going, step, std::move(state), limit_);
+    loop_as(call_, keep_going, step, state, limit_);
+    return state;
   }
 
  private:
@@ -93,7 +95,7 @@ Tensor run_custom_root(VectorFunction residual, VectorFunction solve, const Tens
                        [&] { return square_system(kCall, "the solver", solve)(detach(guess)); });
 }
 
-Tensor run_fixed_point(VectorFunction step, const Tensor& guess, const SolverOptions& options) {
+Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess) {
   constexpr const char* kCall = "fixed_point";
   const Stopping stopping(kCall, options, guess.dtype(), 10'000);
   const auto next = square_system(kCall, "the step", step);
@@ -108,7 +110,7 @@ Tensor run_fixed_point(VectorFunction step, const Tensor& guess, const SolverOpt
       [&] { return stopping.iterate(Iterate{guess, zeros_like(guess), tensor(true)}, advance).x; });
 }
 
-Tensor run_newton(VectorFunction residual, const Tensor& guess, const SolverOptions& options) {
+Tensor run_newton(const SolverOptions& options, VectorFunction residual, const Tensor& guess) {
   constexpr const char* kCall = "newton";
   const Stopping stopping(kCall, options, guess.dtype(), 100);
   const auto f = square_system(kCall, "the residual", residual);
@@ -119,6 +121,7 @@ Tensor run_newton(VectorFunction residual, const Tensor& guess, const SolverOpti
   };
   return implicit_root(kCall, f, [&] {
     const Tensor start = f(guess);
+    stopping.check_finite(cat({guess, start}));
     return stopping.iterate(Iterate{guess, start, any(ne(start, 0))}, advance).x;
   });
 }

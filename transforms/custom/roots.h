@@ -1,8 +1,10 @@
 #pragma once
 
 #include <absl/functional/function_ref.h>
+#include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/tree/ravel.h>
 
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -11,6 +13,7 @@
 // tensors, and the equation gives as many elements.
 namespace lamina {
 
+/// The options of `newton` and `fixed_point`.
 struct SolverOptions {
   /// An example has converged once no element moves by more than `atol + rtol * max |x|`. By default `atol` is the
   /// dtype's epsilon and `rtol` is that to the power 2/3.
@@ -25,43 +28,56 @@ namespace internal {
 using VectorFunction = absl::FunctionRef<Tensor(const Tensor&)>;
 
 Tensor run_custom_root(VectorFunction residual, VectorFunction solve, const Tensor& guess);
-Tensor run_fixed_point(VectorFunction step, const Tensor& guess, const SolverOptions& options);
-Tensor run_newton(VectorFunction residual, const Tensor& guess, const SolverOptions& options);
+Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess);
+Tensor run_newton(const SolverOptions& options, VectorFunction residual, const Tensor& guess);
 
 void check_unknown(const char* call, const FlatTree& guess);
 
-/// `f` from and to vectors.
-template <class F, class Unravel>
-auto on_vectors(F& f, const Unravel& unravel) {
-  return [&](const Tensor& x) { return ravel(f(unravel(x))).first; };
+template <class F, class T>
+concept Equation = Callable<F, const T&> && contains_tensor<ResultOf<F, const T&>>();
+
+/// Gives `run` the guess as a vector, and each `f` from and to vectors.
+template <class Run, class T, class... F>
+T solve_on_vectors(const char* call, const Run& run, const T& guess, F&... f) {
+  if constexpr (!contains_tensor<T>()) {
+    static_assert(kNever<Run>, "lamina: the guess of a solver must hold tensors. Pass a number as tensor(x).");
+    return guess;
+  } else if constexpr (!(Equation<F, T> && ...)) {
+    static_assert(kNever<Run>,
+                  "lamina: the functions of a solver must take a tree like the guess, and return tensors.");
+    return guess;
+  } else {
+    check_unknown(call, FlatTree::of(guess));
+    const auto raveled = ravel(guess);
+    const auto on_vectors = [&](auto& function) {
+      return [&](const Tensor& x) {
+        const T unknown = raveled.second(x);
+        return ravel(function(unknown)).first;
+      };
+    };
+    return raveled.second(run(on_vectors(f)..., raveled.first));
+  }
 }
 
 }  // namespace internal
 
 /// `solve(guess)`, which must be an `x` where `residual(x)` is zero. The solver is not differentiated, so it can be any
 /// code; outside `vmap` it can read values.
-template <class Residual = Tensor (*)(const Tensor&), class Solve, class T>
+template <class Residual = internal::TensorFunction, class Solve = internal::TensorFunction, class T>
 T custom_root(Residual residual, Solve solve, const T& guess) {
-  internal::check_unknown("custom_root", internal::FlatTree::of(guess));
-  const auto [start, unravel] = ravel(guess);
-  return unravel(
-      internal::run_custom_root(internal::on_vectors(residual, unravel), internal::on_vectors(solve, unravel), start));
+  return internal::solve_on_vectors("custom_root", &internal::run_custom_root, guess, residual, solve);
 }
 
 /// The `x` with `step(x) = x`, found by applying `step` again and again.
-template <class Step = Tensor (*)(const Tensor&), class T>
+template <class Step = internal::TensorFunction, class T>
 T fixed_point(Step step, const T& guess, const SolverOptions& options = {}) {
-  internal::check_unknown("fixed_point", internal::FlatTree::of(guess));
-  const auto [start, unravel] = ravel(guess);
-  return unravel(internal::run_fixed_point(internal::on_vectors(step, unravel), start, options));
+  return internal::solve_on_vectors("fixed_point", std::bind_front(internal::run_fixed_point, options), guess, step);
 }
 
 /// An `x` where `residual(x)` is zero, by Newton's method with a line search. Each example stops as it converges.
-template <class Residual = Tensor (*)(const Tensor&), class T>
+template <class Residual = internal::TensorFunction, class T>
 T newton(Residual residual, const T& guess, const SolverOptions& options = {}) {
-  internal::check_unknown("newton", internal::FlatTree::of(guess));
-  const auto [start, unravel] = ravel(guess);
-  return unravel(internal::run_newton(internal::on_vectors(residual, unravel), start, options));
+  return internal::solve_on_vectors("newton", std::bind_front(internal::run_newton, options), guess, residual);
 }
 
 }  // namespace lamina

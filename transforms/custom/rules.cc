@@ -90,7 +90,7 @@ class Mapping {
 /// The same operation for a whole batch, so that outer levels still find its rules.
 CustomRules mapped_rules(const SharedRules& one, const Batch& batch) {
   const auto mapping = std::make_shared<const Mapping>(batch);
-  CustomRules all{.name = one->name, .evaluate = {}, .body = {}, .vjp = {}, .jvp = {}, .vmap = {}};
+  CustomRules all{.name = one->name};
   all.evaluate = [=](const Tensors& x) {
     return one->vmap ? mapping->call_rule(one->vmap, x, 0) : mapping->call(one->evaluate, x);
   };

@@ -22,14 +22,14 @@ struct Point {
 struct CustomRules {
   std::string name;
   /// Gives the results of plain operands.
-  LeafFunction evaluate;
+  LeafFunction evaluate{};
   /// The same results, by operations from which derivatives can be taken. It is needed unless both rules are given.
-  LeafFunction body;
+  LeafFunction body{};
   /// These may be absent.
-  std::function<Tensors(const Point&, const Tensors& cotangents, const Flags& wanted)> vjp;
-  std::function<Tensors(const Point&, const Tensors& tangents)> jvp;
+  std::function<Tensors(const Point&, const Tensors& cotangents, const Flags& wanted)> vjp{};
+  std::function<Tensors(const Point&, const Tensors& tangents)> jvp{};
   /// Every operand and result has the examples along dim 0.
-  LeafFunction vmap;
+  LeafFunction vmap{};
 };
 
 Tensors apply_rules(CustomRules rules, Tensors operands);

@@ -71,7 +71,10 @@ bool check_derivatives(int order, FlatFunction f, const Tensors& inputs, const G
     Tensors all = inputs;
     auto next = moved.begin();
     for (Tensor& input : all) input = is_floating_point(input.dtype()) ? *next++ : input;
-    return ravel(floating_only(f(all))).first.to(kFloat64);
+    const Tensors results = floating_only(f(all));
+    const Call call(name);
+    if (results.empty()) fail("the function returned no floating tensor, so there is nothing to check.");
+    return ravel(results).first.to(kFloat64);
   };
   if (order == 1) return jacobians_match(name, "the result", value, x, options);
 

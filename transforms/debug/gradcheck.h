@@ -3,12 +3,13 @@
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/tree/tree.h>
+#include <lamina/transforms/tree/with_aux.h>
 
 #include <tuple>
-#include <vector>
 
 namespace lamina {
 
+/// The options of `gradcheck` and `gradgradcheck`. The tolerances are those of `allclose`.
 struct GradcheckOptions {
   double eps = 1e-6;  ///< The step of the differences.
   double atol = 1e-5;
@@ -18,24 +19,32 @@ struct GradcheckOptions {
 
 namespace internal {
 
-using FlatFunction = absl::FunctionRef<std::vector<Tensor>(const std::vector<Tensor>&)>;
+using FlatFunction = absl::FunctionRef<Tensors(const Tensors&)>;
 
-bool check_derivatives(int order, FlatFunction f, const std::vector<Tensor>& inputs, const GradcheckOptions& options);
+bool check_derivatives(int order, FlatFunction f, const Tensors& inputs, const GradcheckOptions& options);
 
-template <class F, class Inputs>
-bool check_derivatives_of(int order, F& f, const Inputs& inputs, const GradcheckOptions& options) {
-  static_assert(Tree<Inputs>, "lamina: gradcheck needs a tensor, a tree, or a tuple of arguments.");
-  const auto on_leaves = [&](const std::vector<Tensor>& leaves) {
-    auto next = leaves.begin();
-    const Inputs moved = tree_map([&](const Tensor& /*leaf*/) { return *next++; }, inputs);
-    const auto value_leaves = [](const auto& result) { return tree_leaves(value_part(result)); };
-    if constexpr (kIsInstance<Inputs, std::tuple>) {
-      return value_leaves(std::apply(f, moved));
-    } else {
-      return value_leaves(f(moved));
+template <class F, class... Args>
+bool check_derivatives_of(int order, F& f, const std::tuple<Args...>& inputs, const GradcheckOptions& options) {
+  if constexpr (!(contains_tensor<Args>() || ...)) {
+    static_assert(kNever<F>, "lamina: gradcheck needs a tensor, a tree, or a tuple of arguments.");
+  } else if constexpr (can_call<F, const Args&...>()) {
+    constexpr bool kReturnsTensors = contains_tensor<ValuePart<ResultOf<F, const Args&...>>>();
+    static_assert(kReturnsTensors, "lamina: gradcheck needs a function that returns tensors.");
+    if constexpr (kReturnsTensors) {
+      const auto on_leaves = [&](const Tensors& leaves) {
+        const auto moved = tree_unflatten(inputs, leaves);
+        const auto result = std::apply(f, moved);
+        return tree_leaves(value_part(result));
+      };
+      return check_derivatives(order, on_leaves, tree_leaves(inputs), options);
     }
-  };
-  return check_derivatives(order, on_leaves, tree_leaves(inputs), options);
+  }
+  return false;
+}
+
+template <class F, class Input>
+bool check_derivatives_of(int order, F& f, const Input& input, const GradcheckOptions& options) {
+  return check_derivatives_of(order, f, std::tuple<Input>(input), options);
 }
 
 }  // namespace internal

@@ -14,7 +14,8 @@ void broadcast_leaves(const FlatTree& tree, int root, const mpi::Communicator& c
 
 template <class T>
 FlatTree leaves_for_ranks(const T& tree) {
-  static_assert(Tree<T>, "lamina: only trees that hold tensors go between ranks. Pass a number as tensor(x).");
+  static_assert(contains_tensor<T>(),
+                "lamina: only trees that hold tensors go between ranks. Pass a number as tensor(x).");
   return FlatTree::of(tree);
 }
 

@@ -12,9 +12,11 @@ class Communicator {
   /// Borrows `handle`, which must outlive its uses, including those of any pullback.
   Communicator(MPI_Comm handle) : handle_(handle) {}
 
+  /// For calls of MPI itself.
   MPI_Comm handle() const { return handle_; }
   /// This process's number, from 0 to `size() - 1`.
   int rank() const;
+  /// The number of ranks.
   int size() const;
 
  private:

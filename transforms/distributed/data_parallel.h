@@ -4,7 +4,6 @@
 #include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/distributed/collectives.h>
 
-#include <optional>
 #include <span>
 #include <utility>
 
@@ -22,12 +21,19 @@ class DataParallel {
 
   template <class... Args>
   auto operator()(Args&&... args) const {
-    static_assert(sizeof...(Args) >= 2, "lamina: data_parallel takes what the ranks share, and then the batch.");
-    Arguments<Args...> arguments(std::forward<Args>(args)...);
-    std::optional<decltype(arguments.call(f_))> result;
-    run_data_parallel(communicator_, arguments.trees(),
-                      [&] { return leaves_for_ranks(result.emplace(arguments.call(f_))); });
-    return std::move(result).value();
+    if constexpr (sizeof...(Args) < 2) {
+      static_assert(kNever<F>, "lamina: data_parallel takes what the ranks share, and then the batch.");
+      return Refused();
+    } else if constexpr (!can_transform<F, Args...>()) {
+      return Refused();
+    } else {
+      static_assert(contains_tensor<ResultFor<F, Args...>>(),
+                    "lamina: the function of data_parallel must return tensors, which are summed over the ranks.");
+      const auto run = [this](std::span<const FlatTree> arguments, absl::FunctionRef<FlatTree()> body) {
+        run_data_parallel(communicator_, arguments, body);
+      };
+      return call_under(run, f_, std::forward<Args>(args)...);
+    }
   }
 
  private:

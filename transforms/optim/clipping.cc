@@ -24,7 +24,8 @@ Tensor clipping_factors(const FlatTree& tree, const Operand& max_norm) {
 Tensor norms_of_examples(const FlatTree& tree) {
   const Call call("per_example_norms");
   check_floating_leaves(tree, "the tree");
-  Tensor squares = zeros({common_size(tree, 0)});
+  Tensor squares = zeros(
+      {common_size(tree, 0, " Each tensor must hold the examples along dim 0, as the result of vmap(grad(f)) does.")});
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
     const Dims labels = dim_range(0, tree[leaf].dim());
     squares += contract(tree[leaf], labels, tree[leaf], labels, {0});

@@ -15,7 +15,7 @@ void sum_clipped_examples(const FlatTree& tree, const Operand& max_norm);
 
 template <class T>
 FlatTree batched_leaves(const T& tree) {
-  static_assert(Tree<T>, "lamina: per-example norms and clipping need a tree that holds tensors.");
+  static_assert(contains_tensor<T>(), "lamina: per-example norms and clipping need a tree that holds tensors.");
   return FlatTree::of(tree);
 }
 

@@ -5,7 +5,7 @@
 #include <lamina/tensor/ops/operand.h>
 #include <lamina/transforms/tree/flat_tree.h>
 
-#include <type_traits>
+#include <concepts>
 #include <utility>
 
 // Optimisers as pure functions, with PyTorch's update rules and defaults:
@@ -17,6 +17,7 @@
 // and differentiated by either.
 namespace lamina {
 
+/// The options of `sgd_step`.
 struct SgdOptions {
   Operand learning_rate = 1e-3;
   Operand momentum = 0;
@@ -24,6 +25,7 @@ struct SgdOptions {
   bool nesterov = false;
 };
 
+/// The options of `adam_step`.
 struct AdamOptions {
   Operand learning_rate = 1e-3;
   Operand beta1 = 0.9;
@@ -32,6 +34,7 @@ struct AdamOptions {
   Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
 };
 
+/// The options of `adamw_step`.
 struct AdamWOptions {
   Operand learning_rate = 1e-3;
   Operand beta1 = 0.9;
@@ -40,13 +43,15 @@ struct AdamWOptions {
   Operand weight_decay = 1e-2;  ///< Shrinks the parameters by this times the learning rate.
 };
 
+/// What `sgd_step` takes and gives.
 template <class Params>
 struct SgdState {
   Params params;
-  Params velocity;
+  Params velocity;  ///< The sum of the gradients, each scaled down by the momentum at every later step.
   LAMINA_FIELDS(params, velocity);
 };
 
+/// What `adam_step` and `adamw_step` take and give.
 template <class Params>
 struct AdamState {
   Params params;
@@ -62,9 +67,16 @@ void zero_leaves(const char* name, const FlatTree& params);
 
 template <class Params>
 Params zeroed(const char* name, Params params) {
-  static_assert(Tree<Params>, "lamina: an optimiser needs parameters that hold tensors.");
+  static_assert(contains_tensor<Params>(), "lamina: an optimiser needs parameters that hold tensors.");
   zero_leaves(name, FlatTree::of(params));
   return params;
+}
+
+template <class Params, class Gradients>
+FlatTree gradient_leaves(const Gradients& gradients) {
+  static_assert(std::same_as<Gradients, Params>,
+                "lamina: the gradients must have the type of the parameters in the state of the optimiser.");
+  return FlatTree::of(gradients);
 }
 
 struct AdamLeaves {
@@ -93,11 +105,12 @@ SgdState<Params> sgd_init(Params params) {
 }
 
 /// The state after a step of gradient descent with momentum.
-template <class Params>
-[[nodiscard]] SgdState<Params> sgd_step(SgdState<Params> state, const std::type_identity_t<Params>& gradients,
+template <class Params, class Gradients = Params>
+[[nodiscard]] SgdState<Params> sgd_step(SgdState<Params> state, const Gradients& gradients,
                                         const SgdOptions& options = {}) {
   using internal::FlatTree;
-  internal::run_sgd(FlatTree::of(state.params), FlatTree::of(state.velocity), FlatTree::of(gradients), options);
+  internal::run_sgd(FlatTree::of(state.params), FlatTree::of(state.velocity),
+                    internal::gradient_leaves<Params>(gradients), options);
   return state;
 }
 
@@ -109,18 +122,18 @@ AdamState<Params> adam_init(Params params) {
 }
 
 /// The state after a step of Adam. Its derivatives are finite where a gradient is 0.
-template <class Params>
-[[nodiscard]] AdamState<Params> adam_step(AdamState<Params> state, const std::type_identity_t<Params>& gradients,
+template <class Params, class Gradients = Params>
+[[nodiscard]] AdamState<Params> adam_step(AdamState<Params> state, const Gradients& gradients,
                                           const AdamOptions& options = {}) {
-  internal::run_adam(internal::AdamLeaves(state), internal::FlatTree::of(gradients), options);
+  internal::run_adam(internal::AdamLeaves(state), internal::gradient_leaves<Params>(gradients), options);
   return state;
 }
 
 /// The same, but the weight decay bypasses the moments.
-template <class Params>
-[[nodiscard]] AdamState<Params> adamw_step(AdamState<Params> state, const std::type_identity_t<Params>& gradients,
+template <class Params, class Gradients = Params>
+[[nodiscard]] AdamState<Params> adamw_step(AdamState<Params> state, const Gradients& gradients,
                                            const AdamWOptions& options = {}) {
-  internal::run_adamw(internal::AdamLeaves(state), internal::FlatTree::of(gradients), options);
+  internal::run_adamw(internal::AdamLeaves(state), internal::gradient_leaves<Params>(gradients), options);
   return state;
 }
 

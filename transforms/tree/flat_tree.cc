@@ -47,6 +47,24 @@ std::string name_of(const char* role, int position) {
   return position < 0 ? role : std::string(role) + " " + std::to_string(position);
 }
 
+Tensors FlatTree::leaves() const {
+  Tensors tensors(size());
+  for (size_t leaf = 0; leaf < size(); ++leaf) tensors[leaf] = *leaves_[leaf];
+  return tensors;
+}
+
+void FlatTree::assign(std::span<const Tensor> tensors) const {
+  if (tensors.size() != size()) {
+    const Call call("tree_unflatten");
+    fail("the tree holds ", size(), " tensors, but got ", tensors.size(), ".");
+  }
+  for (size_t leaf = 0; leaf < size(); ++leaf) *leaves_[leaf] = tensors[leaf];
+}
+
+void FlatTree::clear() const {
+  for (Tensor* leaf : leaves_) *leaf = Tensor();
+}
+
 Structure FlatTree::structure() const {
   Structure structure;
   if (describe_ != nullptr) describe_(tree_, structure);

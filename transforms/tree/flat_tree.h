@@ -52,15 +52,11 @@ std::string key_text(const Key& key) {
 template <class T, class Visit>
 void for_each_child(T& node, const Visit& visit) {
   if constexpr (Struct<T>) {
-    static_assert(lists_every_member<T>(), "lamina: LAMINA_FIELDS must list every data member of its struct, once.");
     size_t index = 0;
-    std::apply([&](auto&... field) { (visit(FieldKey{T::lamina_field_names(), index++}, field), ...); },
+    std::apply([&](auto&... field) { (visit(FieldKey{FieldAccess::names<T>(), index++}, field), ...); },
                fields_of(node));
   } else if constexpr (Tuple<T>) {
     [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      static_assert(
-          !((std::is_reference_v<std::tuple_element_t<kIndex, T>> && Tree<std::tuple_element_t<kIndex, T>>) || ...),
-          "lamina: a tuple in a tree must hold values, not references. Use std::make_tuple.");
       (visit(kIndex, std::get<kIndex>(node)), ...);
     }(std::make_index_sequence<std::tuple_size_v<T>>());
   } else if constexpr (Sequence<T>) {
@@ -91,7 +87,15 @@ void collect_leaves(T& node, Leaves& leaves) {
     static_assert(!std::is_const_v<T>, "lamina: the tensors in a tree cannot be const members.");
   } else if constexpr (std::same_as<T, Tensor>) {
     leaves.push_back(&node);
+  } else if constexpr (refers_to_trees<T>()) {
+    static_assert(!refers_to_trees<T>(),
+                  "lamina: a tuple in a tree must hold values, not references. Use std::make_tuple.");
   } else {
+    if constexpr (Struct<T>) {
+      static_assert(lists_every_member<T>(), "lamina: LAMINA_FIELDS must list every data member of its struct, once.");
+      static_assert(!std::is_polymorphic_v<T> || std::is_final_v<T>,
+                    "lamina: a tree with virtual functions must be final, since a copy would lose a derived class.");
+    }
     for_each_child(node, [&](const auto& /*key*/, auto& child) { collect_leaves(child, leaves); });
   }
 }
@@ -113,9 +117,9 @@ class FlatTree {
 
   /// A tree that is const must only be read through the result.
   template <class T>
-  static FlatTree of(const T& tree) {
+  static FlatTree of([[maybe_unused]] const T& tree) {
     FlatTree flat;
-    collect_leaves(const_cast<T&>(tree), flat.leaves_);
+    if constexpr (contains_tensor<T>()) collect_leaves(const_cast<T&>(tree), flat.leaves_);
     if constexpr (Tree<T>) {
       flat.tree_ = &const_cast<T&>(tree);
       flat.describe_ = [](void* node, Structure& structure) { describe(*static_cast<T*>(node), structure); };
@@ -125,7 +129,13 @@ class FlatTree {
 
   size_t size() const { return leaves_.size(); }
   Tensor& operator[](size_t leaf) const { return *leaves_[leaf]; }
+  Tensors leaves() const;
   Structure structure() const;
+
+  /// Replaces each leaf. Another number of tensors is an error, of `tree_unflatten` unless a `Call` is open.
+  void assign(std::span<const Tensor> tensors) const;
+  /// Makes each leaf undefined.
+  void clear() const;
 
   /// The keys that lead to each leaf, joined by dots.
   std::vector<std::string> leaf_paths() const;
@@ -149,6 +159,13 @@ class FlatTree {
   void* tree_ = nullptr;
   void (*describe_)(void*, Structure&) = nullptr;
 };
+
+/// All of `tree` but its tensors, whose memory it would otherwise keep alive.
+template <class T>
+T without_leaves(T tree) {
+  FlatTree::of(tree).clear();
+  return tree;
+}
 
 /// "argument 2", or just `role` without a position.
 std::string name_of(const char* role, int position);

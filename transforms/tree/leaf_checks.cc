@@ -32,17 +32,18 @@ void check_same_shapes(const FlatTree& a, const std::string& a_name, const FlatT
   }
 }
 
-int64_t common_size(const FlatTree& tree, int dim) {
+int64_t common_size(const FlatTree& tree, int dim, const char* advice) {
   const std::string name = "the tree";
   if (tree.size() == 0) fail(name, " holds no tensor.");
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
     const Tensor& x = defined_leaf(tree, name, leaf);
     if (dim < -x.dim() || dim >= x.dim()) {
-      fail(Cause::kOutOfRange, tree.name_leaf(name, leaf), " has shape ", x.shape(), ", with no dim ", dim, ".");
+      fail(Cause::kOutOfRange, tree.name_leaf(name, leaf), " has shape ", x.shape(), ", with no dim ", dim, ".",
+           advice);
     }
     if (x.size(dim) != tree[0].size(dim)) {
       fail(tree.name_leaf(name, leaf), " has size ", x.size(dim), " along dim ", dim, ", but ", tree.name_leaf(name, 0),
-           " has ", tree[0].size(dim), ".");
+           " has ", tree[0].size(dim), ".", advice);
     }
   }
   return tree[0].size(dim);

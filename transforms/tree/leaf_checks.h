@@ -14,7 +14,7 @@ void check_floating_leaves(const FlatTree& tree, const std::string& name);
 /// Refuses trees that differ in their branches or in the shape of a leaf.
 void check_same_shapes(const FlatTree& a, const std::string& a_name, const FlatTree& b, const std::string& b_name);
 
-/// The size that every leaf has along `dim`. There must be a leaf.
-int64_t common_size(const FlatTree& tree, int dim);
+/// The size that every leaf has along `dim`. There must be a leaf. `advice` ends the message about one that differs.
+int64_t common_size(const FlatTree& tree, int dim, const char* advice = "");
 
 }  // namespace lamina::internal

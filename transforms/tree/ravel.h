@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/transforms/tree/tree.h>
+#include <lamina/transforms/tree/flat_tree.h>
 
 #include <utility>
 #include <vector>
@@ -27,6 +27,7 @@ class Raveling {
 /// function from any such vector back to a tree. Both can be differentiated and mapped.
 template <class T>
 auto ravel(T tree) {
+  static_assert(internal::contains_tensor<T>(), "lamina: ravel needs a tree that holds tensors.");
   Tensor vector;
   internal::Raveling raveling(internal::FlatTree::of(tree), vector);
   auto unravel = [raveling = std::move(raveling), skeleton = std::move(tree)](const Tensor& elements) {

@@ -22,8 +22,7 @@ void load_leaves(const char* call_name, const std::string& path, const FlatTree&
 template <class T>
 FlatTree named_tree(const T& tree) {
   static_assert(!std::same_as<T, Tensor>, "lamina: a lone tensor has no name. Put it in a map, or use a .npy file.");
-  static_assert(Tree<T> || contains_tensor<T>(),
-                "lamina: this needs a tree of tensors, such as a LAMINA_FIELDS struct.");
+  static_assert(contains_tensor<T>(), "lamina: this needs a tree of tensors, such as a LAMINA_FIELDS struct.");
   return FlatTree::of(tree);
 }
 
@@ -38,7 +37,7 @@ std::map<std::string, Tensor> to_state_dict(const T& tree) {
 /// `like` with each tensor replaced by the entry of its name. The names and shapes must match, and entries are
 /// converted to the dtypes of `like`. An undefined tensor takes any entry, so `from_state_dict<Mlp>(tensors)` works.
 template <class T>
-T from_state_dict(const std::map<std::string, Tensor>& tensors, T like = {}) {
+[[nodiscard]] T from_state_dict(const std::map<std::string, Tensor>& tensors, T like = {}) {
   internal::fill_leaves(internal::named_tree(like), tensors);
   return like;
 }
@@ -49,6 +48,7 @@ void save_npz(const std::string& path, const T& tree) {
   save_npz(path, internal::name_leaves("save_npz", path, internal::named_tree(tree)));
 }
 
+/// The same in the safetensors format.
 template <class T>
 void save_safetensors(const std::string& path, const T& tree, const std::map<std::string, std::string>& metadata = {}) {
   save_safetensors(path, internal::name_leaves("save_safetensors", path, internal::named_tree(tree)), metadata);
@@ -56,13 +56,14 @@ void save_safetensors(const std::string& path, const T& tree, const std::map<std
 
 /// Loads a tree, as `from_state_dict` does: `load_npz(path, like)` or `load_npz<Mlp>(path)`.
 template <class T>
-T load_npz(const std::string& path, T like = {}, const LoadOptions& options = {}) {
+[[nodiscard]] T load_npz(const std::string& path, T like = {}, const LoadOptions& options = {}) {
   internal::load_leaves("load_npz", path, internal::named_tree(like), load_npz, options);
   return like;
 }
 
+/// The same from the safetensors format.
 template <class T>
-T load_safetensors(const std::string& path, T like = {}, const LoadOptions& options = {}) {
+[[nodiscard]] T load_safetensors(const std::string& path, T like = {}, const LoadOptions& options = {}) {
   internal::load_leaves("load_safetensors", path, internal::named_tree(like), load_safetensors, options);
   return like;
 }

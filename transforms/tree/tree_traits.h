@@ -26,7 +26,7 @@ template <class T, size_t N>
 inline constexpr bool kIsArray<std::array<T, N>> = true;
 
 template <class T>
-concept Struct = requires(T& node) { node.lamina_fields(); };
+concept Struct = requires(T& node) { FieldAccess::fields(node); };
 template <class T>
 concept Tuple = kIsInstance<T, std::tuple> || kIsInstance<T, std::pair>;
 template <class T>
@@ -155,14 +155,26 @@ consteval bool lists_every_member() {
   return []<class... Field>(Types<Field&...>) {
     for (size_t i = 0; i < sizeof...(Field); ++i) {
       for (size_t j = 0; j < i; ++j) {
-        if (field_name(T::lamina_field_names(), i) == field_name(T::lamina_field_names(), j)) return false;
+        if (field_name(FieldAccess::names<T>(), i) == field_name(FieldAccess::names<T>(), j)) return false;
       }
     }
     // A built-in array takes an initialiser for each element. The size catches members of a base, which take one in
-    // all.
+    // all, and is the only clue to those of a class with constructors.
     constexpr size_t kInitializers = (kElementCount<Field> + ... + 0);
     constexpr size_t kPaddedSize = (((sizeof(Field) + alignof(T) - 1) / alignof(T) * alignof(T)) + ... + 0);
-    return !std::is_aggregate_v<T> || (!kInitializable<T, AnyMember, kInitializers + 1> && sizeof(T) <= kPaddedSize);
+    constexpr size_t kVirtualTable = std::is_polymorphic_v<T> ? alignof(T) : 0;
+    if constexpr (std::is_aggregate_v<T>) {
+      if (kInitializable<T, AnyMember, kInitializers + 1>) return false;
+    }
+    return sizeof(T) <= kPaddedSize + kVirtualTable;
+  }(child_types<T>());
+}
+
+/// A tuple such as `std::tie` makes, through which a transform would change its caller's tensors.
+template <class T>
+consteval bool refers_to_trees() {
+  return []<class... Child>(Types<Child...>) {
+    return Tuple<T> && ((std::is_reference_v<Child> && Tree<Child>) || ...);
   }(child_types<T>());
 }
 

@@ -1,0 +1,14 @@
+#include <lamina/autograd/zero_policy.h>
+#include <lamina/tensor/core/scoped_value.h>
+#include <lamina/transforms/call/nesting.h>
+#include <lamina/transforms/strong_zeros.h>
+
+namespace lamina::internal {
+
+void run_with_strong_zeros(std::span<const FlatTree> /*arguments*/, absl::FunctionRef<FlatTree()> body) {
+  const NestedCall nested("strong_zeros");
+  const ScopedValue policy(zeros_are_strong, true);
+  body();
+}
+
+}  // namespace lamina::internal
