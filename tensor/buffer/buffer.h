@@ -106,6 +106,7 @@ class [[nodiscard]] BufferDebugMode {
  public:
   BufferDebugMode() : scope_(on_, true) {}
 
+  /// Whether one lives on this thread.
   static bool is_on() { return on_; }
 
  private:

@@ -9,10 +9,11 @@
 
 namespace lamina {
 
-/// The type of a tensor's elements.
+/// The type of a tensor's elements. The enumerators' numbers are not stable, so store a dtype by its name.
 enum class DType : uint8_t { kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64 };
 using enum DType;
 
+/// Whether `dtype` is `kFloat32` or `kFloat64`.
 constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat32; }
 
 /// Bytes in one element.

@@ -53,7 +53,7 @@
   X(kTanh, "tanh")                        \
   X(kSigmoid, "sigmoid")                  \
   X(kRnnTanh, "rnn_tanh")                 \
-  X(kRnnRelu, "rnn_relu")                 \
+  X(kRnnReLU, "rnn_relu")                 \
   X(kLSTM, "lstm")                        \
   X(kGRU, "gru")                          \
   X(kFanIn, "fan_in")                     \
@@ -73,30 +73,46 @@ namespace internal {
 enum class Mode : uint8_t { LAMINA_MODES(LAMINA_ENUMERATOR) };
 #undef LAMINA_ENUMERATOR
 
+#define LAMINA_NAME(tag, name) name,
+inline constexpr const char* kModeNames[] = {LAMINA_MODES(LAMINA_NAME)};
+#undef LAMINA_NAME
+
 std::string name_of(Mode mode);
 Mode parse_mode(std::string_view name, std::initializer_list<Mode> accepted);
 
-/// The type of one tag. It converts to an options struct whose `kTagged` names a member that accepts it.
+/// The member of an options struct that a lone tag sets, as in `mse_loss(a, b, kSum)`.
+template <class Options>
+inline constexpr auto kTagged = nullptr;
+
+// Alone in a namespace, so that a call with a tag does not also look for its function among the internal ones.
+namespace tags {
+
+/// The type of one tag.
 template <Mode kMode>
 struct Tag {
   template <class Options>
-    requires requires(Options options, Tag tag) { options.*Options::kTagged = tag; }
+    requires requires(Options options, Tag tag) { options.*kTagged<Options> = tag; }
   operator Options() const {
     Options options;
-    options.*Options::kTagged = *this;
+    options.*kTagged<Options> = *this;
     return options;
   }
-
   friend std::string to_string(Tag /*tag*/) { return name_of(kMode); }
 };
+
+}  // namespace tags
+
+using tags::Tag;
 
 }  // namespace internal
 
 #define LAMINA_TAG(tag, name) inline constexpr internal::Tag<internal::Mode::tag> tag;
 LAMINA_MODES(LAMINA_TAG)
 #undef LAMINA_TAG
+#undef LAMINA_MODES
 
-/// An option that holds one of the tags `kAccepted`. Giving it any other does not compile.
+/// An option that holds one of the tags `kAccepted`. Giving it any other does not compile. An operation can come to
+/// accept more, so name its option by the alias, such as `Reduction`.
 template <auto... kAccepted>
 class OneOf {
   template <internal::Mode kMode>
@@ -112,6 +128,7 @@ class OneOf {
   /// The tag with this name. A wrong name is an error that lists the right ones.
   static OneOf parse(std::string_view name) { return OneOf(internal::parse_mode(name, {mode_of(kAccepted)...})); }
 
+  /// PyTorch's name for the tag.
   friend std::string to_string(OneOf option) { return internal::name_of(option.mode_); }
   friend constexpr bool operator==(OneOf a, OneOf b) = default;
 

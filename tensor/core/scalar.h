@@ -23,6 +23,7 @@ class Scalar {
   /// How it is held: `kBool`, `kInt64` or `kFloat64`.
   constexpr DType dtype() const { return dtype_; }
 
+  /// The number, converted as by `static_cast`.
   template <internal::Number T>
   constexpr T as() const {
     return dtype_ == kFloat64 ? static_cast<T>(floating_) : static_cast<T>(integer_);

@@ -7,6 +7,12 @@
 
 namespace lamina {
 
+size_t Shape::position_from_end(int64_t dim) const {
+  if (dim < 0 && dim >= -std::ssize(*this)) return dim + size();
+  const internal::Call call("Shape");
+  internal::fail(internal::Cause::kOutOfRange, "dim ", dim, " is out of range for shape ", *this, ".");
+}
+
 std::string to_string(const Shape& shape) { return absl::StrCat("[", absl::StrJoin(shape, ", "), "]"); }
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }

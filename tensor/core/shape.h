@@ -13,16 +13,25 @@ namespace lamina {
 /// The most dims a tensor can have, counting one for each `vmap` around it.
 inline constexpr int kMaxRank = 32;
 
-/// The size of each dim: `{2, 3}`, one size, or a vector.
+/// The size of each dim: `{2, 3}`, one size, or a vector. It can be read and grown like a `std::vector<int64_t>`.
 class Shape : public internal::SmallVector<int64_t, 6> {
  public:
   using SmallVector::SmallVector;
   Shape() noexcept {}  // NOLINT(modernize-use-equals-default): `Shape{}` need not zero the inline sizes.
   template <std::integral T>
   Shape(const std::vector<T>& sizes) : SmallVector(sizes.begin(), sizes.end()) {}
+  Shape(std::same_as<bool> auto flag) = delete;
+
+  /// Negative dims count from the end, and one that is out of range is an error.
+  int64_t& operator[](std::integral auto dim) { return data()[position_of(dim)]; }
+  const int64_t& operator[](std::integral auto dim) const { return data()[position_of(dim)]; }
 
   operator std::vector<int64_t>() const { return {begin(), end()}; }
   friend bool operator==(const Shape& a, const Shape& b) { return a.equals(b); }
+
+ private:
+  size_t position_of(int64_t dim) const { return static_cast<size_t>(dim) < size() ? dim : position_from_end(dim); }
+  [[gnu::cold]] size_t position_from_end(int64_t dim) const;
 };
 
 /// Stands for every dim where `Dims` is expected: `sum(x, kAllDims, /*keepdim=*/true)`.
@@ -37,7 +46,10 @@ class Dims : public internal::SmallVector<int, 8> {
   Dims(AllDims /*all*/) : all_(true) {}
   template <std::integral T>
   Dims(const std::vector<T>& dims) : SmallVector(dims.begin(), dims.end()) {}
+  /// `sum(x, true)` would reduce dim 1. To keep the dims, write `sum(x, kAllDims, true)`.
+  Dims(std::same_as<bool> auto keepdim) = delete;
 
+  /// Whether this is `kAllDims`, which lists none.
   bool is_all() const { return all_; }
   friend bool operator==(const Dims& a, const Dims& b) { return a.all_ == b.all_ && a.equals(b); }
 

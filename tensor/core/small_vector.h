@@ -10,6 +10,8 @@
 #include <utility>
 
 namespace lamina::internal {
+// Alone in a namespace, so that a call with a `Shape` does not also look for its function among the internal ones.
+namespace containers {
 
 /// A vector whose first `N` elements live inline. Abseil's checks bounds in release builds and costs each file that
 /// includes it most of a second, and this one is under every operation and in every user's build.
@@ -135,5 +137,9 @@ class SmallVector {
     T inline_[N];
   };
 };
+
+}  // namespace containers
+
+using containers::SmallVector;
 
 }  // namespace lamina::internal

@@ -18,9 +18,13 @@ int64_t Tensor::size(int dim) const {
 namespace internal {
 namespace {
 
-template <class T>
 void check_range(const Tensor& x, int64_t lowest, uint64_t highest) {
-  for (const T value : std::span(dense(x).data<T>(), x.numel())) check_fits(value, lowest, highest);
+  with_type(x.dtype(), [&]<class T> {
+    using Limits = std::numeric_limits<T>;
+    if (fits(Limits::lowest(), lowest, highest) && fits(Limits::max(), lowest, highest)) return;
+    const Tensor values = cpu::contiguous(x);
+    for (const T value : std::span(dense(values).data<T>(), x.numel())) check_fits(value, lowest, highest);
+  });
 }
 
 }  // namespace
@@ -31,11 +35,8 @@ Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lo
   const Call call(reading == Reading::kItem ? "item" : "to_vector");
   if (reading == Reading::kItem && x.numel() != 1) fail("needs exactly one element, but got shape ", x.shape(), ".");
   Tensor values = plain_value(x);
-  if (dtype == kInt64 && is_floating_point(x.dtype())) {
-    check_range<double>(cpu::contiguous(values, kFloat64), lowest, highest);
-  }
+  if (dtype != kBool && !is_floating_point(dtype)) check_range(values, lowest, highest);
   values = cpu::contiguous(values, dtype);
-  if (dtype == kInt64) check_range<int64_t>(values, lowest, highest);
   const void* data = dense(values).bytes();
   return {std::move(values), data};
 }

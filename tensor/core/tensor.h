@@ -52,6 +52,7 @@ class Tensor {
   Tensor& operator=(Tensor&&) & noexcept = default;
   ~Tensor() = default;
 
+  /// False only if this was default-constructed or moved from.
   bool defined() const { return static_cast<bool>(impl_); }
   DType dtype() const { return impl().dtype(); }
   Device device() const;
@@ -62,6 +63,7 @@ class Tensor {
   int dim() const { return internal::rank_of(impl().shape()); }
   /// The size of one dim; negative dims count from the end.
   int64_t size(int dim) const;
+  /// The number of elements.
   int64_t numel() const { return internal::numel_of(impl().shape()); }
 
   /// The same values in another dtype.
@@ -122,15 +124,15 @@ enum class Reading : uint8_t { kItem, kVector };
 /// The elements of `x` as `dtype`. If that is an integer type, they must lie in [`lowest`, `highest`].
 Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lowest, uint64_t highest);
 
-/// The element type through which values of type `T` are read.
+/// The element type that holds values of type `T`.
 template <Number T>
-using ReadAs = std::conditional_t<std::same_as<T, bool> || std::same_as<T, float>, T,
-                                  std::conditional_t<std::integral<T>, int64_t, double>>;
+using ElementFor =
+    std::conditional_t<dtype_of<T>() == kInt64, int64_t, std::conditional_t<dtype_of<T>() == kFloat64, double, T>>;
 
 template <Number T>
 Elements read_elements(const Tensor& x, Reading reading) {
   using Limits = std::numeric_limits<std::conditional_t<std::integral<T>, T, int64_t>>;
-  return read_elements(x, reading, dtype_of<ReadAs<T>>(), Limits::lowest(), Limits::max());
+  return read_elements(x, reading, dtype_of<T>(), Limits::lowest(), Limits::max());
 }
 
 }  // namespace internal
@@ -138,13 +140,13 @@ Elements read_elements(const Tensor& x, Reading reading) {
 template <internal::Number T>
 T Tensor::item() const {
   const internal::Elements elements = internal::read_elements<T>(*this, internal::Reading::kItem);
-  return static_cast<T>(*static_cast<const internal::ReadAs<T>*>(elements.data));
+  return static_cast<T>(*static_cast<const internal::ElementFor<T>*>(elements.data));
 }
 
 template <internal::Number T>
 std::vector<T> Tensor::to_vector() const {
   const internal::Elements elements = internal::read_elements<T>(*this, internal::Reading::kVector);
-  const auto* first = static_cast<const internal::ReadAs<T>*>(elements.data);
+  const auto* first = static_cast<const internal::ElementFor<T>*>(elements.data);
   return std::vector<T>(first, first + numel());
 }
 

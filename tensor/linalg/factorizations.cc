@@ -13,19 +13,19 @@ Tensor cholesky(const Tensor& a, bool upper) {
   return transposed_if(upper, apply_primitive(Cholesky{}, transposed_if(upper, as_square_matrices(a))));
 }
 
-QrResult qr(const Tensor& a, OneOf<kReduced, kComplete, kROnly> mode) {
+QrResult qr(const Tensor& a, QrMode mode) {
   const Call call("linalg::qr");
   const TensorList factors = factorize(Qr{.complete = mode == kComplete}, as_matrices(a));
   return {mode == kROnly ? zeros({0}, factors[1].dtype()) : factors[0], factors[1]};
 }
 
-EighResult eigh(const Tensor& a, OneOf<kLower, kUpper> uplo) {
+EighResult eigh(const Tensor& a, Triangle uplo) {
   const Call call("linalg::eigh");
   const TensorList factors = factorize(Eigh{.vectors = true}, transposed_if(uplo == kUpper, as_square_matrices(a)));
   return {factors[0], factors[1]};
 }
 
-Tensor eigvalsh(const Tensor& a, OneOf<kLower, kUpper> uplo) {
+Tensor eigvalsh(const Tensor& a, Triangle uplo) {
   const Call call("linalg::eigvalsh");
   return apply_primitive(Eigh{.vectors = false}, transposed_if(uplo == kUpper, as_square_matrices(a)));
 }

@@ -11,6 +11,9 @@ namespace lamina::linalg {
 /// that is not positive definite is an error.
 Tensor cholesky(const Tensor& a, bool upper = false);
 
+/// How much of `q` is computed.
+using QrMode = OneOf<kReduced, kComplete, kROnly>;
+
 struct QrResult {
   Tensor q;
   Tensor r;
@@ -19,7 +22,10 @@ struct QrResult {
 
 /// a = q r, where `q` has orthonormal columns and `r` is upper triangular. With `kComplete`, `q` is square, and with
 /// `kROnly` it is empty.
-QrResult qr(const Tensor& a, OneOf<kReduced, kComplete, kROnly> mode = kReduced);
+QrResult qr(const Tensor& a, QrMode mode = kReduced);
+
+/// The half of a symmetric matrix that is read.
+using Triangle = OneOf<kLower, kUpper>;
 
 struct EighResult {
   Tensor eigenvalues;   ///< Ascending.
@@ -28,8 +34,8 @@ struct EighResult {
 };
 
 /// The eigendecomposition of the symmetric matrix that one triangle of `a` gives.
-EighResult eigh(const Tensor& a, OneOf<kLower, kUpper> uplo = kLower);
-Tensor eigvalsh(const Tensor& a, OneOf<kLower, kUpper> uplo = kLower);
+EighResult eigh(const Tensor& a, Triangle uplo = kLower);
+Tensor eigvalsh(const Tensor& a, Triangle uplo = kLower);
 
 struct SvdResult {
   Tensor u;

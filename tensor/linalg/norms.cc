@@ -59,7 +59,7 @@ Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) 
   return root * reshape(scale, root.shape());
 }
 
-Tensor matrix_norm(const Tensor& a, OneOf<kFro, kNuc> ord, const Dims& dims, bool keepdim) {
+Tensor matrix_norm(const Tensor& a, MatrixNormKind ord, const Dims& dims, bool keepdim) {
   return along_matrix_dims(a, dims, keepdim, [&](const Tensor& matrices) {
     return ord == kFro ? vector_norm(matrices, 2, {-2, -1}) : sum(svdvals(matrices), -1);
   });

@@ -9,8 +9,11 @@ namespace lamina::linalg {
 /// (Σ |x|^ord)^(1 / ord) over `dims`. An infinite `ord` gives the largest or smallest |x|, and 0 counts the non-zeros.
 Tensor vector_norm(const Tensor& x, double ord = 2, const Dims& dims = kAllDims, bool keepdim = false);
 
+/// The norms of a matrix that no number names.
+using MatrixNormKind = OneOf<kFro, kNuc>;
+
 /// The Frobenius norm, or with `kNuc` the sum of the singular values, of matrices whose rows and columns are `dims`.
-Tensor matrix_norm(const Tensor& a, OneOf<kFro, kNuc> ord = kFro, const Dims& dims = {-2, -1}, bool keepdim = false);
+Tensor matrix_norm(const Tensor& a, MatrixNormKind ord = kFro, const Dims& dims = {-2, -1}, bool keepdim = false);
 
 /// The largest column sum of |a| for `ord` 1, singular value for 2, and row sum for infinity. Their negatives give the
 /// smallest.

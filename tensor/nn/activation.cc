@@ -9,7 +9,7 @@ namespace lamina {
 
 using namespace internal;
 
-Tensor gelu(const Tensor& x, OneOf<kNone, kTanh> approximate) {
+Tensor gelu(const Tensor& x, GeluApproximation approximate) {
   const Call call("gelu");
   if (approximate == kNone) return gelu(x);
   // (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its precision far below 0.

@@ -6,8 +6,11 @@
 // Activations. `relu`, `tanh`, `sigmoid`, `silu` and the exact `gelu` are with the elementwise operations.
 namespace lamina {
 
+/// How `gelu` is computed.
+using GeluApproximation = OneOf<kNone, kTanh>;
+
 /// `gelu`, or with `kTanh` its approximation by tanh.
-Tensor gelu(const Tensor& x, OneOf<kNone, kTanh> approximate);
+Tensor gelu(const Tensor& x, GeluApproximation approximate);
 
 /// x tanh(softplus(x)).
 Tensor mish(const Tensor& x);
@@ -26,6 +29,8 @@ Tensor softplus(const Tensor& x, double beta, double threshold = 20);
 
 /// An activation that is chosen by a setting.
 using Activation = OneOf<kReLU, kGELU, kSiLU, kMish, kLeakyReLU, kTanh, kSigmoid>;
+
+/// Applies `activation`, with its default options.
 Tensor activate(const Tensor& x, Activation activation);
 
 }  // namespace lamina

@@ -68,8 +68,7 @@ Tensor conv(const char* name, int axes, const Tensor& x, const Tensor& weight, c
     axis.input += total;
     axis.before = 0;
   }
-  if (!amounts.empty())
-    images = pad(images, amounts, {.mode = decltype(PadOptions::mode)::parse(to_string(options.padding_mode))});
+  if (!amounts.empty()) images = pad(images, amounts, {.mode = PadMode::parse(to_string(options.padding_mode))});
   return convolve({Convolution::kOutput, windows, options.groups}, x, images, weight, bias);
 }
 

@@ -23,6 +23,7 @@ class ConvPadding {
   template <std::convertible_to<Named> Tag>
   ConvPadding(Tag tag) : same_(Named(tag) == kSame) {}
 
+  /// Whether this is `kSame`. If not, `sizes` holds the padding.
   bool is_same() const { return same_; }
   const Shape& sizes() const { return sizes_; }
 
@@ -31,15 +32,16 @@ class ConvPadding {
   bool same_ = false;
 };
 
+/// What a convolution reads in its padding.
+using ConvPaddingMode = OneOf<kZeros, kReflect, kReplicate, kCircular>;
+
 struct ConvOptions {
   Shape stride = 1;
   ConvPadding padding = 0;
   Shape dilation = 1;
   int64_t groups = 1;
-  OneOf<kZeros, kReflect, kReplicate, kCircular> padding_mode = kZeros;
+  ConvPaddingMode padding_mode = kZeros;
   LAMINA_FIELDS(stride, padding, dilation, groups, padding_mode);
-
-  static constexpr auto kTagged = &ConvOptions::padding;
 };
 
 /// The cross-correlation of `x` with `weight`, which is [out, in / groups, ...], plus a `bias` for each output channel.
@@ -67,4 +69,10 @@ Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const std::option
 Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = {},
                         const ConvTransposeOptions& options = {});
 
+namespace internal {
+
+template <>
+inline constexpr auto kTagged<ConvOptions> = &ConvOptions::padding;
+
+}  // namespace internal
 }  // namespace lamina

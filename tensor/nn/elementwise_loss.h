@@ -13,8 +13,6 @@ namespace lamina {
 struct LossOptions {
   Reduction reduction = kMean;
   LAMINA_FIELDS(reduction);
-
-  static constexpr auto kTagged = &LossOptions::reduction;
 };
 
 /// The square of the difference, and its absolute value. The operands broadcast.
@@ -25,8 +23,6 @@ struct HuberLossOptions {
   Reduction reduction = kMean;
   double delta = 1;
   LAMINA_FIELDS(reduction, delta);
-
-  static constexpr auto kTagged = &HuberLossOptions::reduction;
 };
 
 /// Half the square of a difference up to `delta`, continued with slope `delta`.
@@ -36,8 +32,6 @@ struct SmoothL1LossOptions {
   Reduction reduction = kMean;
   double beta = 1;
   LAMINA_FIELDS(reduction, beta);
-
-  static constexpr auto kTagged = &SmoothL1LossOptions::reduction;
 };
 
 /// `huber_loss` with delta `beta`, divided by `beta`. At 0 it is `l1_loss`.
@@ -47,8 +41,6 @@ struct BceOptions {
   std::optional<Tensor> weight{};  ///< Scales each element's loss, to whose shape it broadcasts.
   Reduction reduction = kMean;
   LAMINA_FIELDS(weight, reduction);
-
-  static constexpr auto kTagged = &BceOptions::reduction;
 };
 
 /// The cross entropy of probabilities of one shape. Logarithms stop at -100, so the loss and its gradient are finite.
@@ -59,24 +51,38 @@ struct BceWithLogitsOptions {
   Reduction reduction = kMean;
   std::optional<Tensor> pos_weight{};  ///< Like `weight`, but scales only the term of the positive class.
   LAMINA_FIELDS(weight, reduction, pos_weight);
-
-  static constexpr auto kTagged = &BceWithLogitsOptions::reduction;
 };
 
 /// `binary_cross_entropy` of `sigmoid(input)`, which stays precise where that saturates.
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BceWithLogitsOptions& options = {});
 
+/// `kBatchMean` divides the sum by the size of dim 0, and so gives the average divergence of a batch.
+using KlDivReduction = OneOf<kNone, kMean, kSum, kBatchMean>;
+
 struct KlDivOptions {
-  /// `kBatchMean` divides the sum by the size of dim 0, and so gives the average divergence of a batch.
-  OneOf<kNone, kMean, kSum, kBatchMean> reduction = kMean;
+  KlDivReduction reduction = kMean;
   bool log_target = false;  ///< Whether `target` holds logarithms too.
   LAMINA_FIELDS(reduction, log_target);
-
-  static constexpr auto kTagged = &KlDivOptions::reduction;
 };
 
 /// The terms of the Kullback-Leibler divergence, target (log(target) - input). `input` holds log-probabilities.
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options = {});
 
+namespace internal {
+
+template <>
+inline constexpr auto kTagged<LossOptions> = &LossOptions::reduction;
+template <>
+inline constexpr auto kTagged<HuberLossOptions> = &HuberLossOptions::reduction;
+template <>
+inline constexpr auto kTagged<SmoothL1LossOptions> = &SmoothL1LossOptions::reduction;
+template <>
+inline constexpr auto kTagged<BceOptions> = &BceOptions::reduction;
+template <>
+inline constexpr auto kTagged<BceWithLogitsOptions> = &BceWithLogitsOptions::reduction;
+template <>
+inline constexpr auto kTagged<KlDivOptions> = &KlDivOptions::reduction;
+
+}  // namespace internal
 }  // namespace lamina

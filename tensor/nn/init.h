@@ -17,14 +17,15 @@ using Nonlinearity = OneOf<kLinear, kConv1D, kConv2D, kConv3D, kConvTranspose1D,
 /// Only `kLeakyReLU` reads `negative_slope`.
 double calculate_gain(Nonlinearity nonlinearity, double negative_slope = 0.01);
 
+/// Whether to keep the size of activations or of gradients.
+using FanMode = OneOf<kFanIn, kFanOut>;
+
 struct KaimingOptions {
-  double negative_slope = 0;             ///< Of `kLeakyReLU`. PyTorch calls it `a`.
-  OneOf<kFanIn, kFanOut> mode = kFanIn;  ///< Whether to keep the size of activations or of gradients.
+  double negative_slope = 0;  ///< Of `kLeakyReLU`. PyTorch calls it `a`.
+  FanMode mode = kFanIn;
   Nonlinearity nonlinearity = kLeakyReLU;
   DType dtype = kFloat32;
   LAMINA_FIELDS(negative_slope, mode, nonlinearity, dtype);
-
-  static constexpr auto kTagged = &KaimingOptions::nonlinearity;
 };
 
 /// Weights with mean 0 and standard deviation gain / sqrt(fan).
@@ -45,4 +46,10 @@ Tensor xavier_uniform(const Tensor& key, const Shape& shape, const XavierOptions
 Tensor xavier_normal(const Shape& shape, const XavierOptions& options = {});
 Tensor xavier_normal(const Tensor& key, const Shape& shape, const XavierOptions& options = {});
 
+namespace internal {
+
+template <>
+inline constexpr auto kTagged<KaimingOptions> = &KaimingOptions::nonlinearity;
+
+}  // namespace internal
 }  // namespace lamina

@@ -17,8 +17,6 @@ struct CrossEntropyOptions {
   Reduction reduction = kMean;
   double label_smoothing = 0;
   LAMINA_FIELDS(weight, ignore_index, reduction, label_smoothing);
-
-  static constexpr auto kTagged = &CrossEntropyOptions::reduction;
 };
 
 /// The cross entropy of `logits`, which are [classes] for one example or [batch, classes, ...]. `target` holds class
@@ -30,14 +28,17 @@ struct NllLossOptions {
   int64_t ignore_index = -100;     ///< A target that counts for nothing.
   Reduction reduction = kMean;
   LAMINA_FIELDS(weight, ignore_index, reduction);
-
-  static constexpr auto kTagged = &NllLossOptions::reduction;
 };
 
 /// `cross_entropy` with class indices, for an input that holds log-probabilities already.
 Tensor nll_loss(const Tensor& log_p, const Tensor& target, const NllLossOptions& options = {});
 
 namespace internal {
+
+template <>
+inline constexpr auto kTagged<CrossEntropyOptions> = &CrossEntropyOptions::reduction;
+template <>
+inline constexpr auto kTagged<NllLossOptions> = &NllLossOptions::reduction;
 
 Tensor reduce_losses(const Tensor& losses, Reduction reduction);
 

@@ -8,16 +8,23 @@
 
 namespace lamina {
 
+/// What fills the padding.
+using PadMode = OneOf<kConstant, kReflect, kReplicate, kCircular>;
+
 struct PadOptions {
-  OneOf<kConstant, kReflect, kReplicate, kCircular> mode = kConstant;
+  PadMode mode = kConstant;
   std::optional<double> value{};  ///< For `kConstant`; 0 by default.
   LAMINA_FIELDS(mode, value);
-
-  static constexpr auto kTagged = &PadOptions::mode;
 };
 
 /// Adds `amounts[0]` elements before the last dim and `amounts[1]` after it, then likewise for earlier dims. A negative
 /// amount cuts.
 Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options = {});
 
+namespace internal {
+
+template <>
+inline constexpr auto kTagged<PadOptions> = &PadOptions::mode;
+
+}  // namespace internal
 }  // namespace lamina

@@ -92,7 +92,7 @@ Tensor rnn_tanh_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const
 
 Tensor rnn_relu_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Optional& b_ih,
                      const Optional& b_hh) {
-  return cell("rnn_relu_cell", kRnnRelu, x, {h}, {w_ih, w_hh, b_ih, b_hh}).h;
+  return cell("rnn_relu_cell", kRnnReLU, x, {h}, {w_ih, w_hh, b_ih, b_hh}).h;
 }
 
 Tensor gru_cell(const Tensor& x, const Tensor& h, const Tensor& w_ih, const Tensor& w_hh, const Optional& b_ih,

@@ -26,7 +26,8 @@ std::pair<Tensor, Tensor> lstm_cell(const Tensor& x, const std::pair<Tensor, Ten
                                     const Tensor& w_hh, const std::optional<Tensor>& b_ih = {},
                                     const std::optional<Tensor>& b_hh = {});
 
-using RnnMode = OneOf<kRnnTanh, kRnnRelu, kLSTM, kGRU>;
+/// The cell that `rnn` runs.
+using RnnMode = OneOf<kRnnTanh, kRnnReLU, kLSTM, kGRU>;
 
 /// The weights of one layer in one direction.
 struct RnnWeights {

@@ -10,6 +10,7 @@
 // Reading one image [channels, ...], or a batch of them, between its pixels.
 namespace lamina {
 
+/// How `interpolate` reads between pixels.
 using InterpolationMode = OneOf<kNearest, kNearestExact, kLinear, kBilinear, kBicubic, kTrilinear, kArea>;
 
 /// Give either `size` or `scale_factor`, with an entry for each spatial dim or one for all.
@@ -26,16 +27,27 @@ struct InterpolateOptions {
 /// and one entry, an input of 3 or more dims is a batch.
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options);
 
+/// How `grid_sample` reads between pixels. In a volume, `kBilinear` is trilinear.
+using GridSampleMode = OneOf<kBilinear, kNearest, kBicubic>;
+
+/// What `grid_sample` reads outside the image.
+using GridSamplePaddingMode = OneOf<kZeros, kBorder, kReflection>;
+
 struct GridSampleOptions {
-  OneOf<kBilinear, kNearest, kBicubic> mode = kBilinear;  ///< In a volume, `kBilinear` is trilinear.
-  OneOf<kZeros, kBorder, kReflection> padding_mode = kZeros;
+  GridSampleMode mode = kBilinear;
+  GridSamplePaddingMode padding_mode = kZeros;
   bool align_corners = false;  ///< Whether -1 and 1 are the corner pixels' centres, rather than their outer edges.
   LAMINA_FIELDS(mode, padding_mode, align_corners);
-  static constexpr auto kTagged = &GridSampleOptions::mode;
 };
 
 /// `x` at the points of `grid`, which is [batch, height, width, 2] or [batch, depth, height, width, 3], without the
 /// batch for one image. A point is (x, y) or (x, y, z), and the image spans -1 to 1.
 Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options = {});
 
+namespace internal {
+
+template <>
+inline constexpr auto kTagged<GridSampleOptions> = &GridSampleOptions::mode;
+
+}  // namespace internal
 }  // namespace lamina

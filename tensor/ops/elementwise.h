@@ -5,8 +5,9 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/ops/operand.h>
 
-// Operations on each element. Operands broadcast, and their dtypes promote as in PyTorch.
 #include <optional>
+
+// Operations on each element. Operands broadcast, and their dtypes promote as in PyTorch.
 
 namespace lamina {
 
@@ -77,8 +78,10 @@ Tensor div(Operand a, Operand b);
 Tensor add(Operand a, Operand b, Scalar alpha);
 Tensor sub(Operand a, Operand b, Scalar alpha);
 
-/// Division rounded towards zero or down. Integers stay integers, and dividing one by 0 is an error.
+/// Towards zero, or down.
 using RoundingMode = OneOf<kTrunc, kFloor>;
+
+/// Division with a rounded result. Integers stay integers, and dividing one by 0 is an error.
 Tensor div(Operand a, Operand b, std::optional<RoundingMode> rounding_mode);
 Tensor floor_divide(Operand a, Operand b);
 
@@ -134,6 +137,7 @@ struct NanToNumOptions {
   LAMINA_FIELDS(nan, posinf, neginf);
 };
 
+/// `x` with numbers in place of NaN and the infinities.
 Tensor nan_to_num(const Tensor& x);
 Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options);
 
@@ -143,7 +147,7 @@ namespace internal {
 Tensor power(Operand base, Operand exponent);
 Tensor constant_power(Operand base, Operand exponent);
 
-/// `pow` for a positive exponent, with derivative 0 where `x` is 0, as a norm has.
+/// `pow`, with derivative 0 where `x` is 0, as a norm has.
 Tensor power_flat_at_zero(const Tensor& x, double exponent);
 
 Tensor trunc_divide(Operand a, Operand b);

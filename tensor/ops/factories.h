@@ -27,4 +27,10 @@ Tensor arange(Scalar start, Scalar end, Scalar step, DType dtype = kFloat32);
 /// `steps` evenly spaced numbers from `start` to `end`, both included.
 Tensor linspace(double start, double end, int64_t steps, DType dtype = kFloat32);
 
+namespace internal {
+
+/// `full`, as a view of one element.
+Tensor everywhere(Scalar value, const Shape& shape, DType dtype);
+
+}  // namespace internal
 }  // namespace lamina

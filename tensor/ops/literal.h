@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <initializer_list>
 #include <optional>
-#include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace lamina {
@@ -41,10 +41,8 @@ std::pair<Tensor, void*> tensor_to_fill(const Shape& shape, DType dtype, size_t 
 /// other integers become int64.
 template <internal::Number T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape) {
-  constexpr DType kDType = internal::dtype_of<T>();
-  using Element = std::conditional_t<kDType == kInt64, int64_t, std::conditional_t<kDType == kFloat64, double, T>>;
-  auto [result, data] = internal::tensor_to_fill(shape, kDType, values.size());
-  std::copy(values.begin(), values.end(), static_cast<Element*>(data));
+  auto [result, data] = internal::tensor_to_fill(shape, internal::dtype_of<T>(), values.size());
+  std::copy(values.begin(), values.end(), static_cast<internal::ElementFor<T>*>(data));
   return std::move(result);
 }
 

@@ -62,8 +62,8 @@ bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
   return all(isclose(a, b, options)).item<bool>();
 }
 
-bool allclose(const Tensor& a, const Tensor& b, double rtol, double atol) {
-  return allclose(a, b, {.rtol = rtol, .atol = atol});
+bool allclose(const Tensor& a, const Tensor& b, Scalar rtol, double atol) {
+  return allclose(a, b, {.rtol = rtol.as<double>(), .atol = atol});
 }
 
 void check(const Tensor& condition, std::string_view message) {

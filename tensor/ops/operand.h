@@ -48,5 +48,9 @@ inline Tensor floating(const Tensor& x) { return x.to(floating(x.dtype())); }
 void check_floating(const Tensor& x, const char* name = "the input");
 void check_integral(const Tensor& x, const char* name);
 
+/// Refuses a tensor that does not have `shape`, or does not broadcast to it.
+void check_has_shape(const Tensor& x, const char* name, const Shape& shape);
+void check_broadcasts_to(const Tensor& x, const char* name, const Shape& shape);
+
 }  // namespace internal
 }  // namespace lamina

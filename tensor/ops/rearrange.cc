@@ -113,7 +113,7 @@ Tensor unfold(const Tensor& x, int dim, int64_t size, int64_t step) {
   return movedim(take(x, dim, positions, /*negative=*/false), dim + 1, -1);
 }
 
-std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, OneOf<kIJ, kXY> indexing) {
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, MeshgridIndexing indexing) {
   const Call call("meshgrid");
   Shape grid;
   for (const Tensor& vector : vectors) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-// Operations that cut tensors up, reorder them or repeat them.
+// Operations that cut tensors up, reorder them or repeat them. A cut gives at most 2^24 pieces.
 namespace lamina {
 
 /// Pieces along `dim`: of `size` each, but for a shorter last one, or of the given `sizes`.
@@ -34,7 +34,10 @@ Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<int> di
 /// The windows of `size` elements along `dim`, `step` apart. Their elements are a new last dim.
 Tensor unfold(const Tensor& x, int dim, int64_t size, int64_t step);
 
+/// Whether a grid is indexed as a matrix or as a plot.
+using MeshgridIndexing = OneOf<kIJ, kXY>;
+
 /// The coordinates of a grid, one tensor for each vector of them. `kXY` swaps the first two dims.
-std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, OneOf<kIJ, kXY> indexing = kIJ);
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, MeshgridIndexing indexing = kIJ);
 
 }  // namespace lamina

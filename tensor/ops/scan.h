@@ -9,7 +9,7 @@ namespace lamina {
 Tensor cumsum(const Tensor& x, int dim);
 Tensor cumprod(const Tensor& x, int dim);
 
-/// The differences between neighbours along `dim`, taken `n` times.
+/// The differences between neighbours along `dim`, taken `n` times, up to 65,536.
 Tensor diff(const Tensor& x);
 Tensor diff(const Tensor& x, int n, int dim = -1);
 

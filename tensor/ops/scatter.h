@@ -15,8 +15,10 @@ Tensor scatter(const Tensor& x, int dim, const Tensor& index, Operand source);
 /// Like `scatter`, but adds.
 Tensor scatter_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source);
 
-/// Like `scatter`, but combines the values for one position, and with `include_self` the one that was there.
+/// How the values for one position are combined.
 using ScatterReduction = OneOf<kSum, kProd, kMean, kAmax, kAmin>;
+
+/// Like `scatter`, but combines the values for one position, and with `include_self` the one that was there.
 Tensor scatter_reduce(const Tensor& x, int dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
                       bool include_self = true);
 

@@ -9,7 +9,7 @@
 
 /// Adds `lamina::function` to `registry`, with a schema derived from its C++ signature:
 ///
-///     LAMINA_SCHEMA(topk, "input, k, dim=-1, largest");
+///     LAMINA_SCHEMA(diff, "input, n=1, dim");
 ///
 /// `parameters` names each parameter, and their number picks the overload. A last parameter named `**` is an options
 /// struct with LAMINA_FIELDS, whose members become keyword arguments. The last parameter, and `std::optional`s, are
@@ -21,7 +21,8 @@
 #define LAMINA_SCHEMA_NAMED(name, function, parameters) \
   LAMINA_SCHEMA_OVERLOAD(name, function, parameters, decltype(with_arity(Arity<count_names(parameters)>(), function)))
 
-/// The same, where overloads have equally many parameters. The last argument is the type of a pointer to one.
+/// The same, where overloads have equally many parameters or one is a template. The last argument is the type of a
+/// pointer to the function.
 #define LAMINA_SCHEMA_OVERLOAD(name, function, parameters, ...)                                                   \
   add_derived<__VA_ARGS__>(registry, name, parameters,                                                            \
                            []<class... Given>(Given&&... given) -> decltype(function(std::declval<Given>()...)) { \

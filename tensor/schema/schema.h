@@ -12,11 +12,13 @@
 
 namespace lamina::internal {
 class OperationBody;
-}
+struct SchemaAccess;
+}  // namespace lamina::internal
 
 // Operations by name, for bindings and configuration. Names are PyTorch's, such as "sum" and "linalg.solve".
 namespace lamina::schema {
 
+/// One parameter of an overload.
 struct Parameter {
   std::string name;
   Type type;
@@ -35,9 +37,6 @@ struct Keyword {
 /// One overload of an operation.
 class Schema {
  public:
-  Schema(std::string name, std::vector<Parameter> parameters, Type result,
-         std::shared_ptr<const internal::OperationBody> body);
-
   const std::string& name() const { return name_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const Type& result() const { return result_; }
@@ -46,9 +45,14 @@ class Schema {
   std::optional<std::string> why_not_callable(const std::vector<Value>& positional,
                                               const std::vector<Keyword>& keywords = {}) const;
 
+  /// Runs this overload. Arguments that do not suit it are an error.
   Value call(const std::vector<Value>& positional, const std::vector<Keyword>& keywords = {}) const;
 
  private:
+  friend struct internal::SchemaAccess;
+  Schema(std::string name, std::vector<Parameter> parameters, Type result,
+         std::shared_ptr<const internal::OperationBody> body);
+
   std::string name_;
   std::vector<Parameter> parameters_;
   Type result_;

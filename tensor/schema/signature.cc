@@ -87,6 +87,10 @@ class DerivedBody final : public OperationBody {
 
 }  // namespace
 
+struct SchemaAccess {
+  static schema::Schema make(auto&&... parts) { return {std::forward<decltype(parts)>(parts)...}; }
+};
+
 schema::Schema derive_schema(const std::string& name, std::string_view parameters, const SignatureFacts& signature,
                              std::shared_ptr<const void> function) {
   const Call call(name.c_str());
@@ -111,8 +115,8 @@ schema::Schema derive_schema(const std::string& name, std::string_view parameter
     }
   }
   check_distinct(derived);
-  return {name, std::move(derived), signature.result(),
-          std::make_shared<DerivedBody>(signature.calls, std::move(function))};
+  return SchemaAccess::make(name, std::move(derived), signature.result(),
+                            std::make_shared<DerivedBody>(signature.calls, std::move(function)));
 }
 
 }  // namespace lamina::internal

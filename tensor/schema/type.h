@@ -9,6 +9,7 @@
 
 namespace lamina::schema {
 
+/// The outermost form of a `Type`.
 enum class Kind : uint8_t {
   kTensor,
   kBool,
@@ -27,6 +28,7 @@ enum class Kind : uint8_t {
 /// The type of an argument or a result. It is always in canonical form, so `==` ignores how it was built.
 class Type {
  public:
+  /// The type of each `Kind`.
   static Type tensor() { return Type(Kind::kTensor); }
   static Type boolean() { return Type(Kind::kBool); }
   static Type integer() { return Type(Kind::kInt); }
@@ -62,6 +64,7 @@ class Type {
   /// The reason that `is_subtype_of(other)` is false, or nothing if it is true.
   std::optional<std::string> why_not_subtype_of(const Type& other) const;
 
+  /// `is_subtype_of`, the other way round.
   bool can_hold(const Type& other) const { return other.is_subtype_of(*this); }
 
   /// The members that none of `types` can hold, or nothing if there are none.

@@ -28,6 +28,7 @@ class Value {
   Value(DType dtype);
   Value(std::initializer_list<Value> items);
 
+  /// The kinds that no constructor gives from a C++ value.
   static Value list(std::vector<Value> items);
   static Value tuple(std::vector<Value> items);
   static Value complex(double real, double imaginary);

@@ -29,7 +29,7 @@ std::pair<Tensor, Tensor> any_cell(RnnMode mode, const Tensor& x, const Tensor& 
 
 TEST(Rnn, MatchesALoopOverCells) {
   Sampler sampler("cells");
-  for (const RnnMode mode : std::vector<RnnMode>{kRnnTanh, kRnnRelu, kLSTM, kGRU}) {
+  for (const RnnMode mode : std::vector<RnnMode>{kRnnTanh, kRnnReLU, kLSTM, kGRU}) {
     SCOPED_TRACE(to_string(mode));
     const Layers layers = draw_layers(sampler, mode);
     const Tensor x = sampler.uniform({3, 5, kIn});

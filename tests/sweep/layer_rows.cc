@@ -3,7 +3,7 @@
 namespace lamina::test {
 namespace {
 
-Tensor padded_conv(const Tensors& x, decltype(ConvOptions::padding_mode) mode) {
+Tensor padded_conv(const Tensors& x, ConvPaddingMode mode) {
   return conv2d(x[0], x[1], {}, {.stride = {1, 2}, .padding = {1, 2}, .padding_mode = mode});
 }
 

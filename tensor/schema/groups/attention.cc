@@ -20,8 +20,9 @@ Tensor attend_with_tuple(const Tensor& query, const Tensor& key, const Tensor& v
 void add_attention_schemas(Registry& registry) {
   LAMINA_SCHEMA(scaled_dot_product_attention, "query, key, value, attn_mask, **");
   LAMINA_SCHEMA_NAMED("multi_head_attention", attend_with_tuple, "query, key, value, weights, num_heads, **");
-  LAMINA_SCHEMA(dropout, "input, p=0.5, training");
-  LAMINA_SCHEMA(dropout, "key, input, p=0.5, training");
+  LAMINA_SCHEMA_OVERLOAD("dropout", dropout, "input, p=0.5, training", Tensor(*)(const Tensor&, double, bool));
+  LAMINA_SCHEMA_OVERLOAD("dropout", dropout, "key, input, p=0.5, training",
+                         Tensor(*)(const Tensor&, const Tensor&, double, bool));
   LAMINA_SCHEMA(normalize, "input, **");
   LAMINA_SCHEMA(cosine_similarity, "x1, x2, dim=1, eps");
 }

@@ -20,7 +20,6 @@ void add_elementwise_schemas(Registry& registry) {
 #undef LAMINA_UNARY
 #undef LAMINA_BINARY
 
-  LAMINA_SCHEMA(square, "input");
   LAMINA_SCHEMA(gt, "input, other");
   LAMINA_SCHEMA(ge, "input, other");
   LAMINA_SCHEMA(where, "condition, input, other");

@@ -27,7 +27,7 @@ void add_linalg_schemas(Registry& registry) {
 
   LAMINA_SCHEMA(linalg::vector_norm, "x, ord=2, dim=None, keepdim");
   LAMINA_SCHEMA_OVERLOAD("linalg.matrix_norm", linalg::matrix_norm, "A, ord=fro, dim=[-2, -1], keepdim",
-                         Tensor(*)(const Tensor&, OneOf<kFro, kNuc>, const Dims&, bool));
+                         Tensor(*)(const Tensor&, linalg::MatrixNormKind, const Dims&, bool));
   LAMINA_SCHEMA_OVERLOAD("linalg.matrix_norm", linalg::matrix_norm, "A, ord, dim=[-2, -1], keepdim",
                          Tensor(*)(const Tensor&, double, const Dims&, bool));
 }

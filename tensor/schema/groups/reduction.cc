@@ -17,13 +17,15 @@ void add_reduction_schemas(Registry& registry) {
   LAMINA_SCHEMA(argmin, "input, dim, keepdim");
   LAMINA_SCHEMA(softmax, "input, dim");
   LAMINA_SCHEMA(log_softmax, "input, dim");
-  LAMINA_SCHEMA(sort, "input, dim=-1, descending");
-  LAMINA_SCHEMA(argsort, "input, dim=-1, descending");
-  LAMINA_SCHEMA(topk, "input, k, dim=-1, largest");
-  LAMINA_SCHEMA(max, "input");
-  LAMINA_SCHEMA(max, "input, dim, keepdim");
-  LAMINA_SCHEMA(min, "input");
-  LAMINA_SCHEMA(min, "input, dim, keepdim");
+  using AlongDim = ValuesAndIndices (*)(const Tensor&, int, bool);
+  LAMINA_SCHEMA_OVERLOAD("sort", sort, "input, dim=-1, descending", AlongDim);
+  LAMINA_SCHEMA_OVERLOAD("argsort", argsort, "input, dim=-1, descending", Tensor(*)(const Tensor&, int, bool));
+  LAMINA_SCHEMA_OVERLOAD("topk", topk, "input, k, dim=-1, largest",
+                         ValuesAndIndices(*)(const Tensor&, int64_t, int, bool));
+  LAMINA_SCHEMA_OVERLOAD("max", max, "input", Tensor(*)(const Tensor&));
+  LAMINA_SCHEMA_OVERLOAD("max", max, "input, dim, keepdim", AlongDim);
+  LAMINA_SCHEMA_OVERLOAD("min", min, "input", Tensor(*)(const Tensor&));
+  LAMINA_SCHEMA_OVERLOAD("min", min, "input, dim, keepdim", AlongDim);
   LAMINA_SCHEMA(searchsorted, "sorted_sequence, values, right");
   LAMINA_SCHEMA(prod, "input, dim=None, keepdim");
   LAMINA_SCHEMA(var, "input, dim=None, **");
