@@ -16,13 +16,6 @@ using namespace internal;
 
 namespace {
 
-/// `x` to the power `exponent`, with derivative 0 at 0, where it would otherwise be infinite.
-Tensor power_flat_at_zero(const Tensor& x, double exponent) {
-  const Tensor zero = eq(x, 0);
-  const Tensor safe = where(zero, 1, x);
-  return where(zero, std::pow(0.0, exponent), exponent == 0.5 ? sqrt(safe) : pow(safe, exponent));
-}
-
 /// The largest of the non-negative `x` along `dims` if `ord` is positive, and the smallest if not.
 Tensor extreme(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
   return ord > 0 ? amax(x, dims, keepdim) : amin(x, dims, keepdim);

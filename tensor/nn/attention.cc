@@ -44,13 +44,10 @@ Tensor shared_heads(const Tensor& x, const Tensor& query) {
 }
 
 void check_weights(const MultiHeadAttentionWeights& weights, int64_t size) {
-  const auto check = [](const char* name, const std::optional<Tensor>& x, const Shape& shape) {
-    if (x && x->shape() != shape) fail(name, " must have shape ", shape, ", but has ", x->shape(), ".");
-  };
-  check("in_proj_weight", weights.in_proj_weight, {3 * size, size});
-  check("in_proj_bias", weights.in_proj_bias, {3 * size});
-  check("out_proj_weight", weights.out_proj_weight, {size, size});
-  check("out_proj_bias", weights.out_proj_bias, {size});
+  check_has_shape(weights.in_proj_weight, "in_proj_weight", {3 * size, size});
+  if (weights.in_proj_bias) check_has_shape(*weights.in_proj_bias, "in_proj_bias", 3 * size);
+  check_has_shape(weights.out_proj_weight, "out_proj_weight", {size, size});
+  if (weights.out_proj_bias) check_has_shape(*weights.out_proj_bias, "out_proj_bias", size);
 }
 
 /// The projections of the query, the key and the value.
@@ -76,14 +73,14 @@ std::optional<Tensor> merged_masks(const Tensor& query, const Tensor& key, const
     const Shape shared{query.size(-2), key.size(-2)};
     const Shape each = with_dim(shared, 0, (query.dim() == 4 ? query.size(0) : 1) * query.size(-3));
     if (mask->shape() != shared && mask->shape() != each) {
-      fail("attn_mask must have shape ", shared, " or ", each, ", but has ", mask->shape(), ".");
+      fail("attn_mask needs shape ", shared, " or ", each, ", but has ", mask->shape(), ".");
     }
     const Shape scores = with_size(query.shape(), query.dim() - 1, key.size(-2));
     bias = as_bias(mask->dim() == 2 ? *mask : reshape(*mask, scores), /*hides=*/true, query.dtype());
   }
   if (const std::optional<Tensor>& mask = options.key_padding_mask) {
     const Shape shape = key.dim() == 4 ? Shape{key.size(0), key.size(-2)} : Shape{key.size(-2)};
-    if (mask->shape() != shape) fail("key_padding_mask must have shape ", shape, ", but has ", mask->shape(), ".");
+    check_has_shape(*mask, "key_padding_mask", shape);
     const Tensor padding = as_bias(unsqueeze(unsqueeze(*mask, -2), -2), /*hides=*/true, query.dtype());
     bias = bias ? *bias + padding : padding;
   }
@@ -114,9 +111,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
     if (options.is_causal) scores += causal_bias(scores);
     return attend(scores);
   }
-  if (broadcast_shapes(scores.shape(), attn_mask->shape()) != scores.shape()) {
-    fail("a mask of shape ", attn_mask->shape(), " does not fit scores of shape ", scores.shape(), ".");
-  }
+  check_broadcasts_to(*attn_mask, "the mask", scores.shape());
   Tensor bias = as_bias(*attn_mask, /*hides=*/false, scores.dtype());
   if (options.is_causal) bias += causal_bias(scores);
   // A softmax over no keys is NaN, and would spread through the gradients even if its result were dropped.

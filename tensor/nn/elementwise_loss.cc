@@ -25,16 +25,12 @@ Tensor huber(const Tensor& error, double delta) {
 void check_binary_operands(const Tensor& input, const Tensor& target) {
   check_floating(input);
   check_floating(target, "the target");
-  if (target.shape() != input.shape()) {
-    fail("the target needs the input's shape, ", input.shape(), ", but has ", target.shape(), ".");
-  }
+  check_has_shape(target, "the target", input.shape());
 }
 
 Tensor weighted(Tensor losses, const std::optional<Tensor>& weight, const char* name) {
   if (!weight) return losses;
-  if (broadcast_shapes(losses.shape(), weight->shape()) != losses.shape()) {
-    fail(name, " of shape ", weight->shape(), " does not fit an input of shape ", losses.shape(), ".");
-  }
+  check_broadcasts_to(*weight, name, losses.shape());
   return std::move(losses) * *weight;
 }
 
@@ -81,7 +77,7 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Bce
   // 1 - input would round a small input away.
   const Tensor log_complement = where(input < 0.5, log1p(-at_most(input, 0.5)), bounded_log(1 - input));
   Tensor losses = (target - 1) * log_complement - target * bounded_log(input);
-  return reduce_losses(weighted(std::move(losses), options.weight, "a weight"), options.reduction);
+  return reduce_losses(weighted(std::move(losses), options.weight, "the weight"), options.reduction);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
@@ -89,8 +85,8 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
   const Call call("binary_cross_entropy_with_logits");
   check_binary_operands(input, target);
   Tensor losses =
-      weighted(target * logaddexp(-input, 0), options.pos_weight, "a pos_weight") + (1 - target) * logaddexp(input, 0);
-  return reduce_losses(weighted(std::move(losses), options.weight, "a weight"), options.reduction);
+      weighted(target * logaddexp(-input, 0), options.pos_weight, "pos_weight") + (1 - target) * logaddexp(input, 0);
+  return reduce_losses(weighted(std::move(losses), options.weight, "the weight"), options.reduction);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {

@@ -94,9 +94,7 @@ Tensor embedding_bag(const Tensor& indices, const Tensor& weight, const std::opt
   }
   if (const std::optional<Tensor>& factors = options.per_sample_weights) {
     if (options.mode != kSum) fail("per_sample_weights need mode sum, but it is ", to_string(options.mode), ".");
-    if (factors->shape() != indices.shape()) {
-      fail("per_sample_weights need the indices' shape ", indices.shape(), ", but have ", factors->shape(), ".");
-    }
+    check_has_shape(*factors, "per_sample_weights", indices.shape());
     rows *= unsqueeze(flatten(*factors), 1);
   }
   Tensor combined = options.mode == kMax ? max_by_bag(rows, bags) : sum_by_bag(rows, bags);

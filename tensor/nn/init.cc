@@ -65,36 +65,15 @@ double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
   return 1;
 }
 
-Tensor kaiming_uniform(const Shape& shape, const KaimingOptions& options) {
-  return uniform("kaiming_uniform", shape, options);
-}
-
-Tensor kaiming_uniform(const Tensor& key, const Shape& shape, const KaimingOptions& options) {
-  return uniform("kaiming_uniform", shape, options, key);
-}
-
-Tensor kaiming_normal(const Shape& shape, const KaimingOptions& options) {
-  return normal("kaiming_normal", shape, options);
-}
-
-Tensor kaiming_normal(const Tensor& key, const Shape& shape, const KaimingOptions& options) {
-  return normal("kaiming_normal", shape, options, key);
-}
-
-Tensor xavier_uniform(const Shape& shape, const XavierOptions& options) {
-  return uniform("xavier_uniform", shape, options);
-}
-
-Tensor xavier_uniform(const Tensor& key, const Shape& shape, const XavierOptions& options) {
-  return uniform("xavier_uniform", shape, options, key);
-}
-
-Tensor xavier_normal(const Shape& shape, const XavierOptions& options) {
-  return normal("xavier_normal", shape, options);
-}
-
-Tensor xavier_normal(const Tensor& key, const Shape& shape, const XavierOptions& options) {
-  return normal("xavier_normal", shape, options, key);
-}
+#define LAMINA_DEFINE(name, Options, draw)                                                        \
+  Tensor name(const Shape& shape, const Options& options) { return draw(#name, shape, options); } \
+  Tensor name(const Tensor& key, const Shape& shape, const Options& options) {                    \
+    return draw(#name, shape, options, key);                                                      \
+  }
+LAMINA_DEFINE(kaiming_uniform, KaimingOptions, uniform)
+LAMINA_DEFINE(kaiming_normal, KaimingOptions, normal)
+LAMINA_DEFINE(xavier_uniform, XavierOptions, uniform)
+LAMINA_DEFINE(xavier_normal, XavierOptions, normal)
+#undef LAMINA_DEFINE
 
 }  // namespace lamina

@@ -18,9 +18,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
   if (weight.dim() == 2) labels.push_back(out);
   Tensor y = contract(x, dim_range(0, x.dim()), weight, weight.dim() == 2 ? Dims{out, in} : Dims{in}, labels);
   if (!bias) return y;
-  if (broadcast_shapes(y.shape(), bias->shape()) != y.shape()) {
-    fail("a bias of shape ", bias->shape(), " does not fit a result of shape ", y.shape(), ".");
-  }
+  check_broadcasts_to(*bias, "the bias", y.shape());
   return std::move(y) + *bias;
 }
 

@@ -25,7 +25,7 @@ Tensor standardized(const Tensor& x, int first, double eps) {
 
 /// `parameter`, which must have `shape`, with `trailing` more dims of size 1.
 Tensor aligned(const Tensor& parameter, const char* name, const Shape& shape, int trailing) {
-  if (parameter.shape() != shape) fail(name, " needs shape ", shape, ", but has ", parameter.shape(), ".");
+  check_has_shape(parameter, name, shape);
   Shape padded = shape;
   padded.resize(shape.size() + trailing, 1);
   return reshape(parameter, padded);

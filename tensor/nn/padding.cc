@@ -15,7 +15,7 @@ namespace {
 Tensor border(const Tensor& x, int dim, int64_t count, bool after, const PadOptions& options) {
   const int64_t size = x.size(dim);
   const Shape shape = with_size(x.shape(), dim, count);
-  if (options.mode == kConstant || count == 0) return expand(full({}, options.value.value_or(0), x.dtype()), shape);
+  if (options.mode == kConstant || count == 0) return everywhere(options.value.value_or(0), shape, x.dtype());
   if (size < (options.mode == kReplicate ? 1 : options.mode == kReflect ? count + 1 : count)) {
     fail(to_string(options.mode), " padding of ", count, " is too much for dim ", dim, " of shape ", x.shape(), ".");
   }

@@ -15,10 +15,6 @@ namespace {
 
 using Optional = std::optional<Tensor>;
 
-void check_has_shape(const Tensor& x, const char* name, const Shape& shape) {
-  if (x.shape() != shape) fail(name, " needs shape ", shape, ", but has ", x.shape(), ".");
-}
-
 int64_t hidden_size(const RnnWeights& weights) {
   if (weights.weight_hh.dim() != 2) fail("weight_hh must be a matrix, but has shape ", weights.weight_hh.shape(), ".");
   return weights.weight_hh.size(1);

@@ -75,7 +75,7 @@ Tensor pow(Operand base, Operand exponent) {
 
 Tensor internal::power_flat_at_zero(const Tensor& x, double exponent) {
   const Tensor at_zero = eq(x, 0);
-  return where(at_zero, 0, pow(where(at_zero, 1, x), exponent));
+  return where(at_zero, std::pow(0.0, exponent), pow(where(at_zero, 1, x), exponent));
 }
 
 Tensor lerp(const Tensor& start, const Tensor& end, Operand weight) {

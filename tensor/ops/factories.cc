@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/shape.h>
 
 #include <cmath>
 
@@ -17,7 +18,8 @@ Tensor named_full(const char* name, const Shape& shape, Scalar value, DType dtyp
 }
 
 Tensor named_full_like(const char* name, const Tensor& x, Scalar value) {
-  return x.device() == kMeta ? shape_only(x.shape(), x.dtype()) : named_full(name, x.shape(), value, x.dtype());
+  const Call call(name);
+  return x.device() == kMeta ? shape_only(x.shape(), x.dtype()) : full(x.shape(), value, x.dtype());
 }
 
 /// The vector whose element `i` is `value_at(i)`.
@@ -32,6 +34,10 @@ Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
 }
 
 }  // namespace
+
+Tensor internal::everywhere(Scalar value, const Shape& shape, DType dtype) {
+  return expand(full({}, value, dtype), shape);
+}
 
 Tensor zeros(const Shape& shape, DType dtype) { return named_full("zeros", shape, 0, dtype); }
 Tensor ones(const Shape& shape, DType dtype) { return named_full("ones", shape, 1, dtype); }

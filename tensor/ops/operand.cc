@@ -42,11 +42,23 @@ DType result_type(std::initializer_list<const Operand*> operands) {
 }
 
 void check_floating(const Tensor& x, const char* name) {
-  if (!is_floating_point(x.dtype())) fail(name, " must be float32 or float64, but is ", x.dtype(), ".");
+  if (!is_floating_point(x.dtype()))
+    fail(name, " must be float32 or float64, but is ", x.dtype(), ". Convert it with to(kFloat32).");
 }
 
 void check_integral(const Tensor& x, const char* name) {
-  if (is_floating_point(x.dtype()) || x.dtype() == kBool) fail(name, " must hold integers, but is ", x.dtype(), ".");
+  if (is_floating_point(x.dtype()) || x.dtype() == kBool)
+    fail(name, " must hold integers, but is ", x.dtype(), ". Make it as kInt64, or convert it with to(kInt64).");
+}
+
+void check_has_shape(const Tensor& x, const char* name, const Shape& shape) {
+  if (x.shape() != shape) fail(name, " needs shape ", shape, ", but has ", x.shape(), ".");
+}
+
+void check_broadcasts_to(const Tensor& x, const char* name, const Shape& shape) {
+  if (broadcast_shapes(shape, x.shape()) != shape) {
+    fail(name, " has shape ", x.shape(), ", which does not broadcast to ", shape, ".");
+  }
 }
 
 }  // namespace internal

@@ -16,7 +16,7 @@ Tensor accumulate(const char* name, bool multiply, const Tensor& x, int dim) {
   const Recurrence recurrence{.dim = resolve_dim(dim, x.dim()), .from_one = multiply};
   Tensor values = is_floating_point(x.dtype()) ? x : x.to(kInt64);
   if (x.dim() == 0) return values;
-  const Tensor constant = expand(full({}, multiply ? 0 : 1, values.dtype()), x.shape());
+  const Tensor constant = everywhere(multiply ? 0 : 1, x.shape(), values.dtype());
   return multiply ? apply_primitive(recurrence, values, constant) : apply_primitive(recurrence, constant, values);
 }
 

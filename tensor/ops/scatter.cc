@@ -17,8 +17,6 @@ using namespace internal;
 
 namespace {
 
-Tensor everywhere(Scalar value, const Shape& shape, DType dtype) { return expand(full({}, value, dtype), shape); }
-
 /// Values for a tensor of `dtype`. Dropping their fractions is never meant.
 Tensor values_for(DType dtype, Operand values) {
   if (!values.scalar() && is_floating_point(values.tensor().dtype()) && !is_floating_point(dtype)) {

@@ -1,4 +1,3 @@
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
@@ -7,11 +6,11 @@
 #include <lamina/tensor/schema/define.h>
 #include <lamina/tensor/schema/parameter_list.h>
 #include <lamina/tensor/schema/registry.h>
+#include <lamina/tensor/schema/spelling.h>
 
 #include <algorithm>
 #include <memory>
 #include <mutex>
-#include <numeric>
 #include <utility>
 
 namespace lamina::internal {
@@ -26,34 +25,6 @@ bool extends(const Schema& longer, const Schema& shorter) {
   return unmatched == shorter.parameters().end() && longer.result() == shorter.result() &&
          (shorter.parameters().empty() || shorter.parameters().front().name == longer.parameters().front().name) &&
          std::ranges::none_of(extra, longer.parameters().end(), &Parameter::required);
-}
-
-/// How many characters must be inserted, removed or replaced, ignoring case.
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]) ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-/// Those of `names` that are nearest to `wrong`, if any are near. A missing or needless prefix costs nothing.
-std::vector<std::string> closest(std::string_view wrong, const std::vector<std::string>& names) {
-  const auto last_part = [](std::string_view name) { return name.substr(name.rfind('.') + 1); };
-  std::vector<std::string> best;
-  size_t least = std::max<size_t>(2, last_part(wrong).size() / 3);
-  for (const std::string& name : names) {
-    const size_t distance = edit_distance(last_part(wrong), last_part(name));
-    if (distance > least) continue;
-    if (distance < std::exchange(least, distance)) best.clear();
-    best.push_back(name);
-  }
-  return best;
 }
 
 Registry& registry() {
@@ -111,7 +82,7 @@ const std::vector<Schema>& Registry::overloads(std::string_view name) const {
     if (const auto found = operations_.find(name); found != operations_.end()) return found->second;
   }
   const Call call("schema");
-  const std::vector<std::string> close = closest(name, names());
+  const std::vector<std::string> close = closest_names(name, names());
   fail("no operation is named '", name, "'. ",
        close.empty() ? "schema::operations() lists them." : "Did you mean " + absl::StrJoin(close, " or ") + "?");
 }
