@@ -38,6 +38,14 @@ std::vector<int64_t> shown_indices(const Tensor& x, int dim) {
   return indices;
 }
 
+/// Many short dims leave a summary with nothing to leave out.
+bool is_too_long_to_show(const Tensor& x) {
+  constexpr int64_t kMostShown = 100'000;
+  int64_t shown = 1;
+  for (const int64_t size : x.shape()) shown *= std::min(size, 2 * kEdgeItems);
+  return shown > kMostShown;
+}
+
 template <class T>
 void collect_shown(const Tensor& x, int dim, const T* first, std::vector<T>& values) {
   if (dim == x.dim()) return values.push_back(*first);
@@ -181,7 +189,9 @@ std::string to_string(const Tensor& x) {
     return absl::StrCat("tensor(..., shape=", to_string(x.shape()), ", dtype=", to_string(x.dtype()), ", device=meta)");
   }
   internal::dense(x).storage().check_unchanged();
-  std::string text = x.numel() == 0 ? "tensor([]" : internal::Printer(x).print();
+  std::string text = x.numel() == 0                     ? "tensor([]"
+                     : internal::is_too_long_to_show(x) ? "tensor(..."
+                                                        : internal::Printer(x).print();
   if (x.numel() == 0 || x.numel() > internal::kSummaryThreshold) text += ", shape=" + to_string(x.shape());
   return absl::StrCat(text, ", dtype=", to_string(x.dtype()), ")");
 }

@@ -27,6 +27,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (other != *size && other != 1) internal::fail("shapes ", a, " and ", b, " do not broadcast together.");
     ++size;
   }
+  internal::check_shape(result);
   return result;
 }
 

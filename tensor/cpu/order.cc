@@ -4,6 +4,7 @@
 #include <lamina/tensor/cpu/scalar_math.h>
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 namespace lamina::internal::cpu {
@@ -15,17 +16,27 @@ bool sorts_before(T a, T b) {
   return a < b || (scalar::is_nan(b) && !scalar::is_nan(a));
 }
 
+/// The first position of a NaN, or else of an element that no other `beats`.
+template <class T, class Beats>
+int64_t first_best(const Line<const T>& x, Beats beats) {
+  int64_t position = 0;
+  T best = x[0];
+  for (int64_t i = 0; i < x.size; ++i) {
+    if (scalar::is_nan(x[i])) return i;
+    if (!beats(x[i], best)) continue;
+    best = x[i];
+    position = i;
+  }
+  return position;
+}
+
 }  // namespace
 
 TensorList kernel(const ArgExtremum& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, kInt64);
   with_type(operands[0].dtype(), [&]<class T> {
     for_each_line<int64_t, T>(out, operands[0], p.dim, 2, [&](Line<int64_t> index, Line<const T> x) {
-      int64_t best = 0;
-      for (int64_t i = 1; i < x.size && !scalar::is_nan(x[best]); ++i) {
-        if (scalar::is_nan(x[i]) || (p.largest ? x[best] < x[i] : x[i] < x[best])) best = i;
-      }
-      index[0] = best;
+      index[0] = p.largest ? first_best(x, std::greater()) : first_best(x, std::less());
     });
   });
   return out;

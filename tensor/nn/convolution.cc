@@ -22,6 +22,7 @@ Windows windows_of(const Tensor& images, const Tensor& weight, const Shape& stri
   if (!fits)
     fail("a weight of shape ", weight.shape(), " in ", groups, " groups does not fit images of shape ",
          without_dim(images.shape(), 0), ".");
+  check_shape({weight.size(1), groups});
   const Shape taps = for_each_axis({weight.shape().begin() + 2, weight.shape().end()}, axes, "the kernel's size", 1);
   const Shape strides = for_each_axis(stride, axes, "stride", 1);
   const Shape dilations = for_each_axis(dilation, axes, "dilation", 1);

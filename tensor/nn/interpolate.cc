@@ -85,6 +85,7 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   const int axes = count_axes(x, options);
   Tensor images = nonempty_images(x, axes);
   const Shape sizes = output_sizes(images, options);
+  check_shape(joined({images.size(0), images.size(1)}, sizes));
   if (options.mode == kArea) {
     return (axes == 1 ? adaptive_avg_pool1d : axes == 2 ? adaptive_avg_pool2d : adaptive_avg_pool3d)(x, sizes);
   }

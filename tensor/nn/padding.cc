@@ -16,7 +16,7 @@ Tensor border(const Tensor& x, int dim, int64_t count, bool after, const PadOpti
   const int64_t size = x.size(dim);
   const Shape shape = with_size(x.shape(), dim, count);
   if (options.mode == kConstant || count == 0) return everywhere(options.value.value_or(0), shape, x.dtype());
-  if (size < (options.mode == kReplicate ? 1 : options.mode == kReflect ? count + 1 : count)) {
+  if (options.mode == kReplicate ? size == 0 : count > (options.mode == kReflect ? size - 1 : size)) {
     fail(to_string(options.mode), " padding of ", count, " is too much for dim ", dim, " of shape ", x.shape(), ".");
   }
   if (options.mode == kReplicate) return expand(narrow(x, dim, after ? size - 1 : 0, 1), shape);
@@ -24,13 +24,25 @@ Tensor border(const Tensor& x, int dim, int64_t count, bool after, const PadOpti
   return flip(narrow(x, dim, after ? size - 1 - count : 1, count), dim);
 }
 
+/// Refuses amounts that do not pair up, or add too much, before any dim has been padded.
+void check_amounts(const Tensor& x, const Shape& amounts) {
+  if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * x.dim()) {
+    fail("needs a pair of amounts for each padded dim of shape ", x.shape(), ", but got ", amounts, ".");
+  }
+  Shape padded = x.shape();
+  for (int i = 0; i < rank_of(amounts); ++i) {
+    int64_t& size = padded[x.dim() - 1 - i / 2];
+    if (__builtin_add_overflow(size, std::max<int64_t>(amounts[i], 0), &size))
+      fail("amounts ", amounts, " are too large.");
+  }
+  check_shape(padded);
+}
+
 }  // namespace
 
 Tensor pad(const Tensor& x, const Shape& amounts, const PadOptions& options) {
   const Call call("pad");
-  if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * x.dim()) {
-    fail("needs a pair of amounts for each padded dim of shape ", x.shape(), ", but got ", amounts, ".");
-  }
+  check_amounts(x, amounts);
   if (options.mode != kConstant && options.value.value_or(0) != 0) fail("only constant padding takes a value.");
   Tensor result = x;
   for (int pair = 0; 2 * pair < std::ssize(amounts); ++pair) {

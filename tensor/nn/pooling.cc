@@ -18,6 +18,10 @@ Windows windows_of(const Tensor& images, const Shape& kernel_size, const MaxPool
   check_floating(images);
   const int axes = images.dim() - 2;
   const Shape taps = for_each_axis(kernel_size, axes, "kernel_size", 1);
+  check_shape(taps);
+  // The kernel numbers the taps of float32 images in 32 bits.
+  if (numel_of(taps) > INT32_MAX)
+    fail("a window can have at most 2^31 - 1 elements, but kernel_size is ", kernel_size, ".");
   const Shape stride = options.stride.empty() ? taps : for_each_axis(options.stride, axes, "stride", 1);
   const Shape padding = for_each_axis(options.padding, axes, "padding", 0);
   const Shape dilation = for_each_axis(options.dilation, axes, "dilation", 1);
@@ -85,6 +89,7 @@ Tensor adaptive_avg_pool(const char* name, int axes, const Tensor& x, const Shap
   Tensor images = as_image_batch(x, axes);
   check_floating(images);
   const Shape sizes = for_each_axis(output_size, axes, "output_size", 1);
+  check_shape(joined({images.size(0), images.size(1)}, sizes));
   // A box's average is the average along each dim in turn.
   for (int dim = 2; dim < images.dim(); ++dim) {
     const int64_t input = images.size(dim);

@@ -77,6 +77,7 @@ Tensor block_diag(const std::vector<Tensor>& blocks) {
     if (block.dim() > 2) fail("a block can have at most two dims, but got shape ", block.shape(), ".");
     rows.push_back(block.dim() == 2 ? block : reshape(block, {1, block.numel()}));
     width += rows.back().size(1);
+    check_shape(width);
   }
   int64_t start = 0;
   for (Tensor& row : rows) {

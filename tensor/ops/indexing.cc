@@ -53,16 +53,17 @@ Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<int>
 
 Tensor nonzero(const Tensor& x) {
   const Call call("nonzero");
-  const std::vector<uint8_t> flags = x.to(kBool).to_vector<uint8_t>();
-  const int64_t count = std::ranges::count(flags, 1);
+  const Elements elements = read_elements<bool>(x, Reading::kVector);
+  const std::span flags(static_cast<const bool*>(elements.data), x.numel());
+  const int64_t count = std::ranges::count(flags, true);
+  auto [result, data] = tensor_to_fill({count, x.dim()}, kInt64, count * x.dim());
+  int64_t* position = static_cast<int64_t*>(data) + result.numel();
   const Shape& shape = x.shape();
-  std::vector<int64_t> positions(count * x.dim());
-  auto position = positions.end();
-  for (int64_t i = x.numel() - 1; i >= 0; --i) {
+  for (int64_t i = std::ssize(flags) - 1; i >= 0; --i) {
     int64_t rest = i;
-    for (int dim = rank_of(shape) - 1; flags[i] != 0 && dim >= 0; rest /= shape[dim--]) *--position = rest % shape[dim];
+    for (int dim = rank_of(shape) - 1; flags[i] && dim >= 0; rest /= shape[dim--]) *--position = rest % shape[dim];
   }
-  return tensor(positions, {count, x.dim()});
+  return std::move(result);
 }
 
 }  // namespace lamina

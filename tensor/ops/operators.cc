@@ -44,7 +44,11 @@ Tensor operator+(Operand a, Operand b) { return add(std::move(a), std::move(b));
 Tensor operator-(Operand a, Operand b) { return sub(std::move(a), std::move(b)); }
 Tensor operator*(Operand a, Operand b) { return mul(std::move(a), std::move(b)); }
 Tensor operator/(Operand a, Operand b) { return div(std::move(a), std::move(b)); }
-Tensor operator-(Tensor x) { return x.dtype() == kBool ? neg(x) : apply_primitive(Unary{Unary::kNeg}, std::move(x)); }
+
+Tensor operator-(Tensor x) {
+  const Call call("neg");
+  return x.dtype() == kBool ? neg(x) : apply_primitive(Unary{Unary::kNeg}, std::move(x));
+}
 
 Tensor& operator+=(Tensor& x, Operand y) { return update("+=", add, x, std::move(y)); }
 Tensor& operator-=(Tensor& x, Operand y) { return update("-=", sub, x, std::move(y)); }

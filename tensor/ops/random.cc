@@ -137,6 +137,7 @@ Tensor randperm(int64_t count) { return randperm(next_key("randperm"), count); }
 
 // Threefry is a bijection of the counter, so there are no ties to bias the order.
 Tensor randperm(const Tensor& key, int64_t count) {
+  const Call call("randperm");
   return argsort(draw("randperm", key, {Random::kBits, {count}, kInt64}));
 }
 

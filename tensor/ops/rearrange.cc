@@ -12,10 +12,21 @@ using namespace internal;
 
 namespace {
 
+/// Each piece costs memory, even of a tensor that is empty or expanded and so has none.
+void check_piece_count(int64_t count) {
+  constexpr int64_t kMostPieces = 1 << 24;
+  if (count > kMostPieces) fail("there can be at most 2^24 pieces, but this needs ", count, ".");
+}
+
+int64_t repeated_size(int64_t size, int64_t repeats) {
+  if (repeats < 0) fail("cannot repeat ", repeats, " times.");
+  check_shape({size, repeats});
+  return size * repeats;
+}
+
 /// `x` with `repeats` copies of its `dim`: whole ones in a row, or of each slice if `interleave`.
 Tensor repeat_along(const Tensor& x, int dim, int64_t repeats, bool interleave) {
-  if (repeats < 0) fail("cannot repeat ", repeats, " times.");
-  if (repeats == 1) return x;
+  if (repeated_size(x.size(dim), repeats) == x.size(dim)) return x;
   const int added = interleave ? dim + 1 : dim;
   return flatten(expand(unsqueeze(x, added), with_dim(x.shape(), added, repeats)), dim, dim + 1);
 }
@@ -27,6 +38,7 @@ std::vector<Tensor> split(const Tensor& x, int64_t size, int dim) {
   const int64_t total = x.size(dim);
   if (size < 0 || (size == 0 && total > 0))
     fail("cannot split a dim of size ", total, " into pieces of size ", size, ".");
+  if (total > 0) check_piece_count((total - 1) / size + 1);
   std::vector<Tensor> pieces;
   int64_t start = 0;
   do {
@@ -52,13 +64,15 @@ std::vector<Tensor> split(const Tensor& x, const Shape& sizes, int dim) {
 
 std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int dim) {
   const Call call("chunk");
-  constexpr int64_t kMostEmptyChunks = 1 << 20;
-  if (chunks < 1 || (x.size(dim) == 0 && chunks > kMostEmptyChunks)) fail("cannot make ", chunks, " chunks.");
-  return x.size(dim) == 0 ? std::vector(chunks, x) : split(x, (x.size(dim) - 1) / chunks + 1, dim);
+  if (chunks < 1) fail("cannot make ", chunks, " chunks.");
+  if (x.size(dim) > 0) return split(x, (x.size(dim) - 1) / chunks + 1, dim);
+  check_piece_count(chunks);
+  return std::vector(chunks, x);
 }
 
 std::vector<Tensor> unbind(const Tensor& x, int dim) {
   const Call call("unbind");
+  check_piece_count(x.size(dim));
   std::vector<Tensor> slices(x.size(dim));
   for (int64_t i = 0; i < x.size(dim); ++i) slices[i] = select(x, dim, i);
   return slices;
@@ -92,6 +106,9 @@ Tensor repeat(const Tensor& x, const Shape& repeats) {
   if (rank_of(repeats) < x.dim()) fail("needs a count for each dim of shape ", x.shape(), ", but got ", repeats, ".");
   Tensor result = x;
   while (result.dim() < rank_of(repeats)) result = unsqueeze(result, 0);
+  Shape whole = result.shape();
+  for (int dim = 0; dim < result.dim(); ++dim) whole[dim] = repeated_size(whole[dim], repeats[dim]);
+  check_shape(whole);
   for (int dim = result.dim() - 1; dim >= 0; --dim)
     result = repeat_along(result, dim, repeats[dim], /*interleave=*/false);
   return result;
@@ -109,6 +126,7 @@ Tensor unfold(const Tensor& x, int dim, int64_t size, int64_t step) {
   if (size < 0 || size > x.size(dim) || step < 1) {
     fail("windows of size ", size, " and step ", step, " do not fit dim ", dim, " of shape ", x.shape(), ".");
   }
+  check_shape(joined(with_size(x.shape(), dim, (x.size(dim) - size) / step + 1), size));
   const Tensor positions = unsqueeze(arange(0, x.size(dim) - size + 1, step, kInt64), 1) + arange(size, kInt64);
   return movedim(take(x, dim, positions, /*negative=*/false), dim + 1, -1);
 }

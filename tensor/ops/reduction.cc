@@ -41,15 +41,33 @@ Tensor arg_extremum(const char* name, bool largest, const Tensor& x, std::option
   return reshape(indices, reduced_shape(x.shape(), dims, keepdim));
 }
 
+/// The sum of narrow integers, as int64. They are widened piece by piece, since all of a large mask would take eight
+/// times its memory.
+Tensor widened_sum(const Tensor& x, const Sum& sum) {
+  constexpr int64_t kPieceElements = 1 << 21;
+  if (x.numel() <= kPieceElements || x.device() == kMeta) return apply_primitive(sum, x.to(kInt64));
+  const int dim = std::ranges::max(sum.dims, {}, [&](int reduced) { return x.size(reduced); });
+  const int64_t size = x.size(dim);
+  constexpr int64_t kShortest = 16;
+  const int64_t length = std::max(kPieceElements / (x.numel() / size), kShortest);
+  const auto piece = [&](int64_t start) {
+    return apply_primitive(sum, narrow(x, dim, start, std::min(length, size - start)).to(kInt64));
+  };
+  Tensor total = piece(0);
+  for (int64_t start = length; start < size; start += length) total += piece(start);
+  return total;
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x) { return sum(x, kAllDims); }
 
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("sum");
-  Tensor terms = is_floating_point(x.dtype()) ? x : x.to(kInt64);
   Dims resolved = resolve_dims(dims, x.dim());
-  return resolved.empty() ? terms : apply_primitive(Sum{std::move(resolved), keepdim}, std::move(terms));
+  if (resolved.empty()) return is_floating_point(x.dtype()) ? x : x.to(kInt64);
+  if (x.dtype() < kInt64) return widened_sum(x, {std::move(resolved), keepdim});
+  return apply_primitive(Sum{std::move(resolved), keepdim}, x);
 }
 
 Tensor prod(const Tensor& x) { return prod(x, kAllDims); }

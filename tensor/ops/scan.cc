@@ -31,7 +31,8 @@ Tensor diff(const Tensor& x) { return diff(x, 1); }
 Tensor diff(const Tensor& x, int n, int dim) {
   const Call call("diff");
   dim = existing_dim(x, dim);
-  if (n < 0) fail("n cannot be negative, but is ", n, ".");
+  constexpr int kMostDifferences = 1 << 16;
+  if (n < 0 || n > kMostDifferences) fail("n must be from 0 to ", kMostDifferences, ", but is ", n, ".");
   Tensor result = x;
   for (; n > 0 && result.size(dim) > 0; --n) {
     const Tensor later = narrow(result, dim, 1, result.size(dim) - 1);

@@ -151,7 +151,7 @@ Tensor index_put(const Tensor& x, const Index& index, Operand values, bool accum
 Tensor one_hot(const Tensor& indices, int64_t classes) {
   const Call call("one_hot");
   const Tensor positions = unsqueeze(as_indices(indices), -1);
-  if (classes == -1) classes = std::max<int64_t>(amax(positions).item<int64_t>(), 0) + 1;
+  if (classes == -1) classes = std::clamp<int64_t>(amax(positions).item<int64_t>(), 0, INT64_MAX - 1) + 1;
   const Shape shape = with_dim(indices.shape(), indices.dim(), classes);
   return Target{everywhere(0, shape, kInt64), indices.dim(), positions}.counts();
 }

@@ -32,13 +32,15 @@ bool is_concatenation(const Assemble& p) {
 }
 
 ResultTypes result_types(Primitive primitive, Operands operands) {
-  return primitive.visit([&]<class P>(const P& p) {
+  ResultTypes types = primitive.visit([&]<class P>(const P& p) {
     if constexpr (std::same_as<P, Opaque>) {
       return ResultTypes();
     } else {
       return shape_rule(p, operands);
     }
   });
+  for (const TensorType& type : types) check_shape(type.shape);
+  return types;
 }
 
 ResultTypes shape_rule(const Unary& /*p*/, Operands operands) { return like(operands[0]); }

@@ -67,6 +67,9 @@ struct Matrices {
 template <class Body>
 TensorList map_matrices(std::span<const Tensor> operands, const ResultTypes& results, const Body& body) {
   MatrixBatch batch(operands, results);
+  // An empty matrix can still have more rows or columns than a loop would ever get through.
+  if (std::ranges::all_of(results, [](const TensorType& type) { return numel_of(type.shape) == 0; }))
+    return batch.take_results();
   const int64_t rows = operands[0].size(-2);
   const int64_t columns = operands[0].size(-1);
   const int64_t cost = std::min(rows * columns, kGrain) * (8 + std::min({rows, columns, kGrain}));
