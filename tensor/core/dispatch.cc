@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/primitives/shape_rules.h>
@@ -30,7 +31,11 @@ TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
     if constexpr (std::same_as<P, Opaque>) {
       return p.body->evaluate(operands);
     } else {
-      return cpu::kernel(p, operands, shape_rule(p, operands));
+      try {
+        return cpu::kernel(p, operands, shape_rule(p, operands));
+      } catch (const std::bad_alloc&) {
+        fail(Cause::kResourceExhausted, "out of memory for its workspace.");
+      }
     }
   });
 }

@@ -16,16 +16,31 @@ bool sorts_before(T a, T b) {
   return a < b || (scalar::is_nan(b) && !scalar::is_nan(a));
 }
 
+constexpr int64_t kSkippedAtOnce = 256;
+
+/// Whether any of `kSkippedAtOnce` elements is NaN or `beats` the `best`. Unlike finding which, this vectorises.
+template <class T, class Beats>
+bool has_better(const T* block, T best, Beats beats) {
+  uint8_t found = 0;
+  for (int64_t i = 0; i < kSkippedAtOnce; ++i)
+    found |= static_cast<uint8_t>(scalar::is_nan(block[i]) || beats(block[i], best));
+  return found != 0;
+}
+
 /// The first position of a NaN, or else of an element that no other `beats`.
 template <class T, class Beats>
-int64_t first_best(const Line<const T>& x, Beats beats) {
+int64_t first_best(Line<const T> x, Beats beats) {
   int64_t position = 0;
   T best = x[0];
-  for (int64_t i = 0; i < x.size; ++i) {
-    if (scalar::is_nan(x[i])) return i;
-    if (!beats(x[i], best)) continue;
-    best = x[i];
-    position = i;
+  for (int64_t begin = 0; begin < x.size; begin += kSkippedAtOnce) {
+    const int64_t end = std::min(begin + kSkippedAtOnce, x.size);
+    if (x.stride == 1 && end - begin == kSkippedAtOnce && !has_better(&x[begin], best, beats)) continue;
+    for (int64_t i = begin; i < end; ++i) {
+      if (scalar::is_nan(x[i])) return i;
+      if (!beats(x[i], best)) continue;
+      best = x[i];
+      position = i;
+    }
   }
   return position;
 }

@@ -5,9 +5,21 @@
 #include <lamina/tensor/ops/operand.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <string_view>
+
 namespace lamina {
 
 using namespace internal;
+
+namespace {
+
+/// Calls `visit` with the position of each bool that is true. `find` passes over the others many at a time.
+template <class Visit>
+void for_each_true(std::string_view flags, const Visit& visit) {
+  for (size_t i = flags.find('\1'); i != std::string_view::npos; i = flags.find('\1', i + 1)) visit(i);
+}
+
+}  // namespace
 
 Tensor internal::covered_part(Tensor x, int dim, const Tensor& index) {
   bool covered = index.dim() == x.dim();
@@ -54,15 +66,16 @@ Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<int>
 Tensor nonzero(const Tensor& x) {
   const Call call("nonzero");
   const Elements elements = read_elements<bool>(x, Reading::kVector);
-  const std::span flags(static_cast<const bool*>(elements.data), x.numel());
-  const int64_t count = std::ranges::count(flags, true);
+  const std::string_view flags(static_cast<const char*>(elements.data), x.numel());
+  int64_t count = 0;
+  for_each_true(flags, [&](int64_t /*position*/) { ++count; });
   auto [result, data] = tensor_to_fill({count, x.dim()}, kInt64, count * x.dim());
-  int64_t* position = static_cast<int64_t*>(data) + result.numel();
+  auto* row = static_cast<int64_t*>(data);
   const Shape& shape = x.shape();
-  for (int64_t i = std::ssize(flags) - 1; i >= 0; --i) {
-    int64_t rest = i;
-    for (int dim = rank_of(shape) - 1; flags[i] && dim >= 0; rest /= shape[dim--]) *--position = rest % shape[dim];
-  }
+  for_each_true(flags, [&](int64_t position) {
+    for (int dim = rank_of(shape) - 1; dim >= 0; position /= shape[dim--]) row[dim] = position % shape[dim];
+    row += shape.size();
+  });
   return std::move(result);
 }
 

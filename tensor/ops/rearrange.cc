@@ -13,9 +13,14 @@ using namespace internal;
 namespace {
 
 /// Each piece costs memory, even of a tensor that is empty or expanded and so has none.
-void check_piece_count(int64_t count) {
+std::vector<Tensor> room_for_pieces(int64_t count) {
   constexpr int64_t kMostPieces = 1 << 24;
   if (count > kMostPieces) fail("there can be at most 2^24 pieces, but this needs ", count, ".");
+  try {
+    return std::vector<Tensor>(count);
+  } catch (const std::bad_alloc&) {
+    fail(Cause::kResourceExhausted, "out of memory for ", count, " pieces.");
+  }
 }
 
 int64_t repeated_size(int64_t size, int64_t repeats) {
@@ -38,13 +43,9 @@ std::vector<Tensor> split(const Tensor& x, int64_t size, int dim) {
   const int64_t total = x.size(dim);
   if (size < 0 || (size == 0 && total > 0))
     fail("cannot split a dim of size ", total, " into pieces of size ", size, ".");
-  if (total > 0) check_piece_count((total - 1) / size + 1);
-  std::vector<Tensor> pieces;
-  int64_t start = 0;
-  do {
-    pieces.push_back(narrow(x, dim, start, std::min(size, total - start)));
-    start += pieces.back().size(dim);
-  } while (start < total);
+  std::vector<Tensor> pieces = room_for_pieces(total == 0 ? 1 : (total - 1) / size + 1);
+  for (int64_t i = 0; i < std::ssize(pieces); ++i)
+    pieces[i] = narrow(x, dim, i * size, std::min(size, total - i * size));
   return pieces;
 }
 
@@ -66,14 +67,14 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int dim) {
   const Call call("chunk");
   if (chunks < 1) fail("cannot make ", chunks, " chunks.");
   if (x.size(dim) > 0) return split(x, (x.size(dim) - 1) / chunks + 1, dim);
-  check_piece_count(chunks);
-  return std::vector(chunks, x);
+  std::vector<Tensor> pieces = room_for_pieces(chunks);
+  std::ranges::fill(pieces, x);
+  return pieces;
 }
 
 std::vector<Tensor> unbind(const Tensor& x, int dim) {
   const Call call("unbind");
-  check_piece_count(x.size(dim));
-  std::vector<Tensor> slices(x.size(dim));
+  std::vector<Tensor> slices = room_for_pieces(x.size(dim));
   for (int64_t i = 0; i < x.size(dim); ++i) slices[i] = select(x, dim, i);
   return slices;
 }

@@ -37,7 +37,6 @@ void min(const Tensor& x, const T& other) = delete;
 
 /// The indices that sort along `dim`, or those and the sorted values.
 Tensor argsort(const Tensor& x, int dim = -1, bool descending = false);
-
 ValuesAndIndices sort(const Tensor& x, int dim = -1, bool descending = false);
 
 /// The `k` largest or smallest elements along `dim`, in order.

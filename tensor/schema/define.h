@@ -3,6 +3,7 @@
 #include <lamina/tensor/schema/schema.h>
 #include <lamina/tensor/schema/signature.h>
 
+#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <string>
@@ -57,7 +58,11 @@ Schema define(const std::string& name, std::string_view parameters, F function) 
   using Chosen = std::conditional_t<std::is_void_v<Declared>, typename internal::DeducedSignature<F>::Type, Declared>;
   static_assert(std::is_function_v<Chosen>,
                 "lamina: define cannot deduce this signature. State it, as in define<Tensor(Tensor, double)>(...).");
-  return internal::define_function(name, parameters, std::function<Chosen>(std::move(function)));
+  if constexpr (std::is_function_v<Chosen>) {
+    return internal::define_function(name, parameters, std::function<Chosen>(std::move(function)));
+  } else {
+    std::abort();  // The assertion has failed, and there is nothing to compile.
+  }
 }
 
 }  // namespace lamina::schema

@@ -57,6 +57,8 @@ TEST(Reading, RefusesWhatDoesNotFit) {
   EXPECT_ERROR(tensor({1, 2}).item<int>(), "item: needs exactly one element");
   EXPECT_ERROR(tensor(-1).item<size_t>(), "item: ");
   EXPECT_ERROR(tensor({NAN}).to_vector<int>(), "to_vector: ");
+  EXPECT_ERROR(tensor({256}, kInt32).to_vector<uint8_t>(), "the value 256 does not fit");
+  EXPECT_ERROR(tensor({200}, kUInt8).to_vector<int8_t>(), "the value 200 does not fit");
   EXPECT_ERROR(Tensor().shape(), "undefined tensor");
 }
 

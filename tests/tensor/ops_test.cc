@@ -61,6 +61,24 @@ TEST(Reductions, ReduceTheDimsTheyAreGiven) {
   EXPECT_TRUE(matches(argmax(tensor({1, NAN, 3})), tensor(1)));
 }
 
+TEST(Reductions, FindTheFirstExtremumOfALongLine) {
+  for (const int64_t position : {0, 255, 256, 700, 999}) {
+    const Tensor from_there = arange(1000, kInt64) >= position;
+    EXPECT_EQ(argmax(from_there).item<int64_t>(), position);
+    EXPECT_EQ(argmin(where(from_there, -1.0, 0.0)).item<int64_t>(), position);
+    EXPECT_EQ(argmax(where(from_there, NAN, -arange(1000))).item<int64_t>(), position);
+  }
+}
+
+TEST(Reductions, SumALargeMaskInPieces) {
+  constexpr int64_t kRows = 3;
+  constexpr int64_t kColumns = 1'000'003;
+  const Tensor mask = arange(kColumns, kInt32) < tensor({{5}, {kColumns}, {kColumns - 1}});
+  EXPECT_TRUE(holds(sum(mask), {}, {2 * kColumns + 4}));
+  EXPECT_TRUE(holds(sum(mask, 1, true), {kRows, 1}, {5, kColumns, kColumns - 1}));
+  EXPECT_TRUE(holds(sum(mask, 0)[tensor({4, 5, -1})], {3}, {3, 2, 1}));
+}
+
 TEST(Sorting, IsStableAndPutsNanLast) {
   const Tensor x = tensor({2, NAN, 1, 2});
   EXPECT_TRUE(matches(argsort(x), tensor({2, 0, 3, 1})));
