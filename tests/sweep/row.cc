@@ -22,6 +22,11 @@ Input index_below(int count, const Shape& shape) { return integers(0, count, sha
 Input boolean(const Shape& shape) { return integers(0, 2, shape, kBool); }
 Input key() { return index_below(1 << 30, {}); }
 
+Tensor draw(Sampler& sampler, const Input& input) {
+  const Tensor x = sampler.uniform(input.shape, input.dtype, input.low, input.high);
+  return input.transform != nullptr ? input.transform(x) : x;
+}
+
 Rows::Rows(std::initializer_list<Row> rows) { table().insert(table().end(), rows); }
 
 const std::vector<Row>& all_rows() { return table(); }

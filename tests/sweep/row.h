@@ -12,6 +12,8 @@
 // `Rows` of any file in this folder:
 //
 //     {"matmul", OP(matmul(x[0], x[1])), {real({2, 3}), real({3, 4})}},
+#include "support/sampler.h"
+
 namespace lamina::test {
 
 using Tensors = std::vector<Tensor>;
@@ -40,6 +42,9 @@ Input integers(int low, int high, const Shape& shape, DType dtype = kInt64);
 Input index_below(int count, const Shape& shape);
 Input boolean(const Shape& shape);
 Input key();
+
+/// An argument as `input` describes it.
+Tensor draw(Sampler& sampler, const Input& input);
 
 /// `kByDefinition` is for a derivative that is not the limit of differences, as with `detach` or rounding to float32.
 /// Forward and reverse mode are then compared only with each other, and the value needs a test of its own.

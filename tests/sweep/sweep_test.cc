@@ -144,10 +144,7 @@ class Sweep : public testing::TestWithParam<NamedRow> {
  protected:
   Subject operation() const { return {GetParam().row->function, GetParam().row->inputs}; }
 
-  Tensor draw(const Input& input) {
-    const Tensor x = sampler_.uniform(input.shape, input.dtype, input.low, input.high);
-    return input.transform != nullptr ? input.transform(x) : x;
-  }
+  Tensor draw(const Input& input) { return test::draw(sampler_, input); }
 
   Tensors draw(const std::vector<Input>& inputs) {
     Tensors tensors;
