@@ -4,7 +4,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -24,21 +23,23 @@ class SmallVector {
 
   SmallVector() noexcept {}  // NOLINT(modernize-use-equals-default): the union member stays unconstructed.
 
+  // The other constructors delegate to that one, so that the destructor runs if they throw.
+
   /// The given elements. Unlike an initializer list this moves them, and takes any mix of integer types.
   template <class... Items>
     requires(sizeof...(Items) > 0 &&
              ((std::integral<T> ? std::integral<std::decay_t<Items>> : std::same_as<std::decay_t<Items>, T>) && ...))
-  SmallVector(Items&&... items) {
+  SmallVector(Items&&... items) : SmallVector() {
     reserve(sizeof...(Items));
-    (std::construct_at(data_ + size_++, static_cast<T>(std::forward<Items>(items))), ...);
+    (push_reserved(static_cast<T>(std::forward<Items>(items))), ...);
   }
 
   template <std::input_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) {
+  SmallVector(Iterator first, Iterator last) : SmallVector() {
     append(first, last);
   }
 
-  SmallVector(const SmallVector& other) { append(other.begin(), other.end()); }
+  SmallVector(const SmallVector& other) : SmallVector(other.begin(), other.end()) {}
   SmallVector(SmallVector&& other) noexcept { steal(other); }
   SmallVector& operator=(SmallVector other) noexcept {
     release();
@@ -64,13 +65,13 @@ class SmallVector {
 
   void push_back(T value) {
     reserve(size_ + 1);
-    std::construct_at(data_ + size_++, std::move(value));
+    push_reserved(std::move(value));
   }
   void pop_back() { std::destroy_at(data_ + --size_); }
   void resize(size_t size, const T& value = T()) {
     reserve(size);
     while (size_ > size) pop_back();
-    while (size_ < size) std::construct_at(data_ + size_++, value);
+    while (size_ < size) push_reserved(T(value));
   }
   void insert(const T* position, T value) {
     const ptrdiff_t index = position - data_;
@@ -96,6 +97,8 @@ class SmallVector {
   }
 
  private:
+  void push_reserved(T&& value) noexcept { std::construct_at(data_ + size_++, std::move(value)); }
+
   void reserve(size_t size) {
     if (size > capacity_) grow(size);
   }
@@ -123,7 +126,6 @@ class SmallVector {
       return;
     }
     data_ = inline_;
-
     for (size_t i = 0; i < size_; ++i) {
       std::construct_at(data_ + i, std::move(other.data_[i]));
       std::destroy_at(other.data_ + i);
