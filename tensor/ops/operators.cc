@@ -1,5 +1,4 @@
 #include <lamina/tensor/core/anomaly.h>
-#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
@@ -13,29 +12,26 @@ using namespace internal;
 
 namespace {
 
-/// Whether `x` alone owns every wrapper and its memory, and the wrappers can be used here.
-bool is_reusable(const Tensor& x) {
-  const Wrapper* wrapper = wrapper_of(x);
-  if (wrapper == nullptr) return dense(x).is_sole_owner();
-  return wrapper->unique() && wrapper->interpreter().is_on_this_thread() && is_reusable(wrapper->value());
+/// Whether an operation on `x` goes straight to its kernel, and so cannot fail once that has begun to write.
+bool reaches_kernel(const Tensor& x) {
+  return wrapper_of(x) == nullptr && Interpreter::capturing() == nullptr && Interpreter::recording() == nullptr &&
+         !AnomalyMode::is_on();
 }
 
-bool is_usable(const Tensor& x) {
-  const Wrapper* wrapper = wrapper_of(x);
-  if (wrapper == nullptr) return dense(x).form() == Form::kOwned;
-  return wrapper->interpreter().is_on_this_thread() && is_usable(wrapper->value());
-}
-
-/// Giving `x` up lets the kernel reuse its memory, but would lose it if the operation threw. So it is given up only
-/// when nothing can be refused.
-Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Tensor& x, Operand&& y) {
+/// Giving `x` up lets the kernel reuse its memory, so that is done only where a failure can give it back.
+Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Binary::Function function, Tensor& x,
+               Operand&& y) {
   const Call call(name);
-  if (x.dtype() == kBool || !is_reusable(x) || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
+  if (x.dtype() == kBool || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
   Tensor other = std::move(y).to(x.dtype());
-  const bool watched =
-      Interpreter::capturing() != nullptr || Interpreter::recording() != nullptr || AnomalyMode::is_on();
-  const bool safe = !watched && is_usable(other) && broadcast_shapes(x.shape(), other.shape()) == x.shape();
-  return x = safe ? operation(std::move(x), std::move(other)) : operation(x, std::move(other));
+  if (!reaches_kernel(x) || !reaches_kernel(other)) return x = operation(x, std::move(other));
+  std::array operands = {std::move(x), std::move(other)};
+  try {
+    return x = std::move(dispatch(Binary{function}, operands).front());
+  } catch (...) {
+    x = std::move(operands[0]);
+    throw;
+  }
 }
 
 }  // namespace
@@ -50,12 +46,13 @@ Tensor operator-(Tensor x) {
   return x.dtype() == kBool ? neg(x) : apply_primitive(Unary{Unary::kNeg}, std::move(x));
 }
 
-Tensor& operator+=(Tensor& x, Operand y) { return update("+=", add, x, std::move(y)); }
-Tensor& operator-=(Tensor& x, Operand y) { return update("-=", sub, x, std::move(y)); }
-Tensor& operator*=(Tensor& x, Operand y) { return update("*=", mul, x, std::move(y)); }
+Tensor& operator+=(Tensor& x, Operand y) { return update("+=", add, Binary::kAdd, x, std::move(y)); }
+Tensor& operator-=(Tensor& x, Operand y) { return update("-=", sub, Binary::kSub, x, std::move(y)); }
+Tensor& operator*=(Tensor& x, Operand y) { return update("*=", mul, Binary::kMul, x, std::move(y)); }
 
 Tensor& operator/=(Tensor& x, Operand y) {
-  return is_floating_point(x.dtype()) ? update("/=", div, x, std::move(y)) : x = x / std::move(y);
+  const Call call("/=");
+  return is_floating_point(x.dtype()) ? update("/=", div, Binary::kDiv, x, std::move(y)) : x = x / std::move(y);
 }
 
 Tensor operator<(Operand a, Operand b) { return lt(std::move(a), std::move(b)); }
