@@ -91,14 +91,18 @@ ValueId Recorder::id_of(const Tensor& x) {
     return deferred->id;
   }
   const Tensor& plain = deferred != nullptr ? deferred->value() : x;
-  const auto [entry, is_new] = pending_.input_ids.try_emplace(&TensorAccess::impl(plain));
-  if (is_new) {
-    entry->second = pending_.graph.add_value({plain.shape(), plain.dtype()});
-    pending_.graph.inputs.push_back(entry->second);
-    pending_.inputs.push_back(plain);
-    pending_.input_is_data.push_back(marks_results_ || deferred != nullptr);
-  }
-  return entry->second;
+  const TensorImpl* identity = &TensorAccess::impl(plain);
+  if (const auto found = pending_.input_ids.find(identity); found != pending_.input_ids.end()) return found->second;
+  const ValueId id = pending_.graph.add_value({plain.shape(), plain.dtype()});
+  pending_.inputs.push_back({plain, id, marks_results_ || deferred != nullptr});
+  pending_.input_ids.emplace(identity, id);
+  return id;
+}
+
+// The results hold this level, so they must be let go of. Making an empty `Pending` would allocate.
+void Recorder::finish() noexcept {
+  pending_.inputs.clear();
+  pending_.results.clear();
 }
 
 void Recorder::compute_pending() {
@@ -107,10 +111,14 @@ void Recorder::compute_pending() {
   if (all.graph.nodes.empty()) return;
   std::erase_if(all.results, [](const Tensor& x) { return TensorAccess::impl(x).unique(); });
   for (const Tensor& held : all.results) all.graph.outputs.push_back(own_wrapper<DeferredTensor>(held)->id);
-  for (size_t i = 0; i < all.inputs.size(); ++i) {
-    if (!all.input_is_data[i] && is_literal(all.inputs[i])) all.graph.constants[all.graph.inputs[i]] = all.inputs[i];
+  Tensors inputs;
+  inputs.reserve(all.inputs.size());
+  for (Input& input : all.inputs) {
+    all.graph.inputs.push_back(input.id);
+    if (!input.is_data && is_literal(input.value)) all.graph.constants[input.id] = input.value;
+    inputs.push_back(std::move(input.value));
   }
-  Tensors values = compute_(std::move(all.graph), all.inputs);
+  Tensors values = compute_(std::move(all.graph), inputs);
   for (size_t i = 0; i < values.size(); ++i)
     own_wrapper<DeferredTensor>(all.results[i])->set_value(owned(std::move(values[i])));
 }

@@ -23,14 +23,20 @@ class Recorder final : public Level {
   bool allows_reading() const { return allows_reading_; }
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override;
-  void finish() noexcept override { pending_ = {}; }
+  void finish() noexcept override;
 
  private:
-  /// What has been recorded since values were last computed.
+  struct Input {
+    Tensor value;
+    ValueId id;
+    bool is_data;  ///< An argument, or computed earlier: never a literal.
+  };
+
+  /// What has been recorded since values were last computed. A failed allocation can leave it with values, inputs or
+  /// nodes that nothing uses, but never with a part that refers to a missing one.
   struct Pending {
     Graph graph;
-    Tensors inputs;
-    std::vector<bool> input_is_data;  ///< An argument, or computed earlier: never a literal.
+    std::vector<Input> inputs;
     std::unordered_map<const TensorImpl*, ValueId> input_ids;
     Tensors results;
   };

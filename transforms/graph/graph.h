@@ -40,8 +40,9 @@ struct Node {
 /// constant.
 struct Graph {
   ValueId add_value(TensorType type) {
+    // In this order, a failed allocation leaves no value without its entry.
+    constants.resize(types.size() + 1);
     types.push_back(std::move(type));
-    constants.emplace_back();
     return static_cast<ValueId>(types.size() - 1);
   }
 
