@@ -7,6 +7,9 @@
 
 #include <algorithm>
 #include <climits>
+#include <condition_variable>
+#include <cstdlib>
+#include <cstring>
 #include <mutex>
 #include <optional>
 #include <string_view>
@@ -14,28 +17,46 @@
 namespace lamina::internal::cpu {
 namespace {
 
-/// The pthreads build has one thread count for the whole process: the first user lowers it and the last restores it.
-class PthreadsCount {
+/// OpenBLAS has buffers for twice the threads that it was built for, keeps up to half for its own, and crashes when the
+/// rest run out.
+int most_blas_callers() {
+  constexpr const char* kSetting = "MAX_THREADS=";
+  constexpr int kAlwaysSafe = 25;
+  const char* setting = std::strstr(openblas_get_config(), kSetting);
+  return std::max(setting != nullptr ? std::atoi(setting + std::strlen(kSetting)) : 0, kAlwaysSafe);
+}
+
+/// The threads that are inside OpenBLAS. Its pthreads build has one thread count for the whole process, which the first
+/// of them lowers and the last restores.
+class BlasCallers {
  public:
-  void lower() {
-    const std::lock_guard lock(mutex_);
-    if (users_++ > 0) return;
-    saved_ = openblas_get_num_threads();
+  /// Never destroyed, so that kernels work while static objects are.
+  static BlasCallers& instance() {
+    static auto* const callers = new BlasCallers;
+    return *callers;
+  }
+
+  void enter() {
+    std::unique_lock lock(mutex_);
+    has_room_.wait(lock, [&] { return count_ < most_; });
+    if (count_++ > 0 || openblas_get_parallel() != OPENBLAS_THREAD) return;
+    saved_threads_ = openblas_get_num_threads();
     openblas_set_num_threads(1);
   }
 
-  void restore() {
+  void leave() {
     const std::lock_guard lock(mutex_);
-    if (--users_ == 0) openblas_set_num_threads(saved_);
+    if (--count_ == 0 && openblas_get_parallel() == OPENBLAS_THREAD) openblas_set_num_threads(saved_threads_);
+    has_room_.notify_one();
   }
 
  private:
   std::mutex mutex_;
-  int users_ = 0;
-  int saved_ = 1;
+  std::condition_variable has_room_;
+  int most_ = most_blas_callers();
+  int count_ = 0;
+  int saved_threads_ = 1;
 };
-
-constinit PthreadsCount pthreads_count;
 
 int64_t best_simd_target() { return hwy::SupportedAndGeneratedTargets().front(); }
 
@@ -72,12 +93,12 @@ void blas_gemm(const Gemm& g) {
 }  // namespace
 
 SingleThreadedBlas::SingleThreadedBlas() : openmp_threads_(omp_get_max_threads()) {
-  if (openblas_get_parallel() == OPENBLAS_THREAD) pthreads_count.lower();
+  BlasCallers::instance().enter();
   omp_set_num_threads(1);
 }
 
 SingleThreadedBlas::~SingleThreadedBlas() {
-  if (openblas_get_parallel() == OPENBLAS_THREAD) pthreads_count.restore();
+  BlasCallers::instance().leave();
   omp_set_num_threads(openmp_threads_);
 }
 

@@ -6,6 +6,7 @@ namespace lamina::internal::cpu {
 
 /// Keeps OpenBLAS calls on the calling thread while it is alive, and then restores the user's thread counts. OpenBLAS's
 /// own threading hangs when OpenMP grants fewer threads than it asked for, and crawls under many callers.
+/// It waits if OpenBLAS has as many callers as it can take, so a thread must not hold two.
 class SingleThreadedBlas {
  public:
   SingleThreadedBlas();
