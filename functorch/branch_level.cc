@@ -84,12 +84,14 @@ class BranchLevel final : public VmapLevel {
 
   bool owns(const Tensor& x) const { return own_wrapper<Wrapper>(x) != nullptr; }
 
-  /// Even a shared tensor has a derivative for each example if a level inside their vmap follows it.
+  /// Even a shared tensor has a derivative for each example if a level inside their vmap follows it. What is computed
+  /// from plain tensors must not count, whatever it wears, since an inner branch mixes it with joined ones.
   bool varies(const Tensor& x) const {
     for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr; wrapper = wrapper_of(wrapper->value())) {
-      const Interpreter* level = &wrapper->interpreter();
-      if (level->depth() < levels_.front()->depth()) break;
-      if (as_batched(wrapper) == nullptr || std::ranges::count(levels_, level) > 0) return true;
+      const Level& level = level_of(*wrapper);
+      if (level.depth() < levels_.front()->depth()) break;
+      if (as_batched(wrapper) != nullptr ? std::ranges::count(levels_, &level) > 0 : level.may_follow(*wrapper))
+        return true;
     }
     return false;
   }

@@ -13,6 +13,9 @@ class Level : public Interpreter {
   /// The transform whose wrappers this level's are like, if there is one.
   std::optional<TransformKind> kind() const { return kind_; }
 
+  /// False if this level is sure never to follow the derivative of one of its wrappers, now or from a record.
+  virtual bool may_follow(const Wrapper& /*wrapper*/) const { return true; }
+
   /// Called as the level ends.
   virtual void finish() noexcept {}
 

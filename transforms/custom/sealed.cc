@@ -37,6 +37,8 @@ class SealedLevel final : public Level {
     return results;
   }
 
+  bool may_follow(const Wrapper& /*wrapper*/) const override { return false; }
+
   Tensor next_random_key() override {
     fail(Cause::kFailedPrecondition, subject(),
          " can run more than once, so it needs a key among its arguments to draw random numbers.");

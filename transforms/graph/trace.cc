@@ -15,14 +15,17 @@ Tensor as_constant(const Tensor& x) { return wrapper_of(x) != nullptr && is_floa
 /// Its value lacks the derivatives that the tensor has, so it cannot stand in for it after the trace.
 class TracedTensor final : public Wrapper {
  public:
-  TracedTensor(Interpreter& level, Tensor&& value, ValueId id)
-      : Wrapper(level, Shape(value.shape()), std::move(value)), id_(id) {}
+  TracedTensor(Interpreter& level, Tensor&& value, ValueId id, bool is_fixed)
+      : Wrapper(level, Shape(value.shape()), std::move(value)), id_(id), is_fixed_(is_fixed) {}
 
   ValueId id() const { return id_; }
+  /// Whether it comes from plain captures alone, by which the graph is never differentiated.
+  bool is_fixed() const { return is_fixed_; }
   bool is_transparent() const override { return false; }
 
  private:
   ValueId id_;
+  bool is_fixed_;
 };
 
 /// Records each primitive, and computes it too, since branches and loops need values.
@@ -31,18 +34,20 @@ class TraceLevel final : public Level {
   TraceLevel(const char* name, Graph& graph, Tensors& inputs)
       : Level(std::nullopt, name, Role::kCapturing), graph_(graph), inputs_(inputs) {}
 
-  Tensor add_input(const Tensor& x) {
+  Tensor add_input(const Tensor& x, bool is_fixed = false) {
     const auto outside = step_outside();
-    Tensor input = wrap(as_constant(x));
+    Tensor input = wrap(as_constant(x), is_fixed);
+    // In this order, a failed allocation cannot shift one list against the other.
+    inputs_.resize(graph_.inputs.size() + 1);
+    inputs_.back() = x;
     graph_.inputs.push_back(own_wrapper<TracedTensor>(input)->id());
-    inputs_.push_back(x);
     return input;
   }
 
   std::pair<ValueId, Tensor> unwrap(Tensor x) {
     if (own_wrapper<TracedTensor>(x) == nullptr) {
       Tensor& input = captured_[&TensorAccess::impl(x)];
-      if (!input.defined()) input = add_input(x);
+      if (!input.defined()) input = add_input(x, is_fixed(x));
       x = input;
     }
     const ValueId id = own_wrapper<TracedTensor>(x)->id();
@@ -52,6 +57,7 @@ class TraceLevel final : public Level {
   TensorList process(Primitive primitive, std::span<Tensor> operands) override {
     const auto outside = step_outside();
     Node node{primitive, {}, {}, Call::current(), zeros_are_strong};
+    const bool all_fixed = std::ranges::all_of(operands, [&](const Tensor& x) { return is_fixed(x); });
     for (Tensor& operand : operands) {
       auto [id, value] = unwrap(std::move(operand));
       node.operands.push_back(id);
@@ -59,19 +65,28 @@ class TraceLevel final : public Level {
     }
     TensorList results = dispatch(primitive, operands);
     for (Tensor& result : results) {
-      result = wrap(std::move(result));
+      result = wrap(std::move(result), all_fixed);
       node.results.push_back(own_wrapper<TracedTensor>(result)->id());
     }
     graph_.nodes.push_back(std::move(node));
     return results;
   }
 
+  bool may_follow(const Wrapper& wrapper) const override {
+    return !static_cast<const TracedTensor&>(wrapper).is_fixed();
+  }
+
   void finish() noexcept override { captured_.clear(); }
 
  private:
-  Tensor wrap(Tensor value) {
+  bool is_fixed(const Tensor& x) const {
+    const auto* traced = own_wrapper<TracedTensor>(x);
+    return traced != nullptr ? traced->is_fixed() : wrapper_of(x) == nullptr;
+  }
+
+  Tensor wrap(Tensor value, bool is_fixed) {
     const ValueId id = graph_.add_value({value.shape(), value.dtype()});
-    return TensorAccess::make<TracedTensor>(*this, std::move(value), id);
+    return TensorAccess::make<TracedTensor>(*this, std::move(value), id, is_fixed);
   }
 
   Graph& graph_;
