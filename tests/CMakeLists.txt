@@ -32,7 +32,13 @@ lamina_test_folder(functorch)
 lamina_test_folder(transforms)
 lamina_test_folder(training)
 lamina_test_folder(compile)
+lamina_test_folder(stress)
 lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
+
+lamina_test_folder(allocation)
+set_tests_properties(allocation PROPERTIES ENVIRONMENT GTEST_FILTER=-LongTraining.*)
+add_test(NAME allocation.long_training COMMAND allocation_test --gtest_brief=1 --gtest_filter=LongTraining.*)
+set_tests_properties(allocation.long_training PROPERTIES LABELS large TIMEOUT 300)
 
 include(conformance/conformance.cmake)
 
