@@ -75,10 +75,4 @@ add_test(NAME package.fetched CONFIGURATIONS Slow
          COMMAND "${CMAKE_COMMAND}" "-DGENERATOR=${CMAKE_GENERATOR}" -DCOMPILER=clang++-19
                  -P "${CMAKE_CURRENT_SOURCE_DIR}/package/fetched.cmake")
 
-file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
-add_custom_command(OUTPUT docs_code.cc DEPENDS ${pages} docs/extract.cmake VERBATIM
-                   COMMAND "${CMAKE_COMMAND}" "-DPAGES=${pages}" -DOUTPUT=docs_code.cc
-                           -P "${CMAKE_CURRENT_SOURCE_DIR}/docs/extract.cmake")
-lamina_program(docs_code docs_code.cc)
-target_compile_options(docs_code PRIVATE -O0 -Wno-unused)
-add_test(NAME docs COMMAND docs_code)
+include(docs/docs.cmake)
