@@ -25,7 +25,7 @@ Tensor padded_energy(const Tensor& positions, const Tensor& is_real) {
   return sum(where(is_pair, 4 * (square(inverse_r6) - inverse_r6), 0.0));
 }
 
-Tensor energy(const Tensor& positions) { return padded_energy(positions, ones({positions.shape()[0]}, kBool)); }
+Tensor energy(const Tensor& positions) { return padded_energy(positions, ones({positions.size(0)}, kBool)); }
 
 Tensor forces(const Tensor& positions) { return -grad(energy)(positions); }
 
@@ -61,7 +61,7 @@ bool finds_the_minimum() {
 }
 
 /// Adds atoms up to `kAtoms`. They all sit at the origin, on top of one another.
-Tensor padded(const Tensor& per_atom) { return pad(per_atom, {0, 0, 0, kAtoms - per_atom.shape()[0]}); }
+Tensor padded(const Tensor& per_atom) { return pad(per_atom, {0, 0, 0, kAtoms - per_atom.size(0)}); }
 
 /// The forces in all the clusters at once, as [clusters, kAtoms, 3].
 Tensor batched_forces(const std::vector<Tensor>& clusters) {
@@ -69,7 +69,7 @@ Tensor batched_forces(const std::vector<Tensor>& clusters) {
   std::vector<Tensor> is_real;
   for (const Tensor& cluster : clusters) {
     positions.push_back(padded(cluster));
-    is_real.push_back(arange(kAtoms) < cluster.shape()[0]);
+    is_real.push_back(arange(kAtoms) < cluster.size(0));
   }
   return -vmap(grad(padded_energy))(stack(positions), stack(is_real));
 }
@@ -91,7 +91,6 @@ bool names_the_bad_cluster(std::vector<Tensor> clusters) {
 }
 
 int main() {
-  manual_seed(0);
   std::cout << std::setprecision(8);
   std::vector<Tensor> clusters;
   for (const int64_t size : {2, 5, 7, 10, 13}) clusters.push_back(narrow(shaken_icosahedron(), 0, 0, size));

@@ -83,7 +83,6 @@ Tensor closed_form_tangent(const Tensor& strain, const History& old, const Histo
 
 int main() {
   constexpr int64_t kPoints = 100'000;
-  manual_seed(0);
   // From no strain at all at point 0 to several percent, on material that has hardened by various amounts.
   const Tensor amplitude = 0.02 * pow(linspace(0, 1, kPoints, kFloat64), 3);
   const Tensor strain = reshape(amplitude, {kPoints, 1, 1}) * vmap(symmetric)(randn({kPoints, 3, 3}, kFloat64));

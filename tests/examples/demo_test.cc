@@ -1,23 +1,18 @@
 // The demo's reader, its contact sheet and the whole program, on small files written here.
 #include <gd.h>
-#include <sys/wait.h>
 #include <zlib.h>
 
-#include <cstdlib>
-#include <fstream>
 #include <map>
 #include <memory>
 #include <sstream>
 
 #include "demo/contact_sheet.h"
 #include "demo/dataset.h"
-#include "examples/files.h"
+#include "examples/program_test.h"
 #include "support/checks.h"
 
 namespace lamina::test {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* kImages = "train-images-idx3-ubyte";
 constexpr const char* kLabels = "train-labels-idx1-ubyte";
@@ -29,22 +24,14 @@ auto read_png(const fs::path& path) {
 }
 
 /// Starts with a valid data set in a folder of its own.
-class Demo : public testing::Test {
+class Demo : public ProgramTest {
  protected:
   void SetUp() override {
-    std::string pattern = testing::TempDir() + "lamina-demo-XXXXXX";
-    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-    folder_ = pattern;
+    ProgramTest::SetUp();
     write(kImages, idx({2, 1, 2}, "\x01\x02\x03\xff"));
     write(kLabels, idx({2}, "\x02\x01"));
     write("t10k-images-idx3-ubyte", idx({1, 1, 2}, "\x05\x06"));
     write("t10k-labels-idx1-ubyte", idx({1}, "\x03"));
-  }
-
-  void TearDown() override { fs::remove_all(folder_); }
-
-  void write(const std::string& name, const std::string& bytes) const {
-    std::ofstream(folder_ / name, std::ios::binary) << bytes;
   }
 
   fs::path compress(const std::string& name) const {
@@ -58,17 +45,6 @@ class Demo : public testing::Test {
   }
 
   demo::Dataset load() const { return demo::read_dataset(folder_); }
-
-  /// The program's exit status and all that it printed.
-  std::pair<int, std::string> run(const std::string& flags) const {
-    std::ostringstream command;
-    command << fs::path(LAMINA_DEMO) << " --data " << folder_ << " --output " << folder_ / "sheet.png" << ' ' << flags
-            << " >" << folder_ / "log" << " 2>&1";
-    const int status = std::system(command.str().c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(folder_ / "log")};
-  }
-
-  fs::path folder_;
 };
 
 TEST_F(Demo, ReadsPlainAndGzippedFiles) {
@@ -132,20 +108,13 @@ TEST_F(Demo, DrawsEachImageEnlargedInAGrid) {
 
 TEST_F(Demo, RanksAPlantedWrongLabelFirst) {
   constexpr int kCount = 300;
-  std::string images;
-  std::string labels;
-  for (int i = 0; i < kCount; ++i) {
-    for (int pixel = 0; pixel < 9; ++pixel)
-      images += static_cast<char>((pixel / 3 == i % 3 ? 220 : 0) + i * pixel % 31);
-    labels += static_cast<char>(i % 3);
-  }
-  write("t10k-images-idx3-ubyte", idx({kCount, 3, 3}, images));
-  write("t10k-labels-idx1-ubyte", idx({kCount}, labels));
-  labels[123] = 2;
-  write(kImages, idx({kCount, 3, 3}, images));
-  write(kLabels, idx({kCount}, labels));
+  write_split("train", kCount, 3, 3);
+  write_split("t10k", kCount, 3, 3);
+  std::string labels = read(folder_ / kLabels);
+  labels[labels.size() - kCount + 123] = 2;
+  write(kLabels, labels);
 
-  const auto [status, log] = run("--top 3");
+  const auto [status, log] = run(LAMINA_DEMO, "--top 3 --output sheet.png");
   ASSERT_EQ(status, 0) << log;
   EXPECT_NE(log.find("test accuracy: 100.0%"), std::string::npos) << log;
   std::string heading, image, norm, given, predicted;
@@ -155,9 +124,9 @@ TEST_F(Demo, RanksAPlantedWrongLabelFirst) {
 }
 
 TEST_F(Demo, ExitsWithAMessageOnBadInput) {
-  EXPECT_EQ(run("--top 0").first, 2);
+  EXPECT_EQ(run(LAMINA_DEMO, "--top 0").first, 2);
   write(kLabels, "");
-  const auto [status, log] = run("");
+  const auto [status, log] = run(LAMINA_DEMO, "");
   EXPECT_EQ(status, 1);
   EXPECT_NE(log.find("train-labels-idx1-ubyte: the file is truncated"), std::string::npos) << log;
 }

@@ -60,8 +60,9 @@ class Reader {
     for (int64_t done = 0; done < count; done += kChunk) {
       bytes.resize(std::min(count, done + kChunk));
       const int64_t got = done + read_some(&bytes[done], std::ssize(bytes) - done);
-      if (got < std::ssize(bytes))
+      if (got < std::ssize(bytes)) {
         refuse(path_, "the file is truncated: it has ", got, " of the ", count, " bytes of its ", what, ".");
+      }
     }
     return bytes;
   }
@@ -76,10 +77,9 @@ class Reader {
  private:
   int64_t read_some(uint8_t* to, int64_t count) {
     const int got = gzread(file_.get(), to, count);
+    if (got >= 0) return got;
     int code = Z_OK;
-    if (got < 0)
-      refuse(path_, "the file is damaged", absl::StripPrefix(gzerror(file_.get(), &code), path_.string()), ".");
-    return got;
+    refuse(path_, "the file is damaged", absl::StripPrefix(gzerror(file_.get(), &code), path_.string()), ".");
   }
 
   fs::path path_;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <functional>
 #include <iostream>
 #include <optional>
 #include <stdexcept>
@@ -78,11 +79,7 @@ double percent_correct(const Cnn& cnn, const demo::Split& data) {
 }
 
 /// One figure by which to tell whether two runs have trained the same model.
-double norm_of(const Cnn& cnn) {
-  double squares = 0;
-  for (const Tensor& weights : tree_leaves(cnn)) squares += sum(square(weights.to(kFloat64))).item<double>();
-  return std::sqrt(squares);
-}
+double norm_of(const Cnn& cnn) { return linalg::vector_norm(ravel(cnn).first.to(kFloat64)).item<double>(); }
 
 /// The sum of the clipped gradients of the images for which `counts` holds. Compiled, it stores none for the linear
 /// layers.
@@ -101,7 +98,7 @@ Cnn clipped_gradients_in_pieces(const Cnn& cnn, const Tensor& batch, const demo:
     const Tensor places = arange(first, first + kPiece, kInt64);
     const Tensor piece = batch[minimum(places, batch.size(0) - 1)];
     const Cnn part = compile(clipped_gradients)(cnn, data.images[piece], data.labels[piece], places < batch.size(0));
-    total = tree_map([](const Tensor& a, const Tensor& b) { return a + b; }, total, part);
+    total = tree_map(std::plus<>(), total, part);
   }
   return total;
 }
