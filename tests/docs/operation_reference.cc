@@ -49,14 +49,15 @@ std::string read(const fs::path& path) {
 
 /// What lies between two blank lines of a header.
 struct Paragraph {
-  Lines comment;
+  Lines comment;  ///< Its `///` lines.
+  Lines remark;   ///< Its `//` lines, which are for users only if they stand apart from any code.
   Lines code;
   Lines functions;
 };
 
 /// Adds a line of a declaration, unless it is only there for lamina's own use.
 void add_code(Paragraph& paragraph, const std::string& line, const std::string& scope) {
-  if (line.starts_with("  LAMINA_FIELDS") || line.starts_with("  static constexpr")) return;
+  if (line.starts_with("  LAMINA_FIELDS")) return;
   paragraph.code.push_back(line);
   const size_t bracket = line.find('(');
   if (line.starts_with(' ') || bracket == std::string::npos) return;
@@ -65,7 +66,8 @@ void add_code(Paragraph& paragraph, const std::string& line, const std::string& 
   if (std::ranges::count(paragraph.functions, name) == 0) paragraph.functions.push_back(name);
 }
 
-/// The public part of a header, as clang-format lays it out. Templates and the bodies of classes are left out.
+/// The public part of a header, as clang-format lays it out. Templates, deleted overloads and classes' bodies are left
+/// out.
 std::vector<Paragraph> public_paragraphs(const fs::path& header) {
   std::vector<Paragraph> paragraphs(1);
   std::istringstream in(read(header));
@@ -78,8 +80,10 @@ std::vector<Paragraph> public_paragraphs(const fs::path& header) {
     Paragraph& current = paragraphs.back();
     if (line.empty()) {
       paragraphs.emplace_back();
-    } else if (line.starts_with("//")) {
-      current.comment.emplace_back(absl::StripLeadingAsciiWhitespace(line.substr(line.starts_with("///") ? 3 : 2)));
+    } else if (line.starts_with("/// ")) {
+      current.comment.push_back(line.substr(4));
+    } else if (line.starts_with("// ")) {
+      current.remark.push_back(line.substr(3));
     } else if (line.ends_with("internal {")) {
       skip_until([&] { return line == "}" || line.starts_with("}  // namespace"); });
     } else if (line.starts_with("namespace") || line.starts_with("}  // namespace")) {
@@ -89,8 +93,7 @@ std::vector<Paragraph> public_paragraphs(const fs::path& header) {
       skip_until([&] { return line.starts_with('}'); });
     } else if (line.starts_with("template") || line.ends_with("= delete;")) {
       skip_until([&] { return line == "}" || line.ends_with("= delete;"); });
-      if (current.code.empty()) current.comment.clear();
-    } else if (!line.starts_with('#')) {
+    } else if (!line.starts_with('#') && !line.starts_with("//")) {
       add_code(current, line, scope);
     }
   }
@@ -149,8 +152,8 @@ class Reference {
       } else if (!paragraph.code.empty()) {  // A type goes with the function that follows it.
         for (const std::string& line : paragraph.comment) types.push_back("/// " + line);
         std::ranges::copy(paragraph.code, std::back_inserter(types));
-      } else if (!paragraph.comment.empty()) {
-        absl::StrAppend(&entries, "\n", absl::StrJoin(paragraph.comment, "\n"), "\n");
+      } else if (!paragraph.remark.empty()) {
+        absl::StrAppend(&entries, "\n", absl::StrJoin(paragraph.remark, "\n"), "\n");
       }
     }
     if (unlisted_.size() == unlisted_before) return;
