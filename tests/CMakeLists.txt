@@ -22,29 +22,43 @@ function(lamina_test_folder folder)
   set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
 endfunction()
 
-lamina_test_folder(sweep)
+# First the programs that start threads, which are all that is built for TSan.
 lamina_test_folder(tensor hwy::hwy)
-lamina_test_folder(nn)
-lamina_test_folder(misuse absl::strings)
-lamina_test_folder(large)
-set_tests_properties(large PROPERTIES LABELS large)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
-lamina_test_folder(training)
 lamina_test_folder(compile)
 lamina_test_folder(stress)
-lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
+set_tests_properties(tensor functorch transforms compile stress PROPERTIES LABELS threads)
+if(LAMINA_SANITIZER STREQUAL thread)
+  # OpenMP's runtime and OpenBLAS are not instrumented. Archer tells TSan how the first synchronises.
+  set_tests_properties(
+    tensor functorch transforms compile stress
+    PROPERTIES ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1;GTEST_FILTER=*Thread*:*/*_2:Chunks.*")
+  return()
+endif()
 
+lamina_test_folder(sweep)
+lamina_test_folder(nn)
+lamina_test_folder(misuse absl::strings)
+lamina_test_folder(training)
+lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
 lamina_test_folder(allocation)
 set_tests_properties(allocation PROPERTIES ENVIRONMENT GTEST_FILTER=-LongTraining.*)
-add_test(NAME allocation.long_training COMMAND allocation_test --gtest_brief=1 --gtest_filter=LongTraining.*)
-set_tests_properties(allocation.long_training PROPERTIES LABELS large TIMEOUT 300)
-
-include(conformance/conformance.cmake)
 
 lamina_test_folder(io nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set(LAMINA_FILES_DIR "${PROJECT_SOURCE_DIR}/../shared/files" CACHE PATH "The folder of sample tensor files")
 set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR}")
+
+include(conformance/conformance.cmake)
+
+# The rest would take too long under ASan, or tests the build rather than the code.
+if(LAMINA_SANITIZER)
+  return()
+endif()
+
+lamina_test_folder(large)
+add_test(NAME allocation.long_training COMMAND allocation_test --gtest_brief=1 --gtest_filter=LongTraining.*)
+set_tests_properties(large allocation.long_training PROPERTIES LABELS large TIMEOUT 300)
 
 # OpenBLAS hangs if it counts on threads that OpenMP does not grant.
 add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_filter=Kernels.*_2)

@@ -101,6 +101,7 @@ ResultTypes shape_rule(const Contract& p, Operands operands) {
     const Dims& labels = in_lhs ? p.lhs : p.rhs;
     shape.push_back(operands[in_lhs ? 0 : 1].shape()[std::ranges::find(labels, label) - labels.begin()]);
   }
+  check_shape(shape);  // Before the kernel repacks an operand.
   return result(std::move(shape), operands[0].dtype());
 }
 

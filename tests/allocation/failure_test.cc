@@ -1,4 +1,5 @@
 // A failure at each point of each workload in turn: of an allocation, or of a function that the user gave.
+#include <lamina/autograd/zero_policy.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/transforms/compile/plan_cache.h>
