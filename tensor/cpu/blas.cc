@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <cblas.h>
 #include <hwy/targets.h>
@@ -12,7 +13,6 @@
 #include <cstring>
 #include <mutex>
 #include <optional>
-#include <string_view>
 
 namespace lamina::internal::cpu {
 namespace {
@@ -60,9 +60,13 @@ class BlasCallers {
 
 int64_t best_simd_target() { return hwy::SupportedAndGeneratedTargets().front(); }
 
-/// OpenBLAS falls back to SSE kernels on x86 CPUs that are newer than itself.
+/// On an x86 CPU that is newer than itself, OpenBLAS falls back to narrower vectors, at half the speed or less.
 bool blas_lags_the_cpu() {
-  static const bool lags = best_simd_target() <= HWY_AVX2 && std::string_view(openblas_get_corename()) == "Prescott";
+  static const bool lags = [] {
+    const std::string core = absl::AsciiStrToLower(openblas_get_corename());
+    if (best_simd_target() <= HWY_AVX3) return core != "skylakex" && core != "cooperlake" && core != "sapphirerapids";
+    return best_simd_target() == HWY_AVX2 && core == "prescott";
+  }();
   return lags;
 }
 
