@@ -6,6 +6,7 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/control/predicate.h>
@@ -19,19 +20,30 @@
 namespace lamina::internal {
 namespace {
 
-/// Beyond this many unknowns, the Jacobian is only multiplied by and never stored.
+/// Beyond this many unknowns, products with the Jacobian are tried before it is stored.
 constexpr int64_t kLargestDense = 512;
+/// Beyond this many, it is never stored.
+constexpr int64_t kLargestStored = 4096;
+constexpr int kDirections = 30;
 
-Tensor length_of(const Tensor& x) { return sqrt(dot(x, x)); }
+Tensor nonzero_or_one(const Tensor& x) { return where(eq(x, 0), 1, x); }
 
-Tensor unit(const Tensor& x) {
-  const Tensor length = length_of(x);
-  return x / where(eq(length, 0), 1, length);
+Tensor length_of(const Tensor& x) {
+  const Tensor scale = nonzero_or_one(amax(abs(x)));
+  const Tensor scaled = x / scale;
+  return scale * sqrt(dot(scaled, scaled));
+}
+
+Tensor unit(const Tensor& x) { return x / nonzero_or_one(length_of(x)); }
+
+/// An infinite slope would pass for a step of 0, so it gives NaN.
+Tensor solve_dense(const char* call, const Tensor& jacobian, const Tensor& b) {
+  const Call scope(call);
+  return linalg::solve(jacobian, b) * where(all(isfinite(jacobian)), 1, NAN).to(b.dtype());
 }
 
 /// The u in a Krylov space of `r` for which `times(u)` is nearest to `r`.
 Tensor krylov_step(VectorFunction times, const Tensor& r) {
-  constexpr int kDirections = 30;
   Tensor basis = unsqueeze(unit(r), 0);
   Tensors images;
   for (int i = 0; i < kDirections; ++i) {
@@ -49,11 +61,13 @@ Tensor solve_by_products(const char* call, VectorFunction times, const Tensor& b
   constexpr int kMaxRestarts = 200;
   const Tensor allowed = default_rtol(b.dtype()) * length_of(b);
   Tensor u = zeros_like(b);
-  for (int restart = 0;; ++restart) {
+  for (int64_t restart = 0;; ++restart) {
     const Tensor r = b - times(u);
     const Tensor error = length_of(r);
     const Predicate unfinished(call, error > allowed);
     if (!unfinished.is_known() || !unfinished.can_be(true)) return where(isfinite(error), u, NAN);
+    // By now the whole Jacobian costs no more products than have been spent.
+    if (b.numel() <= std::min(kLargestStored, restart * kDirections)) return solve_dense(call, jacfwd(times)(b), b);
     if (restart == kMaxRestarts) {
       const Call scope(call);
       check(logical_not(unfinished.value()), "the Jacobian is singular, or too ill-conditioned for GMRES.");
@@ -104,8 +118,7 @@ Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRe
 Tensor solve_jacobian(const char* call, VectorFunction f, const Tensor& x, const Tensor& b, bool transposed) {
   if (x.numel() <= kLargestDense) {
     const Tensor jacobian = jacfwd(f)(x);
-    const Call scope(call);
-    return linalg::solve(transposed ? transpose(jacobian, 0, 1) : jacobian, b);
+    return solve_dense(call, transposed_if(transposed, jacobian), b);
   }
   const LeafFunction on_leaves = [&](const Tensors& at) { return Tensors{f(at[0])}; };
   const auto times = [&](const Tensor& u) {

@@ -15,7 +15,7 @@ namespace lamina {
 
 /// The options of `newton` and `fixed_point`.
 struct SolverOptions {
-  /// An example has converged once no element moves by more than `atol + rtol * max |x|`. By default `atol` is the
+  /// An example has converged once its estimated error is within `atol + rtol * max |x|`. By default `atol` is the
   /// dtype's epsilon and `rtol` is that to the power 2/3.
   std::optional<double> rtol{};
   std::optional<double> atol{};
