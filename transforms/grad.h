@@ -13,7 +13,7 @@ namespace internal {
 template <class F, class Chosen, bool kWithValue>
 class Differentiated {
  public:
-  explicit Differentiated(F f) : f_(std::move(f)) {}
+  Differentiated(const char* name, F f) : name_(name), f_(std::move(f)) {}
 
   template <class... Args>
   auto operator()(Args&&... args) const {
@@ -27,7 +27,7 @@ class Differentiated {
     } else {
       Arguments<Args...> arguments(std::forward<Args>(args)...);
       std::optional<ResultFor<F, Args...>> result;
-      run_grad(kWithValue ? "value_and_grad" : "grad", arguments.trees(), Chosen::set(), mapped_rank(f_),
+      run_grad(name_, arguments.trees(), Chosen::set(), mapped_rank(f_),
                [&] { return trees_of(result.emplace(arguments.call(f_))); });
       if constexpr (kWithValue) {
         return std::pair(std::move(result).value(), Chosen::pick(std::move(arguments)));
@@ -38,6 +38,7 @@ class Differentiated {
   }
 
  private:
+  const char* name_;
   mutable F f_;
 };
 
@@ -60,13 +61,13 @@ struct NoArguments {
 /// `WithAux{value, aux}`, this returns `WithAux{gradient, aux}`.
 template <int... kArguments, class F = internal::TensorFunction>
 auto grad(F f, internal::NoArguments /*unused*/ = {}) {
-  return internal::Differentiated<F, internal::Positions<kArguments...>, false>(std::move(f));
+  return internal::Differentiated<F, internal::Positions<kArguments...>, false>("grad", std::move(f));
 }
 
 /// Like `grad`, but returns the pair of what `f` returned and the gradient.
 template <int... kArguments, class F = internal::TensorFunction>
 auto value_and_grad(F f, internal::NoArguments /*unused*/ = {}) {
-  return internal::Differentiated<F, internal::Positions<kArguments...>, true>(std::move(f));
+  return internal::Differentiated<F, internal::Positions<kArguments...>, true>("value_and_grad", std::move(f));
 }
 
 }  // namespace lamina

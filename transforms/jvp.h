@@ -64,12 +64,12 @@ auto jvp(F f, const Primals& primals, const Tangents& tangents) {
 }
 
 /// The Hessian of `f` by its first argument, at `x`, times `v`, for the cost of a few gradients. Any `rest` are passed
-/// on.
+/// on. As with `grad`, the result of `vmap` stands for the sum over its examples.
 template <class F = internal::TensorFunction, class T, class... Rest>
 auto hvp(F f, const T& x, const std::type_identity_t<T>& v, Rest&&... rest) {
   const auto direction = internal::FlatTree::of(v);
   direction.check_same_structure("hvp", "the vector", internal::FlatTree::of(x), "the argument");
-  auto gradient = grad(std::move(f));
+  internal::Differentiated<F, internal::Positions<0>, false> gradient("hvp", std::move(f));
   auto [result, product] =
       internal::push_forward<internal::Positions<0>>("hvp", gradient, direction, x, std::forward<Rest>(rest)...);
   return internal::with_aux_of(std::move(product), std::move(result));

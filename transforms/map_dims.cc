@@ -27,12 +27,16 @@ void DimResolver::resolve(const MapDims& dims, const Structure& node, const std:
 LeafDims DimResolver::for_arguments(const MapDims& in_dims, std::span<const FlatTree> arguments) {
   const std::span entries = in_dims.is_list_ ? std::span(in_dims.entries_) : std::span(&in_dims, 1);
   if (entries.size() != 1 && entries.size() != arguments.size()) {
-    fail("in_dims has ", entries.size(), " entries, but there are ", arguments.size(),
-         " arguments. Give one for each argument, or one for all.");
+    fail("in_dims has ", entries.size(), " entries, but the number of arguments is ", arguments.size(),
+         ". Give one for each argument, or one for all.");
   }
   LeafDims leaves;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const MapDims& entry = entries[entries.size() == 1 ? 0 : i];
+    if (entries.size() > 1 && entry.dim_ && arguments[i].size() == 0 &&
+        arguments[i].structure().kind == Structure::Kind::kOther) {
+      fail("argument ", i, " holds no tensor, so it cannot be mapped. Make it a tensor, or give it kUnmapped.");
+    }
     if (entry.is_list_) {
       resolve(entry, arguments[i].structure(), name_of("argument", static_cast<int>(i)), leaves);
     } else {

@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/functorch/randomness.h>
+#include <lamina/tensor/core/by_name.h>
 #include <lamina/transforms/call/wrapped.h>
 #include <lamina/transforms/map_dims.h>
 
@@ -11,22 +12,9 @@
 
 namespace lamina {
 
-namespace internal {
-
-/// Catches `vmap(f, {0, 1})`, which looks like a dim for each argument but would set `in_dims` and `out_dims`.
-struct ByName {
-  ByName() = default;
-  template <std::convertible_to<MapDims> T>
-  ByName(T /*dim*/) {
-    static_assert(kNever<T>, "lamina: name the options of vmap, as in vmap(f, {.in_dims = {kUnmapped, 0}}).");
-  }
-};
-
-}  // namespace internal
-
 /// The options of `vmap`, which are given by name.
 struct VmapOptions {
-  [[no_unique_address]] internal::ByName lamina_by_name{};  ///< Not an option.
+  LAMINA_BY_NAME(MapDims);
   /// The dim along which each argument holds its examples: an entry for each argument, or one for all.
   MapDims in_dims = 0;
   /// Where the examples go in the result: an entry for each element of a tuple, or one for all.

@@ -13,6 +13,7 @@ class [[nodiscard]] AnomalyMode {
  public:
   AnomalyMode() : scope_(on_, true) {}
 
+  /// Whether one lives on this thread.
   static bool is_on() { return on_; }
 
  private:

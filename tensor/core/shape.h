@@ -13,7 +13,8 @@ namespace lamina {
 /// The most dims a tensor can have, counting one for each `vmap` around it.
 inline constexpr int kMaxRank = 32;
 
-/// The size of each dim: `{2, 3}`, one size, or a vector. It can be read and grown like a `std::vector<int64_t>`.
+/// The size of each dim: `{2, 3}`, one size, or a vector. It has `size`, `begin`, `end`, `[]` and `push_back`, and
+/// converts to a `std::vector<int64_t>`.
 class Shape : public internal::SmallVector<int64_t, 6> {
  public:
   using SmallVector::SmallVector;

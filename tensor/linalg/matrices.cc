@@ -40,7 +40,6 @@ Tensor transposed(const Tensor& a) { return transpose(a, -2, -1); }
 Tensor transposed_if(bool condition, const Tensor& a) { return condition ? transposed(a) : a; }
 Tensor symmetric_part(const Tensor& a) { return (a + transposed(a)) / 2; }
 Tensor skew_part(const Tensor& a) { return (a - transposed(a)) / 2; }
-Tensor main_diagonal(const Tensor& a) { return diagonal(a, 0, -2, -1); }
 
 Tensor as_row(const Tensor& x) { return unsqueeze(x, -2); }
 Tensor as_column(const Tensor& x) { return unsqueeze(x, -1); }

@@ -25,7 +25,6 @@ Tensor transposed(const Tensor& a);
 Tensor transposed_if(bool condition, const Tensor& a);
 Tensor symmetric_part(const Tensor& a);
 Tensor skew_part(const Tensor& a);
-Tensor main_diagonal(const Tensor& a);
 
 /// Vectors as matrices of one row or one column, which scale the columns or the rows of another.
 Tensor as_row(const Tensor& x);

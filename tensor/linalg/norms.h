@@ -3,11 +3,16 @@
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
 
+#include <initializer_list>
+
 // Norms. Integers give float32. Where a norm is 0, so is its derivative.
 namespace lamina::linalg {
 
 /// (Σ |x|^ord)^(1 / ord) over `dims`. An infinite `ord` gives the largest or smallest |x|, and 0 counts the non-zeros.
 Tensor vector_norm(const Tensor& x, double ord = 2, const Dims& dims = kAllDims, bool keepdim = false);
+
+/// The order comes before the dims: `vector_norm(x, 2, {1})`.
+void vector_norm(const Tensor& x, std::initializer_list<int> dims) = delete;
 
 /// The norms of a matrix that no number names.
 using MatrixNormKind = OneOf<kFro, kNuc>;

@@ -29,9 +29,9 @@ Tensor inv(const Tensor& a);
 
 /// Singular values up to max(atol, rtol × the largest) count as zero.
 struct PinvOptions {
-  std::optional<double> atol{};  ///< By default 0.
   std::optional<double> rtol{};  ///< By default the dtype's epsilon times the longer side, or 0 if `atol` is positive.
-  LAMINA_FIELDS(atol, rtol);
+  std::optional<double> atol{};  ///< By default 0.
+  LAMINA_FIELDS(rtol, atol);
 };
 
 /// The Moore-Penrose pseudo-inverse. It is differentiated among the matrices of the same rank.

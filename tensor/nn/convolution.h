@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/by_name.h>
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
@@ -14,6 +15,7 @@ namespace lamina {
 /// Padding on both sides, or `kValid` for none, or `kSame` for as much as keeps the size.
 class ConvPadding {
  public:
+  /// The paddings that have a name.
   using Named = OneOf<kValid, kSame>;
 
   template <std::integral... Sizes>
@@ -36,6 +38,7 @@ class ConvPadding {
 using ConvPaddingMode = OneOf<kZeros, kReflect, kReplicate, kCircular>;
 
 struct ConvOptions {
+  LAMINA_BY_NAME(Shape);
   Shape stride = 1;
   ConvPadding padding = 0;
   Shape dilation = 1;
@@ -53,6 +56,7 @@ Tensor conv3d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
               const ConvOptions& options = {});
 
 struct ConvTransposeOptions {
+  LAMINA_BY_NAME(Shape);
   Shape stride = 1;
   Shape padding = 0;
   Shape output_padding = 0;  ///< Added to the result's size, which a stride leaves open.

@@ -17,7 +17,7 @@ using namespace internal;
 
 namespace {
 
-bool picks_pixels(InterpolationMode mode) { return mode == kNearest || mode == kNearestExact; }
+bool picks_pixels(InterpolateMode mode) { return mode == kNearest || mode == kNearestExact; }
 
 int count_axes(const Tensor& x, const InterpolateOptions& options) {
   if (options.mode == kLinear) return 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/by_name.h>
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/ops/sorting.h>
@@ -10,6 +11,7 @@
 namespace lamina {
 
 struct MaxPoolOptions {
+  LAMINA_BY_NAME(Shape);
   Shape stride{};  ///< By default, the kernel's size.
   Shape padding = 0;
   Shape dilation = 1;
@@ -28,6 +30,7 @@ ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Shape& kernel_si
 ValuesAndIndices max_pool3d_with_indices(const Tensor& x, const Shape& kernel_size, const MaxPoolOptions& options = {});
 
 struct AvgPoolOptions {
+  LAMINA_BY_NAME(Shape);
   Shape stride{};  ///< By default, the kernel's size.
   Shape padding = 0;
   bool ceil_mode = false;

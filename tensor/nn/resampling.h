@@ -11,13 +11,13 @@
 namespace lamina {
 
 /// How `interpolate` reads between pixels.
-using InterpolationMode = OneOf<kNearest, kNearestExact, kLinear, kBilinear, kBicubic, kTrilinear, kArea>;
+using InterpolateMode = OneOf<kNearest, kNearestExact, kLinear, kBilinear, kBicubic, kTrilinear, kArea>;
 
 /// Give either `size` or `scale_factor`, with an entry for each spatial dim or one for all.
 struct InterpolateOptions {
   Shape size{};
   std::vector<double> scale_factor{};
-  InterpolationMode mode = kNearest;
+  InterpolateMode mode = kNearest;
   /// For the linear and cubic modes: whether the corner pixels' centres stay in place, rather than their outer edges.
   std::optional<bool> align_corners{};
   LAMINA_FIELDS(size, scale_factor, mode, align_corners);

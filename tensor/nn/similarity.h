@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/by_name.h>
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
@@ -7,6 +8,7 @@
 namespace lamina {
 
 struct NormalizeOptions {
+  LAMINA_BY_NAME(double);
   double p = 2;
   int dim = 1;
   double eps = 1e-12;  ///< The least divisor.

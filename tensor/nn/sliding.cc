@@ -23,6 +23,14 @@ Tensor as_image_batch(const Tensor& x, int axes) {
   return x.dim() == axes + 1 ? unsqueeze(x, 0) : x;
 }
 
+Tensor nonempty_images(const Tensor& x, int axes) {
+  Tensor images = as_image_batch(x, axes);
+  for (int dim = 2; dim < images.dim(); ++dim) {
+    if (images.size(dim) == 0) fail("there are no pixels to read in shape ", x.shape(), ".");
+  }
+  return images;
+}
+
 Tensor like_images(const Tensor& batch, const Tensor& x) { return batch.dim() == x.dim() ? batch : squeeze(batch, 0); }
 
 void count_windows(WindowAxis& axis, int64_t after, bool ceil_mode) {

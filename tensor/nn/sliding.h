@@ -3,7 +3,7 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/primitives/windows.h>
 
-// What convolution and pooling share.
+// What convolution, pooling and resampling share.
 namespace lamina::internal {
 
 /// An option with an entry for each of `axes`, or one for all, that must be at least `lowest`.
@@ -11,6 +11,9 @@ Shape for_each_axis(const Shape& given, int axes, const char* name, int64_t lowe
 
 /// `x`, one image or a batch of them with `axes` spatial dims, as a batch.
 Tensor as_image_batch(const Tensor& x, int axes);
+
+/// `as_image_batch`, for images that have a pixel to read.
+Tensor nonempty_images(const Tensor& x, int axes);
 
 /// `batch` without its batch dim, if `x` had none.
 Tensor like_images(const Tensor& batch, const Tensor& x);

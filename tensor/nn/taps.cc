@@ -1,5 +1,3 @@
-#include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/nn/sliding.h>
 #include <lamina/tensor/nn/taps.h>
 #include <lamina/tensor/ops/elementwise.h>
 
@@ -14,14 +12,6 @@ std::vector<Tap> taps_around(const Tensor& position, bool cubic) {
   const auto inner = [](const Tensor& d) { return ((kA + 2) * d - (kA + 3)) * d * d + 1; };
   const auto outer = [](const Tensor& d) { return kA * (((d - 5) * d + 8) * d - 4); };
   return {{left - 1, outer(1 + t)}, {left, inner(t)}, {left + 1, inner(1 - t)}, {left + 2, outer(2 - t)}};
-}
-
-Tensor nonempty_images(const Tensor& x, int axes) {
-  Tensor images = as_image_batch(x, axes);
-  for (int dim = 2; dim < images.dim(); ++dim) {
-    if (images.size(dim) == 0) fail("there are no pixels to read in shape ", x.shape(), ".");
-  }
-  return images;
 }
 
 }  // namespace lamina::internal

@@ -27,7 +27,4 @@ Tensor sum_over(std::span<const Tap> taps, const Term& term) {
   return total;
 }
 
-/// `as_image_batch`, for images that have a pixel to read.
-Tensor nonempty_images(const Tensor& x, int axes);
-
 }  // namespace lamina::internal

@@ -10,6 +10,7 @@
 namespace lamina {
 
 /// A tensor or a C++ number, where an operation takes either. Passing a temporary tensor lets its memory be reused.
+/// In a tree, its tensor is a leaf.
 class Operand {
  public:
   Operand(Tensor tensor) : tensor_(std::move(tensor)) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/by_name.h>
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
@@ -22,6 +23,7 @@ Tensor mean(const Tensor& x);
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim = false);
 
 struct VarianceOptions {
+  LAMINA_BY_NAME(double);
   double correction = 1;  ///< Taken from the count in the divisor.
   bool keepdim = false;
   LAMINA_FIELDS(correction, keepdim);
@@ -58,6 +60,10 @@ Tensor argmax(const Tensor& x);
 Tensor argmax(const Tensor& x, std::optional<int> dim, bool keepdim = false);
 Tensor argmin(const Tensor& x);
 Tensor argmin(const Tensor& x, std::optional<int> dim, bool keepdim = false);
+
+/// The dim comes before the flag: `argmax(x, std::nullopt, true)`.
+void argmax(const Tensor& x, std::same_as<bool> auto keepdim) = delete;
+void argmin(const Tensor& x, std::same_as<bool> auto keepdim) = delete;
 
 namespace internal {
 

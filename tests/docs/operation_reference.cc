@@ -32,6 +32,8 @@ constexpr const char* kIntroduction = R"(# Operation reference
 Each entry has the C++ declarations, in namespace `lamina`, and the parameters for a [call by name](schemas.md), where
 `...` is the C++ default. [Tensors](tensors.md#arguments) explains `Operand`, `Scalar`, `Shape`, `Dims`, `OneOf` and
 options structs, and covers the [operators](tensors.md#arithmetic), `x[...]` (by name, `index`) and `x.to(dtype)` (`to`).
+What takes a function is with its subject: see [transforms](transforms.md), [control flow](control_flow.md) and
+[`linalg::matrix_function`](linalg.md).
 )";
 
 /// Operations that C++ spells as members of `Tensor`, which the introduction names.
@@ -57,7 +59,7 @@ struct Paragraph {
 
 /// Adds a line of a declaration, unless it is only there for lamina's own use.
 void add_code(Paragraph& paragraph, const std::string& line, const std::string& scope) {
-  if (line.starts_with("  LAMINA_FIELDS")) return;
+  if (line.starts_with("  LAMINA_")) return;
   paragraph.code.push_back(line);
   const size_t bracket = line.find('(');
   if (line.starts_with(' ') || bracket == std::string::npos) return;

@@ -102,7 +102,10 @@ TEST_P(LayerKernels, RowKernelsMatchTheirFormulas) {
   for (const int64_t size : {5, 64, 1031}) {
     const Tensor x = sampler_.uniform({20, size}, size == 5 ? kFloat64 : kFloat32);
     expect_same_function([&](const Tensor& v) { return layer_norm(v, size); },
-                         [](const Tensor& v) { return (v - mean(v, -1, true)) * rsqrt(var(v, -1, {0, true}) + 1e-5); },
+                         [](const Tensor& v) {
+                           return (v - mean(v, -1, true)) *
+                                  rsqrt(var(v, -1, {.correction = 0, .keepdim = true}) + 1e-5);
+                         },
                          x, sampler_);
     expect_same_function([](const Tensor& v) { return softmax(v, -1); },
                          [](const Tensor& v) { return exp(v) / sum(exp(v), -1, true); }, x, sampler_);

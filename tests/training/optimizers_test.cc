@@ -91,6 +91,14 @@ TEST(Optimizers, MapOverHyperparametersAndStates) {
   EXPECT_TRUE(matches(next[1].params, step(step(fresh)).params));
 }
 
+TEST(Optimizers, TheTensorsInOptionsAreLeaves) {
+  const auto moved = [](const SgdOptions& options) {
+    return sgd_step(sgd_init(tensor(1.0)), tensor(3.0), options).params;
+  };
+  EXPECT_TRUE(holds(vmap(moved)(SgdOptions{.learning_rate = tensor({0.1, 0.2})}), {2}, {0.7, 0.4}));
+  EXPECT_TRUE(holds(grad(moved)(SgdOptions{.learning_rate = tensor(0.1)}).learning_rate.tensor(), {}, {-3}));
+}
+
 TEST(Optimizers, CheckTheirInput) {
   const Line line = {ones({2}), ones({})};
   EXPECT_ERROR(sgd_init(Line{ones({2}), tensor(1)}), "sgd_init: params (offset) must be floating");
@@ -99,7 +107,7 @@ TEST(Optimizers, CheckTheirInput) {
   EXPECT_ERROR(sgd_step(sgd_init(line), line, {.learning_rate = -1}), "sgd_step: learning_rate must be");
   EXPECT_ERROR(sgd_step(sgd_init(line), line, {.momentum = ones({2})}), "momentum must be a number or a 0-d tensor");
   EXPECT_ERROR(adam_step(adam_init(line), line, {.beta2 = 1}), "adam_step: beta2 must be at least 0 and below 1");
-  EXPECT_ERROR(adamw_step(adam_init(line), line, {.beta1 = tensor(1.0)}), "adamw_step: beta1 and beta2 must be");
+  EXPECT_ERROR(adamw_step(adam_init(line), line, {.beta1 = tensor(1.0)}), "adamw_step: beta1 must be at least 0");
   EXPECT_ERROR(adam_step(tree_stack({adam_init(line)}), tree_stack({line})), "Use vmap to step a stack");
 }
 

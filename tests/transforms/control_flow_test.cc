@@ -74,6 +74,24 @@ TEST(Cond, RefusesBranchesThatCannotBeMerged) {
   EXPECT_FALSE(current_level());
 }
 
+TEST(Cond, ComparesEveryKindOfPlainField) {
+  const auto expect_compared = [](const auto& a, const auto& b) {
+    const auto merged = [&](const auto& other) {
+      return vmap([&](const Tensor& x) {
+        return cond(x > 0, [&] { return std::pair(x, a); }, [&] { return std::pair(-x, other); }).first;
+      })(tensor({1.0, -2.0}));
+    };
+    EXPECT_TRUE(holds(merged(a), {2}, {1, 2}));
+    EXPECT_ERROR(merged(b), "not a tensor");
+  };
+  using Table = std::map<std::string_view, int>;
+  expect_compared(Reduction(kSum), Reduction(kMean));
+  expect_compared(Shape{2, 3}, Shape{2, 4});
+  expect_compared(Operand(0.5), Operand(1.5));
+  expect_compared(std::vector{"a"}, std::vector{"b"});
+  expect_compared(Table{{"a", 1}}, Table{{"b", 1}});
+}
+
 TEST(Cond, ATensorStoredFromABranchCannotBeUsedAfterIt) {
   const auto f = [](const Tensor& x) {
     Tensor stored;

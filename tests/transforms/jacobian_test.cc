@@ -110,6 +110,7 @@ TEST(Hessian, SeesOneRandomMaskInAllColumns) {
 
 TEST(Hvp, IsTheHessianTimesTheVector) {
   const auto f = [](const Pair& p, const Tensor& scale) { return scale * p.a * p.a * p.b; };
+  EXPECT_ERROR(hvp(sin, ones({2}), ones({2})), "hvp: ");
   const Pair product = hvp(f, Pair{tensor(2.0), tensor(3.0)}, Pair{tensor(1.0), tensor(10.0)}, tensor(2.0));
   EXPECT_TRUE(holds(stack({product.a, product.b}), {2}, {92, 8}));
 }

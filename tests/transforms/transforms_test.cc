@@ -168,6 +168,9 @@ TEST(Vmap, ExplainsDimsThatDoNotFit) {
   EXPECT_ERROR(call({.in_dims = 1}), "cannot be mapped along dim 1");
   EXPECT_ERROR(call({.in_dims = int64_t{1} << 32}), "cannot be mapped along dim");
   EXPECT_ERROR(call({.in_dims = {0, 1, 0}}), "in_dims has 3 entries");
+  EXPECT_ERROR(
+      vmap([](const Tensor& v, const Numbers& /*each*/) { return v; }, {.in_dims = {0, 0}})(ones({2}), Numbers{1, 2}),
+      "argument 1 holds no tensor");
   EXPECT_ERROR(call({.in_dims = kUnmapped}), "no tensor is mapped");
   EXPECT_ERROR(call({.in_dims = {0, 1}, .out_dims = 1}), "out_dims has 1");
   EXPECT_ERROR(call({.in_dims = {0, 1}, .out_dims = kUnmapped}), "cannot be kUnmapped");

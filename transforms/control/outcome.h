@@ -2,27 +2,42 @@
 
 #include <lamina/transforms/tree/flat_tree.h>
 
+#include <array>
+#include <bit>
+#include <iterator>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 // Trees that are to be merged example by example, or stacked. Only their tensors can differ.
 namespace lamina::internal {
 
-/// Appends the numbers and strings in a tree.
+/// Appends all that can be compared of a tree, but for its tensors.
 template <class T>
-void append_extras(T& node, std::string& bytes) {
-  using Plain = std::remove_const_t<T>;
-  if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
-    const auto widened = std::conditional_t<std::floating_point<T>, double, Plain>(node);
-    bytes.append(reinterpret_cast<const char*>(&widened), sizeof(widened));
-  } else if constexpr (Tuple<Plain>) {
-    std::apply([&](auto&... part) { (append_extras(part, bytes), ...); }, node);
-  } else if constexpr (Struct<Plain> || Optional<Plain> || Map<Plain>) {
+void append_extras(const T& node, std::string& bytes) {
+  if constexpr (std::floating_point<T>) {
+    append_extras(std::bit_cast<uint64_t>(static_cast<double>(node)), bytes);
+  } else if constexpr (std::same_as<T, const char*>) {
+    append_extras(std::string_view(node == nullptr ? "" : node), bytes);
+  } else if constexpr (std::same_as<T, Scalar>) {
+    append_extras(node.dtype(), bytes);
+    node.dtype() == kFloat64 ? append_extras(node.template as<double>(), bytes)
+                             : append_extras(node.template as<int64_t>(), bytes);
+  } else if constexpr (std::same_as<T, Operand>) {
+    append_extras(node.scalar(), bytes);
+  } else if constexpr (Tuple<T>) {
+    std::apply([&](const auto&... part) { (append_extras(part, bytes), ...); }, node);
+  } else if constexpr (Struct<T> || Optional<T> || Map<T>) {
     bytes += '(';
-    for_each_child(const_cast<Plain&>(node), [&](const auto& /*key*/, auto& child) { append_extras(child, bytes); });
-  } else if constexpr (Sequence<Plain> || std::same_as<Plain, std::string>) {
-    bytes += '[';
-    for (const typename T::value_type& item : node) append_extras(item, bytes);
+    for_each_child(const_cast<T&>(node), [&]([[maybe_unused]] const auto& key, const auto& child) {
+      if constexpr (Map<T>) append_extras(key, bytes);
+      append_extras(child, bytes);
+    });
+  } else if constexpr (std::ranges::sized_range<const T>) {
+    append_extras(std::ranges::size(node), bytes);
+    for (const std::ranges::range_value_t<const T>& item : node) append_extras(item, bytes);
+  } else if constexpr (std::has_unique_object_representations_v<T>) {
+    bytes.append(std::bit_cast<std::array<char, sizeof(node)>>(node).data(), sizeof(node));
   }
 }
 

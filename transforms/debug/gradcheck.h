@@ -12,8 +12,8 @@ namespace lamina {
 /// The options of `gradcheck` and `gradgradcheck`. The tolerances are those of `allclose`.
 struct GradcheckOptions {
   double eps = 1e-6;  ///< The step of the differences.
-  double atol = 1e-5;
   double rtol = 1e-3;
+  double atol = 1e-5;
   bool raise_exception = true;  ///< Whether a mismatch throws an `Error` that locates it, or just gives false.
 };
 

@@ -19,7 +19,7 @@ Tensor hyperparameter(const Operand& value, const char* name, const Bounds& boun
   if (x.dim() != 0) {
     fail(name, " must be a number or a 0-d tensor, but has shape ", x.shape(), ". Use vmap to try several values.");
   }
-  check(logical_and(x >= bounds.lowest, x <= bounds.highest), bounds.tensor_message);
+  check(logical_and(x >= bounds.lowest, x <= bounds.highest), std::string(name) + " must be " + bounds.text + ".");
   return x;
 }
 

@@ -23,6 +23,7 @@ struct SgdOptions {
   Operand momentum = 0;
   Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
   bool nesterov = false;
+  LAMINA_FIELDS(learning_rate, momentum, weight_decay, nesterov);
 };
 
 /// The options of `adam_step`.
@@ -32,6 +33,7 @@ struct AdamOptions {
   Operand beta2 = 0.999;
   Operand eps = 1e-8;
   Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
+  LAMINA_FIELDS(learning_rate, beta1, beta2, eps, weight_decay);
 };
 
 /// The options of `adamw_step`.
@@ -41,6 +43,7 @@ struct AdamWOptions {
   Operand beta2 = 0.999;
   Operand eps = 1e-8;
   Operand weight_decay = 1e-2;  ///< Shrinks the parameters by this times the learning rate.
+  LAMINA_FIELDS(learning_rate, beta1, beta2, eps, weight_decay);
 };
 
 /// What `sgd_step` takes and gives.

@@ -63,6 +63,8 @@ void for_each_child(T& node, const Visit& visit) {
     for (size_t index = 0; index < node.size(); ++index) visit(index, node[index]);
   } else if constexpr (Optional<T>) {
     if (node) visit("", *node);
+  } else if constexpr (std::same_as<T, Operand>) {
+    if (!node.scalar()) visit("", const_cast<Tensor&>(node.tensor()));
   } else if constexpr (requires { typename T::key_compare; }) {
     for (auto& [key, child] : node) visit(key, child);
   } else {

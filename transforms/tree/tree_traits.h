@@ -2,6 +2,7 @@
 
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/ops/operand.h>
 
 #include <array>
 #include <cstddef>
@@ -56,6 +57,8 @@ consteval auto child_types() {
     return Types<typename T::value_type>();
   } else if constexpr (Map<T>) {
     return Types<typename T::mapped_type>();
+  } else if constexpr (std::same_as<T, Operand>) {
+    return Types<Tensor>();
   } else {
     return Types<>();
   }

@@ -8,7 +8,7 @@ namespace {
 /// PyTorch passes None where C++ leaves a list empty.
 Tensor interpolate_with_nones(const Tensor& x, const std::optional<Shape>& size = {},
                               const std::optional<std::vector<double>>& scale_factor = {},
-                              InterpolationMode mode = kNearest, std::optional<bool> align_corners = {}) {
+                              InterpolateMode mode = kNearest, std::optional<bool> align_corners = {}) {
   return interpolate(x, {size.value_or(Shape()), scale_factor.value_or(std::vector<double>()), mode, align_corners});
 }
 

@@ -13,8 +13,9 @@ void add_reduction_schemas(Registry& registry) {
   LAMINA_SCHEMA(amin, "input, dim=None, keepdim");
   LAMINA_SCHEMA(all, "input, dim=None, keepdim");
   LAMINA_SCHEMA(any, "input, dim=None, keepdim");
-  LAMINA_SCHEMA(argmax, "input, dim, keepdim");
-  LAMINA_SCHEMA(argmin, "input, dim, keepdim");
+  using IndexAlongDim = Tensor (*)(const Tensor&, std::optional<int>, bool);
+  LAMINA_SCHEMA_OVERLOAD("argmax", argmax, "input, dim, keepdim", IndexAlongDim);
+  LAMINA_SCHEMA_OVERLOAD("argmin", argmin, "input, dim, keepdim", IndexAlongDim);
   LAMINA_SCHEMA(softmax, "input, dim");
   LAMINA_SCHEMA(log_softmax, "input, dim");
   using AlongDim = ValuesAndIndices (*)(const Tensor&, int, bool);
