@@ -38,6 +38,8 @@ if(LAMINA_SANITIZER STREQUAL thread)
 endif()
 
 lamina_test_folder(sweep)
+# It takes longest, so it starts first. ASan's search for dead stack frames, which the other tests keep, would double it.
+set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 600 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=0)
 lamina_test_folder(nn)
 lamina_test_folder(misuse absl::strings)
 lamina_test_folder(training)
