@@ -23,7 +23,7 @@ class BatchedTensor final : public Wrapper {
   void check_readable() const override {
     fail(Cause::kFailedPrecondition,
          "cannot read a value inside vmap, where it differs from example to example. To branch on it, use where or "
-         "cond.");
+         "cond. Nor can a shape depend on it, so replace a mask by where, and give one_hot its number of classes.");
   }
 
   std::string describe() const override {

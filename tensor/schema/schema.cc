@@ -5,6 +5,7 @@
 #include <lamina/tensor/schema/schema.h>
 
 #include <algorithm>
+#include <new>
 #include <ostream>
 
 namespace lamina::schema {
@@ -82,7 +83,12 @@ Value Schema::call(const std::vector<Value>& positional, const std::vector<Keywo
     const internal::Call call(name_.c_str());
     internal::fail(*binding.problem());
   }
-  return body_->run(parameters_, binding.arguments());
+  try {
+    return body_->run(parameters_, binding.arguments());
+  } catch (const std::bad_alloc&) {  // A list of values is far larger than the list of tensors that it holds.
+    const internal::Call call(name_.c_str());
+    internal::fail(internal::Cause::kResourceExhausted, "out of memory for its arguments or results.");
+  }
 }
 
 std::string to_string(const Schema& schema) {

@@ -88,5 +88,9 @@ TEST(Limits, AnUndefinedTensorIsRefusedByName) {
   EXPECT_ERROR(ones({2})[Tensor()], "index: got an undefined tensor");
 }
 
+TEST(Limits, AListByNameThatOutgrowsMemoryIsAnError) {
+  EXPECT_ERROR(schema::call("split", {expand(tensor(true), {1 << 19}), 1}), "split: out of memory");
+}
+
 }  // namespace
 }  // namespace lamina::test
