@@ -48,7 +48,6 @@ TensorList ChunkedStep::evaluate(std::span<Tensor> operands) const {
     Tensors inputs(operands.size());
     for (int64_t first = next.fetch_add(chunk_size_); first < examples_.size; first = next.fetch_add(chunk_size_)) {
       // The last chunk reaches back into the one before, so that one body serves for all.
-
       const int64_t repeated = std::max<int64_t>(first + chunk_size_ - examples_.size, 0);
       for (size_t i = 0; i < inputs.size(); ++i)
         inputs[i] = slice_of(operands[i], examples_.operands[i], first - repeated, chunk_size_);

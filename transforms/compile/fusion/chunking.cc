@@ -62,6 +62,18 @@ std::vector<std::optional<Axis>> example_axes(const Graph& graph) {
   return chosen;
 }
 
+/// A size of at most `wanted` for the chunks of a thread's `share`. All chunks are equally long, so a remainder is paid
+/// for in full, and chunks down to half the size are better than a large one.
+int64_t even_chunk_size(int64_t share, int64_t wanted) {
+  constexpr double kWasteAllowed = 0.04;
+  const int64_t fewest = cpu::ceil_div(share, wanted);
+  for (int64_t chunks = fewest; chunks <= 2 * fewest; ++chunks) {
+    const int64_t size = cpu::ceil_div(share, chunks);
+    if (static_cast<double>(chunks * size - share) <= kWasteAllowed * static_cast<double>(share)) return size;
+  }
+  return cpu::ceil_div(share, fewest);
+}
+
 class Chunking {
  public:
   explicit Chunking(Graph& graph) : graph_(graph), producers_(producers_of(graph)), axes_(example_axes(graph)) {}
@@ -141,7 +153,7 @@ class Chunking {
     if (written < 3 * copied || peak <= 2 * kCacheBytes * threads) return std::nullopt;
     const int64_t wanted = std::max({int64_t{1}, kCacheBytes * examples / peak,
                                      kBytesPerCall * std::ssize(group.nodes) / (written / examples + 1)});
-    const int64_t size = cpu::ceil_div(examples, threads * cpu::ceil_div(examples, wanted * threads));
+    const int64_t size = even_chunk_size(cpu::ceil_div(examples, threads), wanted);
     const int64_t chunks = cpu::ceil_div(examples, size);
     const bool is_balanced = chunks % threads == 0 || chunks >= 4 * threads;
     return is_balanced && chunks > threads ? std::optional(size) : std::nullopt;
