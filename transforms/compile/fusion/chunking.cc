@@ -63,7 +63,7 @@ std::vector<std::optional<Axis>> example_axes(const Graph& graph) {
 }
 
 /// A size of at most `wanted` for the chunks of a thread's `share`. All chunks are equally long, so a remainder is paid
-/// for in full, and chunks down to half the size are better than a large one.
+/// for in full. To avoid that, chunks may shrink to half the size.
 int64_t even_chunk_size(int64_t share, int64_t wanted) {
   constexpr double kWasteAllowed = 0.04;
   const int64_t fewest = cpu::ceil_div(share, wanted);
