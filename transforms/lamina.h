@@ -56,7 +56,7 @@
 #include <lamina/transforms/compile/compile.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/custom_op.h>
-#include <lamina/transforms/custom/roots.h>
+#include <lamina/transforms/solvers/roots.h>
 #include <lamina/transforms/debug/debug_print.h>
 #include <lamina/transforms/debug/eval_shape.h>
 #include <lamina/transforms/debug/gradcheck.h>

@@ -34,6 +34,10 @@ double epsilon_of(DType dtype) {
   return with_float_type(dtype, []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
 }
 
+double smallest_normal_of(DType dtype) {
+  return with_float_type(dtype, []<class T>() -> double { return std::numeric_limits<T>::min(); });
+}
+
 Tensor with_rank(const Tensor& x, int rank) { return x.dim() >= rank ? x : with_rank(unsqueeze(x, 0), rank); }
 
 Tensor transposed(const Tensor& a) { return transpose(a, -2, -1); }

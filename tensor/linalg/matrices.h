@@ -17,6 +17,8 @@ Shape batch_shape(const Tensor& a);
 
 /// The gap between 1 and the next number of a floating dtype.
 double epsilon_of(DType dtype);
+/// Its smallest number above 0 that has full precision.
+double smallest_normal_of(DType dtype);
 
 /// `x` with leading dims of size 1, so that it has at least `rank`.
 Tensor with_rank(const Tensor& x, int rank);

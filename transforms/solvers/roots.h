@@ -15,19 +15,27 @@ namespace lamina {
 
 /// The options of `newton` and `fixed_point`.
 struct SolverOptions {
-  /// An example has converged once its estimated error is within `atol + rtol * max |x|`. By default `atol` is the
-  /// dtype's epsilon and `rtol` is that to the power 2/3.
+  /// An example has converged once the estimated error of each unknown is within `atol + rtol * |x|`, or rounding
+  /// allows no better. By default `rtol` is the dtype's epsilon to the power 2/3, and `atol` its smallest normal number.
   std::optional<double> rtol{};
   std::optional<double> atol{};
-  /// An example that needs more is an error, which names it. By default, 100 for `newton` and 10,000 for `fixed_point`.
+  /// An example that needs more is an error, which names it. By default, 200 for `newton` and 10,000 for `fixed_point`.
   std::optional<int64_t> max_iterations{};
+};
+
+/// The options of `custom_root`.
+struct RootOptions {
+  /// The solver's answer is refused if Newton's step from there exceeds `atol + rtol * |x|`. An `rtol` of infinity
+  /// takes it on trust.
+  double rtol = 1e-3;
+  std::optional<double> atol{};
 };
 
 namespace internal {
 
 using VectorFunction = absl::FunctionRef<Tensor(const Tensor&)>;
 
-Tensor run_custom_root(VectorFunction residual, VectorFunction solve, const Tensor& guess);
+Tensor run_custom_root(const RootOptions& options, VectorFunction residual, VectorFunction solve, const Tensor& guess);
 Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess);
 Tensor run_newton(const SolverOptions& options, VectorFunction residual, const Tensor& guess);
 
@@ -61,11 +69,11 @@ T solve_on_vectors(const char* call, const Run& run, const T& guess, F&... f) {
 
 }  // namespace internal
 
-/// `solve(guess)`, which must be an `x` where `residual(x)` is zero. The solver is not differentiated, so it can be any
-/// code; outside `vmap` it can read values.
+/// `solve(guess)`, which is checked to be an `x` where `residual(x)` is zero. The solver is not differentiated, so it can
+/// be any code; outside `vmap` it can read values.
 template <class Residual = internal::TensorFunction, class Solve = internal::TensorFunction, class T>
-T custom_root(Residual residual, Solve solve, const T& guess) {
-  return internal::solve_on_vectors("custom_root", &internal::run_custom_root, guess, residual, solve);
+T custom_root(Residual residual, Solve solve, const T& guess, const RootOptions& options = {}) {
+  return internal::solve_on_vectors("custom_root", std::bind_front(internal::run_custom_root, options), guess, residual, solve);
 }
 
 /// The `x` with `step(x) = x`, found by applying `step` again and again.

@@ -1,0 +1,133 @@
+#include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/transforms/control/control_flow.h>
+#include <lamina/transforms/solvers/implicit.h>
+#include <lamina/transforms/solvers/rounding_noise.h>
+#include <lamina/transforms/solvers/system.h>
+#include <lamina/transforms/solvers/tolerance.h>
+
+#include <cmath>
+
+namespace lamina::internal {
+namespace {
+
+struct ContractionState {
+  Tensor x;
+  Tensor step;          ///< The one that led to `x`.
+  Tensor largest;       ///< The largest size that each unknown has had,
+  Tensor longest_step;  ///< its longest step,
+  Tensor reversed;      ///< and whether it has ever turned back.
+  Tensor next_probe;    ///< The first iteration at which the costly tests may be tried again.
+  Tensor solved;
+  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, solved);
+};
+
+class Contraction {
+ public:
+  Contraction(const System& map, const Tolerance& tolerance) : map_(map), tolerance_(tolerance) {}
+
+  Tensor solve(const Tensor& guess, int64_t limit) {
+    const Tensor x = apply(guess);
+    const Tensor step = x - guess;
+    ContractionState state{.x = x,
+                           .step = step,
+                           .largest = maximum(abs(guess), abs(x)),
+                           .longest_step = abs(step),
+                           .reversed = zeros(x.shape(), kBool),
+                           .next_probe = zeros({}, kInt64),
+                           .solved = all(eq(step, 0))};
+    auto unsolved = [](const ContractionState& at) { return logical_not(at.solved); };
+    auto next = [&](const ContractionState& from) { return advance(from); };
+    loop_as(map_.call(), unsolved, next, state, {.max_iterations = limit, .stop_at_limit = true});
+    map_.check_solved(state.solved, limit);
+    return state.x;
+  }
+
+ private:
+  Tensor apply(const Tensor& x) const {
+    Tensor moved = map_(x);
+    map_.check_finite(moved);
+    return moved;
+  }
+
+  ContractionState advance(const ContractionState& from) {
+    ++iteration_;
+    ContractionState to = from;
+    to.x = apply(from.x);
+    to.step = to.x - from.x;
+    to.largest = maximum(from.largest, abs(to.x));
+    to.longest_step = maximum(from.longest_step, abs(to.step));
+    to.reversed = logical_or(from.reversed, sign(to.step) * sign(from.step) < 0);
+    const Tensor accurate = is_accurate(to, from.step);
+    to.solved = all(accurate);
+    return cond(is_worth_probing(to, from.step, accurate), [&] { return probe(to, accurate); }, [&] { return to; });
+  }
+
+  /// For each unknown, whether the steps still to come add up to less than its tolerance.
+  Tensor is_accurate(const ContractionState& at, const Tensor& step_before) const {
+    const DType dtype = at.x.dtype();
+    const Tensor rounding = epsilon_of(dtype) * (abs(at.x) + smallest_normal_of(dtype));
+    const Tensor length = abs(at.step);
+    // Steps that shrink by a factor r add up to 1 / (1 - r) times the first. That is Aitken's estimate, taken here only
+    // from what rounding cannot explain.
+    const Tensor bend = maximum(abs(at.step - step_before) - 3 * rounding, 0);
+    const Tensor error = length * where(length > bend, length / bend, 1);
+    // A steady drift, as of x + 1, can be as small as the rounding of a large x.
+    const Tensor has_slowed = logical_or(at.reversed, 4 * length <= at.longest_step);
+    return logical_or(error <= tolerance_.at(at.x), logical_and(has_slowed, length <= 2 * rounding));
+  }
+
+  /// Whether the unknowns that lag seem to be either on their way to 0, or tossed about by rounding.
+  Tensor is_worth_probing(const ContractionState& at, const Tensor& step_before, const Tensor& accurate) const {
+    constexpr int64_t kPatience = 64;
+    const Tensor longest = amax(where(accurate, 0, abs(at.step)));
+    Tensor stalled = longest >= amax(where(accurate, 0, abs(step_before)));
+    // Early on, steps that grow are seldom noise unless they are small.
+    if (iteration_ < kPatience) {
+      stalled = logical_and(stalled, longest <= std::sqrt(epsilon_of(at.x.dtype())) * amax(at.largest));
+    }
+    const Tensor explained = logical_or(is_vanishing(at.x, at.largest), logical_and(stalled, at.reversed));
+    const Tensor is_due = logical_and(logical_not(at.solved), at.next_probe <= iteration_);
+    return logical_and(is_due, all(logical_or(accurate, explained)));
+  }
+
+  ContractionState probe(ContractionState at, const Tensor& accurate) const {
+    const auto residual = [&](const Tensor& x) { return map_(x) - x; };
+    const Tensor noise = rounding_noise(map_.call(), residual, at.x, iteration_);
+    const Tensor settled = logical_or(accurate, logical_and(at.reversed, abs(residual(at.x)) <= noise));
+    const Tensor zero = tends_to_zero(at.x, logical_and(is_vanishing(at.x, at.largest), logical_not(settled)));
+    at.solved = all(logical_or(settled, zero));
+    at.x = where(logical_and(at.solved, zero), 0, at.x);
+    at.next_probe = full({}, iteration_ + iteration_ / 8 + 2, kInt64);
+    return at;
+  }
+
+  /// A limit of 0 has no scale on which steps become small. This skips ahead to where the `candidates` are almost too
+  /// small for the dtype, and says which of them still shrink there.
+  Tensor tends_to_zero(const Tensor& x, const Tensor& candidates) const {
+    const double least = smallest_normal_of(x.dtype());
+    const double tiny = least / epsilon_of(x.dtype());
+    const Tensor size = maximum(amax(where(candidates, abs(x), 0)), least);
+    return logical_and(candidates, abs(map_(where(candidates, x / size * tiny, x))) <= tiny);
+  }
+
+  const System& map_;
+  const Tolerance& tolerance_;
+  int64_t iteration_ = 0;
+};
+
+}  // namespace
+
+Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess) {
+  const System map("fixed_point", "the step", step);
+  const Tolerance tolerance(map.call(), options.rtol, options.atol, guess.dtype());
+  return implicit_root(
+      map.call(), [&](const Tensor& x) { return map(x) - x; },
+      [&] { return Contraction(map, tolerance).solve(guess, options.max_iterations.value_or(10'000)); });
+}
+
+}  // namespace lamina::internal

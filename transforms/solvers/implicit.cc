@@ -1,0 +1,49 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/transforms/call/nesting.h>
+#include <lamina/transforms/custom/rules.h>
+#include <lamina/transforms/graph/trace.h>
+#include <lamina/transforms/solvers/implicit.h>
+#include <lamina/transforms/solvers/linearization.h>
+
+namespace lamina::internal {
+namespace {
+
+/// Operand 0 is the root, and the rest are what the residual captured.
+CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& equation) {
+  const LeafFunction residual = [equation](const Tensors& operands) { return equation->replay(operands); };
+  // Outer levels have attached their derivatives to the result, not to the operand.
+  const auto at_root = [](const Point& at) {
+    Tensors operands = at.operands;
+    operands[0] = at.results[0];
+    return operands;
+  };
+  const auto solve = [=](const Point& at, const Tensor& b, bool transposed) {
+    const auto of_root = [&](const Tensor& x) { return residual(at_root({at.operands, {x}}))[0]; };
+    return -Linearization(call, of_root, at.results[0], transposed).solve(b);
+  };
+  return {.name = call,
+          .evaluate = [](const Tensors& operands) { return Tensors{operands[0]}; },
+          .vjp =
+              [=](const Point& at, const Tensors& cotangents, const Flags& wanted) {
+                return pull_through(residual, at_root(at), {solve(at, cotangents[0], /*transposed=*/true)}, wanted);
+              },
+          .jvp =
+              [=](const Point& at, const Tensors& tangents) {
+                const Tensor drift = push_through(residual, at_root(at), tangents)[0];
+                return Tensors{drift.defined() ? solve(at, drift, /*transposed=*/false) : Tensor()};
+              }};
+}
+
+}  // namespace
+
+Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRef<Tensor()> solve) {
+  const NestedCall nested(call);
+  Tensor root = without_derivatives(call, solve);
+  if (!is_differentiating()) return root;
+  Trace at_root = trace(call, {root}, [&](const Tensors& x) { return Tensors{residual(x[0])}; });
+  const Call scope(call);
+  return apply_rules(root_rules(call, at_root.schedule), std::move(at_root.inputs))[0];
+}
+
+}  // namespace lamina::internal

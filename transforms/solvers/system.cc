@@ -1,0 +1,59 @@
+#include <lamina/functorch/level.h>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/transforms/solvers/system.h>
+#include <lamina/transforms/tree/leaf_checks.h>
+
+#include <string>
+
+namespace lamina::internal {
+namespace {
+
+class KeyedRandomnessLevel final : public Level {
+ public:
+  explicit KeyedRandomnessLevel(const char* name) : Level(std::nullopt, name, Role::kHidden) {}
+
+  TensorList process(Primitive primitive, std::span<Tensor> operands) override { return dispatch(primitive, operands); }
+
+  Tensor next_random_key() override {
+    fail(Cause::kFailedPrecondition, "the equation of ", name(),
+         " runs many times, and would draw other numbers each time. Pass a key, or draw before the call.");
+  }
+};
+
+}  // namespace
+
+void check_unknown(const char* call, const FlatTree& guess) {
+  const Call scope(call);
+  check_floating_leaves(guess, "the guess");
+  if (std::ranges::all_of(guess.usable_leaves("the guess"), [](const Tensor& x) { return x.numel() == 0; })) {
+    fail("the guess has no elements.");
+  }
+}
+
+Tensor call_square(const char* call, const char* role, VectorFunction f, const Tensor& x) {
+  const Tensor y = f(x);
+  const Call scope(call);
+  if (y.numel() != x.numel()) fail(role, " gave ", y.numel(), " elements, but the unknown has ", x.numel(), ".");
+  return y.to(x.dtype());
+}
+
+Tensor System::operator()(const Tensor& x) const {
+  const Running<KeyedRandomnessLevel> level(call_);
+  return call_square(call_, role_, f_, x);
+}
+
+void System::check_finite(const Tensor& x) const {
+  const Call scope(call_);
+  check(all(isfinite(x)), "the iteration reached NaN or infinity, in a value or a slope.");
+}
+
+void System::check_solved(const Tensor& solved, int64_t limit) const {
+  const Call scope(call_);
+  check(solved, "not finished after the limit of " + std::to_string(limit) +
+                    " iterations. Start nearer, or raise max_iterations or the tolerances.");
+}
+
+}  // namespace lamina::internal
