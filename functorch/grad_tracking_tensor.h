@@ -16,7 +16,7 @@ class GradTrackingTensor final : public Wrapper {
       : Wrapper(level, Shape(value.shape()), std::move(value)), slot_(slot), tangent_(std::move(tangent)) {}
 
   Slot slot() const { return slot_; }
-  bool is_constant() const { return slot_ == kUntracked && !tangent_.defined(); }
+  bool carries_derivative() const override { return slot_ != kUntracked || tangent_.defined(); }
   /// For a caller that is about to give the wrapper up. If nobody else holds it, the tangent's memory stays reusable.
   Tensor take_tangent() { return unique() ? std::move(tangent_) : tangent_; }
 
@@ -28,10 +28,7 @@ class GradTrackingTensor final : public Wrapper {
   Tensor tangent_;
 };
 
-/// Whether the level of `wrapper` follows its derivative.
-inline bool carries_derivative(const Wrapper& wrapper) {
-  const std::optional<TransformKind> kind = level_of(wrapper).kind();
-  return kind && kind != TransformKind::kVmap && !static_cast<const GradTrackingTensor&>(wrapper).is_constant();
-}
+/// Whether `wrapper` is one of reverse or forward mode that is not a constant.
+inline bool is_tracked(const Wrapper& wrapper) { return level_of(wrapper).kind() && wrapper.carries_derivative(); }
 
 }  // namespace lamina::internal

@@ -52,21 +52,26 @@ TensorList VmapLevel::process(Primitive primitive, std::span<Tensor> operands) {
 
 Tensor VmapLevel::next_random_key() {
   if (random_ == nullptr) return Level::next_random_key();
-  if (random_->mode == kError) {
+  if (!random_->mode) {
+    if (keys_used_ == random_->keys.size()) random_->keys.push_back(Level::next_random_key());
+    return random_->keys[keys_used_++];
+  }
+  if (*random_->mode == kError) {
     fail(Cause::kFailedPrecondition,
          "random numbers inside vmap need a choice. Set its randomness option to kDifferent or kSame, or pass a key.");
   }
-  if (!random_->key.defined()) random_->key = Level::next_random_key();
-  Tensor key = fold_key(random_->key, static_cast<int64_t>(draws_++));
-  if (random_->mode == kSame) return key;
+  if (random_->keys.empty()) random_->keys.push_back(Level::next_random_key());
+  Tensor key = fold_key(random_->keys[0], static_cast<int64_t>(draws_++));
+  if (*random_->mode == kSame) return key;
   const int64_t first = examples_.numberings[0].first;
   return fold_key(std::move(key), wrap(arange(first, first + examples_.size, kInt64), 0));
 }
 
 RandomBranch::RandomBranch() {
   for (Interpreter* level = Interpreter::innermost(); level != nullptr && level_ == nullptr; level = level->parent()) {
-    if (level->is_visible() && static_cast<Level*>(level)->kind() == TransformKind::kVmap) {
-      level_ = static_cast<VmapLevel*>(level);
+    if (!level->is_visible() || static_cast<Level*>(level)->kind() != TransformKind::kVmap) continue;
+    if (auto* mapping = static_cast<VmapLevel*>(level); !mapping->draws_outside()) {
+      level_ = mapping;
       draw_ = level_->draws_;
     }
   }

@@ -13,8 +13,9 @@ class VmapLevel : public Level {
  public:
   /// What the chunks of one call share, so that an example's random numbers do not depend on the chunking.
   struct RandomSource {
-    Randomness mode;
-    Tensor key{};  ///< Drawn from the outer level on first use.
+    /// Without a mode, the examples get the very keys that the function would get outside the level.
+    std::optional<Randomness> mode;
+    Tensors keys{};  ///< Drawn from the outer level on first use. With a mode, all come from one.
   };
 
   /// A tensor one wrapper down, which has no batch dim if it is the same for all examples.
@@ -44,9 +45,13 @@ class VmapLevel : public Level {
  private:
   friend class RandomBranch;
 
+  /// Whether its draws are made by outer levels as they come. Later chunks repeat them.
+  bool draws_outside() const { return !random_->mode && examples_.numberings[0].first == 0; }
+
   Examples examples_;
   RandomSource* random_ = nullptr;
   uint64_t draws_ = 0;
+  size_t keys_used_ = 0;
 };
 
 /// Gives the random operations in its scope their own stream, which counts as one draw however many they make. So what

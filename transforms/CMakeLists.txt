@@ -1,5 +1,8 @@
+find_package(nlohmann_json REQUIRED)
+
 lamina_library(transforms)
-target_link_libraries(lamina_transforms PUBLIC lamina_functorch PRIVATE absl::strings)
+target_link_libraries(lamina_transforms PUBLIC lamina_functorch PRIVATE absl::strings
+                                        $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lamina.h" "${CMAKE_CURRENT_BINARY_DIR}/include/lamina/lamina.h" SYMBOLIC)
 
 # This layer brings the others with it, so it is the one that users link.

@@ -90,8 +90,11 @@ TensorList blocks_by_columns(const JacobianOptions& options, std::span<const Fla
     });
     return Tensors(slopes.begin(), slopes.end());
   };
-  const VmapOptions over_columns{.out_dims = -1, .randomness = kSame, .chunk_size = options.chunk_size};
-  const Tensors columns = vmap(column, over_columns)(arange(starts.back(), kInt64));
+  const auto over_columns = [&](std::span<const FlatTree> indices, absl::FunctionRef<FlatTree(bool)> chunk) {
+    run_vmap({.out_dims = -1, .chunk_size = options.chunk_size}, indices, /*returns_tuple=*/false, chunk,
+             Draws::kAsOutside);
+  };
+  const Tensors columns = call_under(over_columns, column, arange(starts.back(), kInt64));
   check_outputs("jacfwd", value);
 
   TensorList blocks;

@@ -101,7 +101,8 @@ auto jacrev(F f, JacobianOptions options = {}) {
   return internal::Jacobian<F, internal::Positions<kArguments...>, internal::blocks_by_rows>(std::move(f), options);
 }
 
-/// The same Jacobian in forward mode, which suits few inputs. Random numbers inside `f` are the same for all columns.
+/// The same Jacobian in forward mode, which suits few inputs. All columns see the random numbers that one
+/// call of `f` would draw.
 template <int... kArguments, class F = internal::TensorFunction>
 auto jacfwd(F f, JacobianOptions options = {}) {
   return internal::Jacobian<F, internal::Positions<kArguments...>, internal::blocks_by_columns>(std::move(f), options);

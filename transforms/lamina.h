@@ -1,6 +1,7 @@
 // All of lamina's public interface. Names in `lamina::internal` are not part of it.
 #pragma once
 
+#include <lamina/tensor/core/fixed.h>
 #include <lamina/functorch/introspection.h>
 #include <lamina/tensor/buffer/buffer.h>
 #include <lamina/tensor/buffer/contiguous_data.h>

@@ -81,11 +81,15 @@ void check_chunk_size(std::optional<int64_t> chunk_size) {
 }
 
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
-              absl::FunctionRef<FlatTree(bool last)> body) {
+              absl::FunctionRef<FlatTree(bool last)> body, Draws draws) {
   const Inputs inputs = find_inputs(options, arguments);
   const int64_t chunk_size = options.chunk_size.value_or(inputs.size);
-  const RandomBranch stream;
-  VmapLevel::RandomSource random{options.randomness};
+  std::optional<RandomBranch> stream;
+  VmapLevel::RandomSource random{};
+  if (draws == Draws::kAsOptionsSay) {
+    stream.emplace();
+    random.mode = options.randomness;
+  }
   std::vector<std::vector<Tensor>> chunks;  // For each leaf of the result.
 
   for (int64_t first = 0;; first += chunk_size) {

@@ -29,9 +29,12 @@ namespace internal {
 
 void check_chunk_size(std::optional<int64_t> chunk_size);
 
+/// Where random operations get their keys: as the options say, or just as they would without the `vmap`.
+enum class Draws : uint8_t { kAsOptionsSay, kAsOutside };
+
 /// Runs `body` on each chunk of `arguments`, and leaves the joined results in the tree that its last call gave.
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
-              absl::FunctionRef<FlatTree(bool last)> body);
+              absl::FunctionRef<FlatTree(bool last)> body, Draws draws = Draws::kAsOptionsSay);
 
 template <class F>
 class Mapped {

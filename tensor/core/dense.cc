@@ -47,14 +47,14 @@ Tensor shape_only(const Shape& shape, DType dtype) {
     Absent() : Storage(0, nullptr, Form::kShapeOnly) {}
   };
   check_shape(shape);
-  return TensorAccess::make<DenseTensor>(Shape(shape), zero_strides(shape), dtype, Ref<Storage>::make<Absent>(),
+  return TensorAccess::make<DenseTensor>(Shape(shape), zero_strides(shape), checked_dtype(dtype), Ref<Storage>::make<Absent>(),
                                          nullptr);
 }
 
 Tensor uninitialized(const Shape& shape, DType dtype) { return uninitialized(shape, row_major_strides(shape), dtype); }
 
 Tensor uninitialized(Shape shape, Strides strides, DType dtype) {
-  size_t size = element_size(dtype);
+  size_t size = element_size(checked_dtype(dtype));
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     if (strides[dim] != 0 || shape[dim] == 0) size *= shape[dim];
   }

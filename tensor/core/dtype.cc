@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/dtype.h>
 
 #include <array>
@@ -5,9 +6,11 @@
 
 namespace lamina {
 
+void internal::fail_no_dtype() { fail("got no dtype. Name one, such as kFloat32, or leave the argument out."); }
+
 std::string to_string(DType dtype) {
   constexpr std::array kNames = {"bool", "uint8", "int32", "int64", "float32", "float64"};
-  return kNames.at(static_cast<size_t>(dtype));
+  return kNames.at(static_cast<size_t>(internal::checked_dtype(dtype)) - static_cast<size_t>(kBool));
 }
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }

@@ -10,7 +10,7 @@
 namespace lamina {
 
 /// The type of a tensor's elements. The enumerators' numbers are not stable, so store a dtype by its name.
-enum class DType : uint8_t { kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64 };
+enum class DType : uint8_t { kBool = 1, kUInt8, kInt32, kInt64, kFloat32, kFloat64 };
 using enum DType;
 
 /// Whether `dtype` is `kFloat32` or `kFloat64`.
@@ -30,6 +30,16 @@ std::string to_string(DType dtype);
 std::ostream& operator<<(std::ostream& out, DType dtype);
 
 namespace internal {
+
+inline constexpr DType kAllDTypes[] = {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64};
+
+[[noreturn]] void fail_no_dtype();
+
+/// Refuses `DType{}`, which is none of the dtypes, so that `zeros({2}, {})` cannot pass for one.
+inline DType checked_dtype(DType dtype) {
+  if (dtype < kBool || dtype > kFloat64) fail_no_dtype();
+  return dtype;
+}
 
 template <class T>
 concept Number = std::integral<T> || std::floating_point<T>;

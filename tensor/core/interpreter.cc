@@ -68,6 +68,18 @@ const Wrapper* live_wrapper(Tensor& x) {
   return nullptr;
 }
 
+bool is_differentiated(const Tensor& x) {
+  const Interpreter* barrier = Interpreter::innermost();
+  while (barrier != nullptr && !barrier->hides_derivatives()) barrier = barrier->parent();
+  for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr && !wrapper->is_pending();
+       wrapper = wrapper_of(wrapper->value())) {
+    const Interpreter& level = wrapper->interpreter();
+    const bool is_hidden = barrier != nullptr && level.depth() < barrier->depth();
+    if (level.is_on_this_thread() && !is_hidden && wrapper->carries_derivative()) return true;
+  }
+  return false;
+}
+
 Tensor plain_value(Tensor x) {
   while (const Wrapper* wrapper = live_wrapper(x)) {
     wrapper->check_readable();

@@ -33,6 +33,9 @@ class Interpreter : public Counted {
   /// Tells a capturing level that a wrapper of an ended level is being used inside it.
   virtual void notice_ended(const Wrapper& wrapper) const;
 
+  /// Whether outer levels follow no derivative through what runs inside this one.
+  virtual bool hides_derivatives() const { return false; }
+
   /// Makes the recording level, if there is one, compute all that it has put off.
   static void catch_up() {
     if (recording_ != nullptr) recording_->compute_pending();
@@ -98,6 +101,9 @@ class Wrapper : public TensorImpl {
   /// Whether `value` is the very tensor that this stands for, so that it can take its place once the level has ended.
   virtual bool is_transparent() const = 0;
 
+  /// Whether a derivative is followed through this wrapper, now or from a record.
+  virtual bool carries_derivative() const { return false; }
+
   /// Throws if the elements cannot be read through this wrapper.
   virtual void check_readable() const {}
 
@@ -145,6 +151,9 @@ Own* Interpreter::own_wrapper(const Tensor& x) const {
 /// Strips from `x` the wrappers of ended levels, and gives the outermost one that is left, or null. Throws if `x`
 /// cannot be used here: it has leaked from a `vmap`, or belongs to another thread.
 const Wrapper* live_wrapper(Tensor& x);
+
+/// Whether `x` depends on an argument that a running transform differentiates by.
+bool is_differentiated(const Tensor& x);
 
 /// The plain tensor under all the wrappers of `x`. Throws unless its elements can be read.
 Tensor plain_value(Tensor x);

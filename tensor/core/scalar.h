@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+#include <lamina/tensor/core/fixed.h>
 #include <lamina/tensor/core/dtype.h>
 
 #include <cstdint>
@@ -7,18 +9,23 @@
 namespace lamina {
 
 /// A C++ number given to an operation. Like a Python number in PyTorch, it affects the result's dtype only through
-/// its kind: bool, integer or floating.
+/// its kind: bool, integer or floating. An integer too large for int64 counts as floating.
 class Scalar {
  public:
   template <internal::Number T>
   constexpr Scalar(T value) {
     if constexpr (std::floating_point<T>) {
       floating_ = static_cast<double>(value);
+    } else if (std::cmp_greater(+value, INT64_MAX)) {
+      floating_ = static_cast<double>(value);
     } else {
       dtype_ = std::same_as<T, bool> ? kBool : kInt64;
       integer_ = static_cast<int64_t>(value);
     }
   }
+
+  template <internal::Number T>
+  Scalar(const Fixed<T>& value) : Scalar(*value) {}
 
   /// How it is held: `kBool`, `kInt64` or `kFloat64`.
   constexpr DType dtype() const { return dtype_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
@@ -9,6 +10,18 @@
 #include <utility>
 
 namespace lamina::internal {
+/// `value` as a `T`. An integer that does not fit becomes the nearest that does, so that it is refused as out of range
+/// and cannot wrap around to a valid size or dim.
+template <class T, class From>
+constexpr T saturated(From&& value) {
+  using Plain = std::remove_cvref_t<From>;
+  if constexpr (std::integral<T> && std::integral<Plain> && !std::same_as<T, Plain> && !std::same_as<T, bool>) {
+    if (std::cmp_greater(+value, std::numeric_limits<T>::max())) return std::numeric_limits<T>::max();
+    if (std::cmp_less(+value, std::numeric_limits<T>::min())) return std::numeric_limits<T>::min();
+  }
+  return static_cast<T>(std::forward<From>(value));
+}
+
 // Alone in a namespace, so that a call with a `Shape` does not also look for its function among the internal ones.
 namespace containers {
 
@@ -31,7 +44,7 @@ class SmallVector {
              ((std::integral<T> ? std::integral<std::decay_t<Items>> : std::same_as<std::decay_t<Items>, T>) && ...))
   SmallVector(Items&&... items) : SmallVector() {
     reserve(sizeof...(Items));
-    (push_reserved(static_cast<T>(std::forward<Items>(items))), ...);
+    (push_reserved(saturated<T>(std::forward<Items>(items))), ...);
   }
 
   template <std::input_iterator Iterator>
@@ -84,7 +97,7 @@ class SmallVector {
   }
   template <class Iterator>
   void append(Iterator first, Iterator last) {
-    for (; first != last; ++first) push_back(static_cast<T>(*first));
+    for (; first != last; ++first) push_back(saturated<T>(*first));
   }
 
  protected:

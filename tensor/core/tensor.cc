@@ -35,6 +35,12 @@ Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lo
   const Call call(reading == Reading::kItem ? "item" : "to_vector");
   if (reading == Reading::kItem && x.numel() != 1) fail("needs exactly one element, but got shape ", x.shape(), ".");
   Tensor values = plain_value(x);
+  if (is_floating_point(dtype) && is_differentiated(x)) {
+    fail(Cause::kFailedPrecondition,
+         "the value depends on a differentiated argument, and a C++ number would silently drop its derivative. Keep it "
+         "a tensor, or read it as a constant with detach(x).",
+         reading == Reading::kItem ? "item" : "to_vector", "<double>().");
+  }
   if (dtype != kBool && !is_floating_point(dtype)) check_range(values, lowest, highest);
   values = cpu::contiguous(values, dtype);
   const void* data = dense(values).bytes();

@@ -74,11 +74,11 @@ class Tensor {
   /// NumPy's indexing: `x[0]`, `x[indices]`, `x[{Slice(1, 3), kNewAxis, -1}]`.
   Tensor operator[](const Index& index) const;
 
-  /// The only element. It sees through `grad`, and throws inside `vmap`.
+  /// The only element. It throws inside `vmap`, and if a floating `T` would drop a derivative: use `detach` for that.
   template <internal::Number T>
   T item() const;
 
-  /// The elements in row-major order. It sees through `grad`, and throws inside `vmap`.
+  /// The elements in row-major order. It throws where `item` does.
   template <internal::Number T>
   std::vector<T> to_vector() const;
 

@@ -26,4 +26,15 @@ void save_safetensors(const std::string& path, const std::map<std::string, Tenso
 /// The strings that were saved beside the tensors. Only the header is read.
 std::map<std::string, std::string> load_safetensors_metadata(const std::string& path);
 
+namespace internal {
+
+struct FileContents {
+  NamedTensors tensors;
+  Metadata metadata;
+};
+
+/// Both from one reading, so that they belong together even if the file is being replaced.
+FileContents read_safetensors(const std::string& path, const LoadOptions& options);
+
+}  // namespace internal
 }  // namespace lamina

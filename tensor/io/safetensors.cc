@@ -10,7 +10,7 @@ using namespace internal::io;
 using internal::Metadata;
 using internal::NamedTensors;
 
-NamedTensors load_safetensors(const std::string& path, const LoadOptions& options) {
+internal::FileContents internal::read_safetensors(const std::string& path, const LoadOptions& options) {
   return file_call("load_safetensors", path, [&] {
     InputFile file(path);
     const SafetensorsHeader header = read_safetensors_header(file);
@@ -20,8 +20,12 @@ NamedTensors load_safetensors(const std::string& path, const LoadOptions& option
     for (const SafetensorsEntry& entry : header.entries) {
       tensors[entry.name] = about_entry(entry.name, [&] { return read_tensor(file, entry.stored); });
     }
-    return tensors;
+    return FileContents{std::move(tensors), header.metadata};
   });
+}
+
+NamedTensors load_safetensors(const std::string& path, const LoadOptions& options) {
+  return internal::read_safetensors(path, options).tensors;
 }
 
 Metadata load_safetensors_metadata(const std::string& path) {

@@ -32,6 +32,7 @@ class ConvPadding {
  private:
   Shape sizes_ = 0;
   bool same_ = false;
+  LAMINA_FIELDS(sizes_, same_);
 };
 
 /// What a convolution reads in its padding.

@@ -39,4 +39,9 @@ std::pair<Tensor, void*> internal::tensor_to_fill(const Shape& shape, DType dtyp
   return {result, dense(result).bytes()};
 }
 
+void internal::check_is_int64(const char* call, Scalar value) {
+  const Call scope(call);
+  check_fits(value, INT64_MIN, INT64_MAX);
+}
+
 }  // namespace lamina

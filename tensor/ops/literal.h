@@ -35,6 +35,8 @@ namespace internal {
 /// A new row-major tensor of `count` elements for the caller to write.
 std::pair<Tensor, void*> tensor_to_fill(const Shape& shape, DType dtype, size_t count);
 
+void check_is_int64(const char* call, Scalar value);
+
 }  // namespace internal
 
 /// A copy of `values`, in row-major order. `bool`, `uint8_t`, `int32_t`, `float` and `double` keep their type, and
@@ -42,6 +44,9 @@ std::pair<Tensor, void*> tensor_to_fill(const Shape& shape, DType dtype, size_t 
 template <internal::Number T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape) {
   auto [result, data] = internal::tensor_to_fill(shape, internal::dtype_of<T>(), values.size());
+  if constexpr (std::unsigned_integral<T> && sizeof(T) == sizeof(int64_t)) {
+    if (!values.empty()) internal::check_is_int64("tensor", std::ranges::max(values));
+  }
   std::copy(values.begin(), values.end(), static_cast<internal::ElementFor<T>*>(data));
   return std::move(result);
 }

@@ -17,6 +17,8 @@ class Operand {
   Operand(Scalar scalar) : scalar_(scalar) {}
   template <internal::Number T>
   Operand(T number) : scalar_(number) {}
+  template <internal::Number T>
+  Operand(const Fixed<T>& number) : scalar_(*number) {}
 
   /// The number, or nothing if this is a tensor.
   const std::optional<Scalar>& scalar() const { return scalar_; }

@@ -1,3 +1,6 @@
+#include <pthread.h>
+#include <random>
+#include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
@@ -19,13 +22,48 @@ using namespace internal;
 
 namespace {
 
-struct Generator {
-  std::mutex mutex;
+struct Stream {
   uint64_t seed = 0;
   int64_t draws = 0;
+  /// Whether the user asked for these very numbers. If not, a forked child must not repeat them.
+  bool is_seeded = false;
 };
 
-constinit Generator generator;
+class Generator {
+ public:
+  static Generator& get() {
+    static Generator generator;
+    return generator;
+  }
+
+  /// The state, which then moves on by `draws`.
+  Stream advance(int64_t draws) {
+    const std::lock_guard lock(mutex_);
+    if (!stream_) {
+      std::random_device entropy;
+      stream_ = Stream{.seed = std::uniform_int_distribution<uint64_t>()(entropy)};
+    }
+    const Stream before = *stream_;
+    stream_->draws += draws;
+    return before;
+  }
+
+  void restart(const Stream& stream) {
+    const std::lock_guard lock(mutex_);
+    stream_ = stream;
+  }
+
+ private:
+  Generator() { pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().start_child(); }); }
+
+  void start_child() {
+    if (stream_ && !stream_->is_seeded) stream_.reset();
+    mutex_.unlock();
+  }
+
+  std::mutex mutex_;
+  std::optional<Stream> stream_;
+};
 
 Tensor next_key(const char* name) {
   const Call call(name);
@@ -53,15 +91,27 @@ Tensor draw(const char* name, const Tensor& key, const Random& random) {
 
 Tensor internal::next_random_key(Interpreter* level) {
   if (level != nullptr) return level->next_random_key();
-  const std::lock_guard lock(generator.mutex);
+  const Stream stream = Generator::get().advance(1);
   // Counting down keeps these apart from the keys that split_key derives from the same seed.
-  return fold_key(random_key(generator.seed), INT64_MAX - generator.draws++);
+  return fold_key(random_key(stream.seed), INT64_MAX - stream.draws);
 }
 
-void manual_seed(uint64_t seed) {
-  const std::lock_guard lock(generator.mutex);
-  generator.seed = seed;
-  generator.draws = 0;
+void manual_seed(uint64_t seed) { Generator::get().restart({.seed = seed, .is_seeded = true}); }
+
+Tensor get_rng_state() {
+  const Stream stream = Generator::get().advance(0);
+  return tensor({static_cast<int64_t>(stream.seed), stream.draws, static_cast<int64_t>(stream.is_seeded)});
+}
+
+void set_rng_state(const Tensor& state) {
+  const Call call("set_rng_state");
+  if (state.dtype() != kInt64 || state.shape() != Shape{3}) {
+    fail("needs a state from get_rng_state, but got ", state.dtype(), " of shape ", state.shape(), ".");
+  }
+  constexpr int64_t kMostDraws = INT64_MAX / 2;
+  const std::vector<int64_t> parts = state.to_vector<int64_t>();
+  if (parts[1] < 0 || parts[1] > kMostDraws) fail("the state counts ", parts[1], " draws, which none can have made.");
+  Generator::get().restart({static_cast<uint64_t>(parts[0]), parts[1], parts[2] != 0});
 }
 
 Tensor random_key(uint64_t seed) { return full({}, static_cast<int64_t>(seed), kInt64); }

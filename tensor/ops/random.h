@@ -8,8 +8,13 @@
 // the process's generator, and inside `vmap` follow its `randomness` option. With a key they are a pure function of it.
 namespace lamina {
 
-/// Restarts the process's generator. It starts with seed 0, so runs repeat.
+/// Restarts the process's generator, so that runs repeat. Until then every run, and every forked child, draws fresh
+/// numbers.
 void manual_seed(uint64_t seed);
+
+/// The generator's state as an int64 tensor, which can be saved. Restoring it repeats the draws that followed.
+Tensor get_rng_state();
+void set_rng_state(const Tensor& state);
 
 /// A key: a 0-d int64 tensor. Use each key once, and derive others from it.
 Tensor random_key(uint64_t seed);

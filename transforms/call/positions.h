@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/transforms/tree/differentiable.h>
 #include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/tree/with_aux.h>
 
@@ -30,12 +31,14 @@ struct Positions {
       static_assert(kNever<F>,
                     "lamina: cannot differentiate by an argument that holds no tensor. Pass a number as tensor(x), and "
                     "give a class LAMINA_FIELDS.");
+    } else if constexpr (!can_hold_derivatives<std::tuple_element_t<kPositions, std::tuple<Args...>>...>()) {
+      return false;
     } else if constexpr (can_transform<F, Args...>()) {
       constexpr bool kReturnsTensors = contains_tensor<ValuePart<ResultFor<F, Args...>>>();
       static_assert(kReturnsTensors,
                     "lamina: only a function that returns tensors can be differentiated. Return the Tensor itself, not "
                     "a number read from it.");
-      return kReturnsTensors;
+      if constexpr (kReturnsTensors) return can_hold_derivatives<ValuePart<ResultFor<F, Args...>>>();
     }
     return false;
   }

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/arguments.h>
-#include <lamina/transforms/control/outcome.h>
+#include <lamina/transforms/tree/outline.h>
 
 #include <array>
 #include <optional>
@@ -30,19 +30,19 @@ struct ScanOptions {
 namespace internal {
 
 /// Runs the branches that some example takes, and says which one's tree holds the result.
-bool run_cond(const Tensor& pred, absl::FunctionRef<Outcome(bool)> branch);
+bool run_cond(const Tensor& pred, absl::FunctionRef<WholeTree(bool)> branch);
 
 /// `step` replaces the tree that `state` gives.
-void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<Outcome()> state,
+void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<WholeTree()> state,
                absl::FunctionRef<Tensor()> keep_going, absl::FunctionRef<void()> step);
 
 /// `x` starts as the whole sequence, and `step` sees one element in it. The stacked results end in its last tree.
-void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<Outcome(bool shapes_only)> step);
+void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree()> carry, absl::FunctionRef<WholeTree(bool shapes_only)> step);
 
 template <class KeepGoing, class Step, class State>
 void loop_as(const char* name, KeepGoing& keep_going, Step& step, State& state, const LoopOptions& options) {
   run_while(
-      name, options, [&] { return Outcome::of(state); }, [&]() -> Tensor { return keep_going(std::as_const(state)); },
+      name, options, [&] { return WholeTree::of(state); }, [&]() -> Tensor { return keep_going(std::as_const(state)); },
       [&] { state = State(step(std::as_const(state))); });
 }
 
@@ -101,15 +101,15 @@ consteval bool can_scan() {
 /// that it does not take: it gets no error from it, and no NaN in its value or its derivatives.
 template <class OnTrue = internal::TensorFunction, class OnFalse = internal::TensorFunction, class... Args>
 auto cond(const Tensor& pred, OnTrue on_true, OnFalse on_false, const Args&... x) {
-  using internal::Outcome;
+  using internal::WholeTree;
   if constexpr (!internal::can_branch<OnTrue, OnFalse, const Args&...>()) {
     return internal::Refused();
   } else if constexpr (std::is_void_v<internal::ResultOf<OnTrue, const Args&...>>) {
-    internal::run_cond(pred, [&](bool taken) { return taken ? on_true(x...) : on_false(x...), Outcome(); });
+    internal::run_cond(pred, [&](bool taken) { return taken ? on_true(x...) : on_false(x...), WholeTree(); });
   } else {
     std::array<std::optional<internal::ResultOf<OnTrue, const Args&...>>, 2> results;
     const bool holder = internal::run_cond(pred, [&](bool taken) {
-      return Outcome::of(taken ? results[1].emplace(on_true(x...)) : results[0].emplace(on_false(x...)));
+      return WholeTree::of(taken ? results[1].emplace(on_true(x...)) : results[0].emplace(on_false(x...)));
     });
     return std::move(results[holder]).value();
   }
@@ -133,7 +133,11 @@ auto scan(Step step, Carry carry, Xs xs, const ScanOptions& options = {}) {
     return internal::Refused();
   } else {
     std::optional<std::remove_cvref_t<std::tuple_element_t<1, internal::ResultOf<Step, const Carry&, const Xs&>>>> ys;
-    internal::run_scan(options, internal::FlatTree::of(xs), [&](bool shapes_only) {
+    const auto carried = [&] {
+      if constexpr (internal::Tree<Carry>) return internal::FlatTree::of(carry);
+      return internal::FlatTree();
+    };
+    internal::run_scan(options, internal::FlatTree::of(xs), carried, [&](bool shapes_only) {
       std::optional<Carry> stand_in;
       if (shapes_only) internal::FlatTree::of(stand_in.emplace(carry)).move_to_meta();
       Carry& current = shapes_only ? *stand_in : carry;
@@ -141,7 +145,7 @@ auto scan(Step step, Carry carry, Xs xs, const ScanOptions& options = {}) {
       // The result is taken first, since it may be a reference to the carry.
       ys.emplace(std::forward<decltype(y)>(y));
       current = std::forward<decltype(next)>(next);
-      return internal::Outcome::of(*ys);
+      return internal::WholeTree::of(*ys);
     });
     return std::pair(std::move(carry), std::move(ys).value());
   }

@@ -18,6 +18,8 @@ class Predicate {
   const Tensor& value() const { return value_; }
   /// Whether there are values at all. On the meta device, both outcomes are possible.
   bool is_known() const { return known_; }
+  /// Whether it can differ among examples, even if it does not this time.
+  bool is_mapped() const { return !levels_.empty(); }
   /// Whether some example has this outcome.
   bool can_be(bool outcome) const { return !known_ || !positions_[outcome].empty(); }
 

@@ -1,3 +1,4 @@
+#include <lamina/transforms/custom/transpose.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/transforms/custom/custom_op.h>
@@ -36,7 +37,7 @@ class CheckedRules {
       return checked("vjp rule", user_.vjp(rule_arguments(cotangents, at.results, at)), at.operands, wanted);
     const auto forward = [&](const Tensors& tangents) { return jvp(at, tangents); };
     try {
-      return transposed(forward, at.operands, wanted, cotangents);
+      return transpose_rule(forward, at.operands, wanted, cotangents, not_linear("jvp", "vjp"));
     } catch (const UnfollowableRead&) {
       return pull_through(user_.body, at.operands, cotangents, wanted);
     }
@@ -50,7 +51,7 @@ class CheckedRules {
       return vjp(at, cotangents, flags_of(tangents, &Tensor::defined));
     };
     try {
-      return transposed(backward, at.results, floating, tangents);
+      return transpose_rule(backward, at.results, floating, tangents, not_linear("vjp", "jvp"));
     } catch (const UnfollowableRead&) {
       return push_through(user_.body, at.operands, tangents);
     }
@@ -64,11 +65,9 @@ class CheckedRules {
     return flags;
   }
 
-  /// One derivative rule is the transpose of the other, so that both modes agree on what the user defined.
-  static Tensors transposed(const LeafFunction& linear, Tensors domain, const Flags& wanted,
-                            const Tensors& directions) {
-    for (Tensor& x : domain) x = zeros_like(x);
-    return pull_through(linear, std::move(domain), directions, wanted);
+  std::string not_linear(const std::string& given, const std::string& missing) const {
+    return "the " + given + " rule of \"" + user_.name + "\" is not linear, so no " + missing +
+           " rule can be derived from it. Give it one with with_" + missing + ".";
   }
 
   static Tensors rule_arguments(Tensors directions, const Tensors& like, const Point& at) {

@@ -45,7 +45,7 @@ class SealedLevel final : public Level {
   }
 
   void notice_ended(const Wrapper& wrapper) const override {
-    if (carries_derivative(wrapper)) fail_captured();
+    if (is_tracked(wrapper)) fail_captured();
   }
 
   /// `needed` is the rule that would have spared the transform from looking inside.
@@ -73,7 +73,7 @@ class SealedLevel final : public Level {
 void SealedTensor::check_readable() const {
   const auto& level = static_cast<const SealedLevel&>(interpreter());
   for (const Wrapper* inner = wrapper_of(value()); inner != nullptr; inner = wrapper_of(inner->value())) {
-    if (inner->interpreter().is_alive() && carries_derivative(*inner)) {
+    if (inner->interpreter().is_alive() && is_tracked(*inner)) {
       level.fail_read(level_of(*inner).kind() == TransformKind::kGrad ? "vjp" : "jvp");
     }
     if (inner->is_pending()) break;

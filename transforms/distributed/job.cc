@@ -1,3 +1,5 @@
+#include <lamina/transforms/distributed/collectives.h>
+#include <lamina/tensor/ops/random.h>
 #include <absl/strings/str_cat.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/transforms/distributed/agreement.h>
@@ -23,6 +25,7 @@ void report(const std::string& message) {
 
 int status_of(absl::FunctionRef<int()> body, const mpi::Communicator& communicator) {
   try {
+    set_rng_state(mpi::broadcast(get_rng_state(), 0, communicator));
     if (const int status = body(); status != EXIT_SUCCESS) return status;
     const Call call(kRunName);
     agree(communicator, {"reached the end of mpi::run"});

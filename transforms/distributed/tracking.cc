@@ -23,14 +23,14 @@ std::set<int> differentiating_levels(std::span<const Tensor> tensors) {
   std::set<int> levels;
   for (const Tensor& x : tensors) {
     for (const Wrapper* wrapper : live_wrappers(x)) {
-      if (carries_derivative(*wrapper)) levels.insert(wrapper->interpreter().level());
+      if (is_tracked(*wrapper)) levels.insert(wrapper->interpreter().level());
     }
   }
   return levels;
 }
 
 bool may_have_derivative(const Tensor& x) {
-  const auto follows = [](const Wrapper* wrapper) { return is_traced(*wrapper) || carries_derivative(*wrapper); };
+  const auto follows = [](const Wrapper* wrapper) { return is_traced(*wrapper) || is_tracked(*wrapper); };
   return is_floating_point(x.dtype()) && std::ranges::any_of(live_wrappers(x), follows);
 }
 

@@ -12,20 +12,27 @@ namespace {
 
 Tensor as_constant(const Tensor& x) { return wrapper_of(x) != nullptr && is_floating_point(x.dtype()) ? detach(x) : x; }
 
+/// What a traced tensor comes from. Each kind takes in those before it.
+enum class Origin : uint8_t {
+  kPlain,  ///< Plain captures alone, by which the graph is never differentiated.
+  kWrapped,
+  kDifferentiated,
+};
+
 /// Its value lacks the derivatives that the tensor has, so it cannot stand in for it after the trace.
 class TracedTensor final : public Wrapper {
  public:
-  TracedTensor(Interpreter& level, Tensor&& value, ValueId id, bool is_fixed)
-      : Wrapper(level, Shape(value.shape()), std::move(value)), id_(id), is_fixed_(is_fixed) {}
+  TracedTensor(Interpreter& level, Tensor&& value, ValueId id, Origin origin)
+      : Wrapper(level, Shape(value.shape()), std::move(value)), id_(id), origin_(origin) {}
 
   ValueId id() const { return id_; }
-  /// Whether it comes from plain captures alone, by which the graph is never differentiated.
-  bool is_fixed() const { return is_fixed_; }
+  Origin origin() const { return origin_; }
   bool is_transparent() const override { return false; }
+  bool carries_derivative() const override { return origin_ == Origin::kDifferentiated; }
 
  private:
   ValueId id_;
-  bool is_fixed_;
+  Origin origin_;
 };
 
 /// Records each primitive, and computes it too, since branches and loops need values.
@@ -34,9 +41,9 @@ class TraceLevel final : public Level {
   TraceLevel(const char* name, Graph& graph, Tensors& inputs)
       : Level(std::nullopt, name, Role::kCapturing), graph_(graph), inputs_(inputs) {}
 
-  Tensor add_input(const Tensor& x, bool is_fixed = false) {
+  Tensor add_input(const Tensor& x, Origin origin) {
     const auto outside = step_outside();
-    Tensor input = wrap(as_constant(x), is_fixed);
+    Tensor input = wrap(as_constant(x), origin);
     // In this order, a failed allocation cannot shift one list against the other.
     inputs_.resize(graph_.inputs.size() + 1);
     inputs_.back() = x;
@@ -47,7 +54,7 @@ class TraceLevel final : public Level {
   std::pair<ValueId, Tensor> unwrap(Tensor x) {
     if (own_wrapper<TracedTensor>(x) == nullptr) {
       Tensor& input = captured_[&TensorAccess::impl(x)];
-      if (!input.defined()) input = add_input(x, is_fixed(x));
+      if (!input.defined()) input = add_input(x, origin_of(x));
       x = input;
     }
     const ValueId id = own_wrapper<TracedTensor>(x)->id();
@@ -57,7 +64,8 @@ class TraceLevel final : public Level {
   TensorList process(Primitive primitive, std::span<Tensor> operands) override {
     const auto outside = step_outside();
     Node node{primitive, {}, {}, Call::current(), zeros_are_strong};
-    const bool all_fixed = std::ranges::all_of(operands, [&](const Tensor& x) { return is_fixed(x); });
+    Origin origin = Origin::kPlain;
+    for (const Tensor& operand : operands) origin = std::max(origin, origin_of(operand));
     for (Tensor& operand : operands) {
       auto [id, value] = unwrap(std::move(operand));
       node.operands.push_back(id);
@@ -65,7 +73,8 @@ class TraceLevel final : public Level {
     }
     TensorList results = dispatch(primitive, operands);
     for (Tensor& result : results) {
-      result = wrap(std::move(result), all_fixed);
+      const bool is_constant = primitive.get_if<Detach>() != nullptr || !is_floating_point(result.dtype());
+      result = wrap(std::move(result), is_constant ? std::min(origin, Origin::kWrapped) : origin);
       node.results.push_back(own_wrapper<TracedTensor>(result)->id());
     }
     graph_.nodes.push_back(std::move(node));
@@ -73,20 +82,21 @@ class TraceLevel final : public Level {
   }
 
   bool may_follow(const Wrapper& wrapper) const override {
-    return !static_cast<const TracedTensor&>(wrapper).is_fixed();
+    return static_cast<const TracedTensor&>(wrapper).origin() != Origin::kPlain;
   }
 
   void finish() noexcept override { captured_.clear(); }
 
  private:
-  bool is_fixed(const Tensor& x) const {
-    const auto* traced = own_wrapper<TracedTensor>(x);
-    return traced != nullptr ? traced->is_fixed() : wrapper_of(x) == nullptr;
+  Origin origin_of(const Tensor& x) const {
+    if (const auto* traced = own_wrapper<TracedTensor>(x)) return traced->origin();
+    if (wrapper_of(x) == nullptr) return Origin::kPlain;
+    return is_differentiated(x) ? Origin::kDifferentiated : Origin::kWrapped;
   }
 
-  Tensor wrap(Tensor value, bool is_fixed) {
+  Tensor wrap(Tensor value, Origin origin) {
     const ValueId id = graph_.add_value({value.shape(), value.dtype()});
-    return TensorAccess::make<TracedTensor>(*this, std::move(value), id, is_fixed);
+    return TensorAccess::make<TracedTensor>(*this, std::move(value), id, origin);
   }
 
   Graph& graph_;
@@ -106,6 +116,8 @@ class DetachingLevel final : public Level {
     }
     return dispatch(primitive, operands);
   }
+
+  bool hides_derivatives() const override { return true; }
 };
 
 }  // namespace
@@ -116,7 +128,8 @@ Trace trace(const char* name, const Tensors& arguments, absl::FunctionRef<Tensor
   {
     const Running<TraceLevel> level(name, graph, result.inputs);
     Tensors traced;
-    for (const Tensor& argument : arguments) traced.push_back(level->add_input(argument));
+    const Origin origin = is_differentiating() ? Origin::kDifferentiated : Origin::kWrapped;
+    for (const Tensor& argument : arguments) traced.push_back(level->add_input(argument, origin));
     for (Tensor& output : f(traced)) {
       live_wrapper(output);
       auto [id, value] = level->unwrap(std::move(output));

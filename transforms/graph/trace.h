@@ -16,7 +16,8 @@ struct Trace {
   Tensors results;
 };
 
-/// Runs `f` where no outer level follows its derivatives or saves its values.
+/// Runs `f` where no outer level follows its derivatives or saves its values. Under a derivative, the arguments
+/// count as differentiated.
 Trace trace(const char* name, const Tensors& arguments, absl::FunctionRef<Tensors(const Tensors&)> f);
 
 /// The same without a record, so that memory does not grow however long `f` runs.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/transforms/tree/differentiable.h>
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/tree/ravel.h>
@@ -49,6 +50,8 @@ template <class Run, class T, class... F>
 T solve_on_vectors(const char* call, const Run& run, const T& guess, F&... f) {
   if constexpr (!contains_tensor<T>()) {
     static_assert(kNever<Run>, "lamina: the guess of a solver must hold tensors. Pass a number as tensor(x).");
+    return guess;
+  } else if constexpr (!can_hold_derivatives<T>()) {
     return guess;
   } else if constexpr (!(Equation<F, T> && ...)) {
     static_assert(kNever<Run>,

@@ -5,13 +5,9 @@
 namespace lamina::internal {
 namespace {
 
-std::string extended(const std::string& path, const std::string& key) {
-  return path.empty() || key.empty() ? path + key : path + "." + key;
-}
-
 void collect_paths(const Structure& node, const std::string& path, std::vector<std::string>& paths) {
   if (node.kind == Structure::Kind::kTensor) paths.push_back(path);
-  for (const Structure& child : node.children) collect_paths(child, extended(path, child.key), paths);
+  for (const Structure& child : node.children) collect_paths(child, extended_path(path, child.key), paths);
 }
 
 /// How two trees of one type differ, or nothing.
@@ -25,13 +21,17 @@ std::string first_difference(const Structure& a, const Structure& b, const std::
     if (key != b.children[i].key) {
       return std::string("key \"").append(key).append("\" against \"").append(b.children[i].key).append("\"" + place);
     }
-    std::string difference = first_difference(a.children[i], b.children[i], extended(path, key));
+    std::string difference = first_difference(a.children[i], b.children[i], extended_path(path, key));
     if (!difference.empty()) return difference;
   }
   return "";
 }
 
 }  // namespace
+
+std::string extended_path(const std::string& path, const std::string& key) {
+  return path.empty() || key.empty() ? path + key : path + "." + key;
+}
 
 Structure& add_child(Structure& parent, std::string key) {
   return parent.children.emplace_back(Structure{.key = std::move(key)});

@@ -23,6 +23,9 @@ struct Structure {
 
 Structure& add_child(Structure& parent, std::string key);
 
+/// `path`, a dot and `key`.
+std::string extended_path(const std::string& path, const std::string& key);
+
 /// Refuses two trees of one type unless they have the same branches.
 void check_same_structure(const std::string& a_name, const Structure& a, const std::string& b_name, const Structure& b);
 

@@ -1,3 +1,4 @@
+#include <lamina/tensor/ops/literal.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <lamina/tensor/io/errors.h>
@@ -12,6 +13,9 @@ namespace {
 
 using io::in_quotes;
 using Names = std::vector<std::string>;
+
+/// The name of the record of plain fields: an array of bytes in an npz, and metadata in a safetensors file.
+constexpr const char* kFieldsName = "__lamina__";
 
 NamedTensors leaves_by_name(const FlatTree& tree) {
   const Names names = tree.leaf_paths();
@@ -52,6 +56,12 @@ Tensor conformed(const Tensor& entry, const Tensor& like) {
   return converted;
 }
 
+void restore_fields(std::string_view record, TakeFields take) {
+  NamedFields fields = decode_fields(record);
+  take(fields);
+  if (!fields.empty()) fail("the entries do not match the tree; extra: ", in_quotes(fields.begin()->first), ".");
+}
+
 }  // namespace
 
 NamedTensors name_leaves(const FlatTree& tree) {
@@ -59,13 +69,10 @@ NamedTensors name_leaves(const FlatTree& tree) {
   return leaves_by_name(tree);
 }
 
-NamedTensors name_leaves(const char* call_name, const std::string& path, const FlatTree& tree) {
-  return io::file_call(call_name, path, [&] { return leaves_by_name(tree); });
-}
-
 void fill_leaves(const FlatTree& tree, NamedTensors tensors) {
   const Call call("from_state_dict");
   const NamedTensors wanted = leaves_by_name(tree);
+  if (!wanted.contains(kFieldsName)) tensors.erase(kFieldsName);
   const std::string mismatch = list_absent("missing", wanted, tensors) + list_absent("extra", tensors, wanted);
   if (!mismatch.empty()) fail("the entries do not match the tree", mismatch, ".");
   const Names names = tree.leaf_paths();
@@ -76,10 +83,48 @@ void fill_leaves(const FlatTree& tree, NamedTensors tensors) {
   }
 }
 
-void load_leaves(const char* call_name, const std::string& path, const FlatTree& tree, LoadNamed load,
-                 const LoadOptions& options) {
-  NamedTensors tensors = load(path, options);
-  io::file_call(call_name, path, [&] { fill_leaves(tree, std::move(tensors)); });
+void save_npz_tree(const std::string& path, const FlatTree& tree, GetFields fields) {
+  NamedTensors tensors;
+  io::file_call("save_npz", path, [&] {
+    tensors = leaves_by_name(tree);
+    const NamedFields plain = fields();
+    if (plain.empty()) return;
+    const std::string record = encode_fields(plain);
+    if (!tensors.emplace(kFieldsName, tensor(std::vector<uint8_t>(record.begin(), record.end()))).second) {
+      fail("the name ", in_quotes(kFieldsName), " is reserved.");
+    }
+  });
+  save_npz(path, tensors);
+}
+
+void save_safetensors_tree(const std::string& path, const FlatTree& tree, GetFields fields, Metadata metadata) {
+  NamedTensors tensors;
+  io::file_call("save_safetensors", path, [&] {
+    tensors = leaves_by_name(tree);
+    // Metadata that was carried over from an earlier file holds that one's record.
+    metadata.erase(kFieldsName);
+    if (const NamedFields plain = fields(); !plain.empty()) metadata[kFieldsName] = encode_fields(plain);
+  });
+  save_safetensors(path, tensors, metadata);
+}
+
+void load_npz_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take) {
+  NamedTensors tensors = load_npz(path, options);
+  io::file_call("load_npz", path, [&] {
+    const Tensor record = tensors.contains(kFieldsName) ? tensors.at(kFieldsName) : Tensor();
+    fill_leaves(tree, std::move(tensors));
+    if (!record.defined()) return;
+    const std::vector<uint8_t> bytes = record.to_vector<uint8_t>();
+    restore_fields(std::string(bytes.begin(), bytes.end()), take);
+  });
+}
+
+void load_safetensors_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take) {
+  FileContents file = read_safetensors(path, options);
+  io::file_call("load_safetensors", path, [&] {
+    fill_leaves(tree, std::move(file.tensors));
+    if (file.metadata.contains(kFieldsName)) restore_fields(file.metadata.at(kFieldsName), take);
+  });
 }
 
 }  // namespace lamina::internal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/transforms/tree/saved_fields.h>
 #include <lamina/tensor/io/files.h>
 #include <lamina/transforms/tree/flat_tree.h>
 
@@ -11,13 +12,17 @@
 namespace lamina {
 namespace internal {
 
-using LoadNamed = NamedTensors (*)(const std::string& path, const LoadOptions& options);
+/// A tree's plain fields are read and replaced through these.
+using GetFields = absl::FunctionRef<NamedFields()>;
+using TakeFields = absl::FunctionRef<void(NamedFields&)>;
 
 NamedTensors name_leaves(const FlatTree& tree);
-NamedTensors name_leaves(const char* call_name, const std::string& path, const FlatTree& tree);
 void fill_leaves(const FlatTree& tree, NamedTensors tensors);
-void load_leaves(const char* call_name, const std::string& path, const FlatTree& tree, LoadNamed load,
-                 const LoadOptions& options);
+
+void save_npz_tree(const std::string& path, const FlatTree& tree, GetFields fields);
+void save_safetensors_tree(const std::string& path, const FlatTree& tree, GetFields fields, Metadata metadata);
+void load_npz_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take);
+void load_safetensors_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take);
 
 template <class T>
 FlatTree named_tree(const T& tree) {
@@ -42,29 +47,33 @@ template <class T>
   return like;
 }
 
-/// Saves `to_state_dict(tree)`.
+/// Saves `to_state_dict(tree)`, and a record of the fields that are not tensors.
 template <class T>
 void save_npz(const std::string& path, const T& tree) {
-  save_npz(path, internal::name_leaves("save_npz", path, internal::named_tree(tree)));
+  internal::save_npz_tree(path, internal::named_tree(tree), [&] { return internal::fields_to_save(tree); });
 }
 
 /// The same in the safetensors format.
 template <class T>
 void save_safetensors(const std::string& path, const T& tree, const std::map<std::string, std::string>& metadata = {}) {
-  save_safetensors(path, internal::name_leaves("save_safetensors", path, internal::named_tree(tree)), metadata);
+  const auto fields = [&] { return internal::fields_to_save(tree); };
+  internal::save_safetensors_tree(path, internal::named_tree(tree), fields, metadata);
 }
 
-/// Loads a tree, as `from_state_dict` does: `load_npz(path, like)` or `load_npz<Mlp>(path)`.
+/// Loads a tree, as `from_state_dict` does: `load_npz(path, like)` or `load_npz<Mlp>(path)`. A plain field that the file
+/// lacks keeps its value in `like`.
 template <class T>
 [[nodiscard]] T load_npz(const std::string& path, T like = {}, const LoadOptions& options = {}) {
-  internal::load_leaves("load_npz", path, internal::named_tree(like), load_npz, options);
+  const auto take = [&](internal::NamedFields& fields) { internal::take_fields(like, fields); };
+  internal::load_npz_tree(path, options, internal::named_tree(like), take);
   return like;
 }
 
 /// The same from the safetensors format.
 template <class T>
 [[nodiscard]] T load_safetensors(const std::string& path, T like = {}, const LoadOptions& options = {}) {
-  internal::load_leaves("load_safetensors", path, internal::named_tree(like), load_safetensors, options);
+  const auto take = [&](internal::NamedFields& fields) { internal::take_fields(like, fields); };
+  internal::load_safetensors_tree(path, options, internal::named_tree(like), take);
   return like;
 }
 

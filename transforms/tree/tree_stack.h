@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/transforms/tree/outline.h>
 #include <lamina/transforms/tree/flat_tree.h>
 
 #include <initializer_list>
@@ -10,22 +11,22 @@
 namespace lamina {
 namespace internal {
 
-void stack_leaves(std::span<const FlatTree> trees, int dim, const FlatTree& result);
-void unstack_leaves(const FlatTree& tree, int dim, std::span<const FlatTree> results);
+void stack_leaves(std::span<const WholeTree> trees, int dim, const FlatTree& result);
+void unstack_leaves(const FlatTree& tree, int dim, std::span<const WholeTree> results);
 size_t count_stacked(const FlatTree& tree, int dim);
 void check_trees_to_stack(size_t count);
 
 template <class T>
-std::vector<FlatTree> flatten_each(const std::vector<T>& trees) {
-  std::vector<FlatTree> flat;
+std::vector<WholeTree> flatten_each(const std::vector<T>& trees) {
+  std::vector<WholeTree> flat;
   flat.reserve(trees.size());
-  for (const T& tree : trees) flat.push_back(FlatTree::of(tree));
+  for (const T& tree : trees) flat.push_back(WholeTree::of(tree));
   return flat;
 }
 
 }  // namespace internal
 
-/// One tree whose tensors are those of `trees`, stacked along a new `dim`. Its other fields are the first tree's.
+/// One tree whose tensors are those of `trees`, stacked along a new `dim`. Their other fields must be equal.
 template <class T>
 T tree_stack(const std::vector<T>& trees, int dim = 0) {
   static_assert(internal::contains_tensor<T>(), "lamina: tree_stack needs trees that hold tensors.");

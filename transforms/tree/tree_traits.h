@@ -105,17 +105,18 @@ struct MemberWithoutTensor {
   operator T() const = delete;
 };
 
-template <class T, int kDepth, size_t kCount = 1>
-consteval bool some_member_contains_tensor() {
+/// Whether some member of an aggregate cannot be initialised from a `StandIn`.
+template <class T, class StandIn, size_t kCount = 1>
+consteval bool some_member_refuses() {
   constexpr size_t kMostMembers = 64;
   if constexpr (kCount > kMostMembers ||
                 (kInitializable<T, AnyMember, kCount - 1> && !kInitializable<T, AnyMember, kCount>)) {
     return false;
   } else if constexpr (kInitializable<T, AnyMember, kCount> &&
-                       !kInitializable<T, MemberWithoutTensor<kDepth>, kCount>) {
+                       !kInitializable<T, StandIn, kCount>) {
     return true;
   } else {
-    return some_member_contains_tensor<T, kDepth, kCount + 1>();
+    return some_member_refuses<T, StandIn, kCount + 1>();
   }
 }
 
@@ -133,7 +134,7 @@ consteval bool contains_tensor() {
       return (contains_tensor<Item, kDepth - 1>() || ...);
     }(decltype(arguments_of(std::add_pointer_t<Plain>()))());
   } else if constexpr (std::is_aggregate_v<Plain>) {
-    return some_member_contains_tensor<Plain, kDepth - 1>();
+    return some_member_refuses<Plain, MemberWithoutTensor<kDepth - 1>>();
   } else {
     return false;
   }

@@ -1,16 +1,24 @@
 #include <lamina/tensor/core/fail.h>
-#include <lamina/transforms/control/outcome.h>
+#include <lamina/transforms/tree/outline.h>
 
 namespace lamina::internal {
 
-Outline::Outline(const Outcome& outcome) : structure_(outcome.leaves.structure()) {
-  if (outcome.tree != nullptr) outcome.extras(outcome.tree, extras_);
+Outline::Outline(const WholeTree& tree) : structure_(tree.leaves.structure()) {
+  if (tree.tree != nullptr) tree.spell_fields(tree.tree, fields_);
 }
 
-void Outline::check_same(const char* name, const Outline& other, const char* other_name) const {
+void Outline::check_comparable(const std::string& name) const {
+  if (fields_.is_complete) return;
+  fail(name, " has a field that cannot be compared, so one value would stand for all. Give its class LAMINA_FIELDS, or ",
+       "mark a function that never differs as Fixed.");
+}
+
+void Outline::check_same(const std::string& name, const Outline& other, const std::string& other_name) const {
   check_same_structure(name, structure_, other_name, other.structure_);
-  if (extras_ != other.extras_)
+  check_comparable(name);
+  if (fields_.words != other.fields_.words) {
     fail(name, " and ", other_name, " differ in a field that is not a tensor. Make it one.");
+  }
 }
 
 void check_same_types(const FlatTree& now, const char* name, const Tensors& before, const char* before_name) {

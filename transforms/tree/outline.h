@@ -1,0 +1,37 @@
+#pragma once
+
+#include <lamina/transforms/tree/plain_fields.h>
+
+// Trees that are to be merged example by example, or stacked. Only their tensors can differ.
+namespace lamina::internal {
+
+/// A tree that lives elsewhere, with its plain fields as well as its tensors.
+struct WholeTree {
+  template <class T>
+  static WholeTree of(const T& tree) {
+    return {FlatTree::of(tree), &tree, [](const void* node, Spelling& out) { spell(*static_cast<const T*>(node), out); }};
+  }
+
+  FlatTree leaves{};
+  const void* tree = nullptr;
+  void (*spell_fields)(const void*, Spelling&) = nullptr;
+};
+
+/// A record of all but the tensors of a tree. The caller opens the `Call`.
+class Outline {
+ public:
+  explicit Outline(const WholeTree& tree);
+
+  /// Refuses a tree with a field that cannot be compared.
+  void check_comparable(const std::string& name) const;
+  void check_same(const std::string& name, const Outline& other, const std::string& other_name) const;
+
+ private:
+  Structure structure_;
+  Spelling fields_{.is_for_comparison = true};
+};
+
+/// Refuses `now` unless its leaves have the shapes and dtypes of `before`.
+void check_same_types(const FlatTree& now, const char* name, const Tensors& before, const char* before_name);
+
+}  // namespace lamina::internal
