@@ -28,8 +28,8 @@ struct Saved {
 /// One application of a primitive, as its `vjp_rule` sees it.
 class BackwardStep {
  public:
-  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients)
-      : saved_(saved), cotangents_(cotangents), gradients_(gradients) {}
+  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients, std::span<const Tensor> usages = {})
+      : saved_(saved), cotangents_(cotangents), gradients_(gradients), usages_(usages) {}
 
   int operand_count() const { return static_cast<int>(saved_.operands.size()); }
   int result_count() const { return static_cast<int>(saved_.results.size()); }
@@ -41,12 +41,17 @@ class BackwardStep {
 
   /// A rule may move from a cotangent at its last use, so that the memory is reused.
   Tensor& cotangent(int result = 0) { return cotangents_[result]; }
+  /// For a primitive that `kAsksForUsage`: which elements of a result that has a cotangent are used at all, as bools.
+  /// A zero in the cotangent cannot tell that, since it may be zero by chance.
+  std::span<const Tensor> usages() const { return usages_; }
+
   Gradient& gradient(int operand) { return gradients_[saved_.operands[operand].slot]; }
 
  private:
   const Saved& saved_;
   std::span<Tensor> cotangents_;
   std::span<Gradient> gradients_;
+  std::span<const Tensor> usages_;
 };
 
 }  // namespace lamina::internal

@@ -1,5 +1,6 @@
 #include <lamina/autograd/forward.h>
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
@@ -15,7 +16,10 @@ Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<T
                              differentiated_operation != nullptr ? differentiated_operation : Call::current());
     const ForwardStep step{kept, duals.values, tangents};
     primitive.visit([&]<class P>(const P& p) {
-      if constexpr (Differentiable<P>) duals.tangents = jvp_rule(p, step);
+      if constexpr (Differentiable<P>) {
+        const auto rule = [&] { return jvp_rule(p, step); };
+        duals.tangents = kMixesMatrices<P> && zeros_are_strong ? muted_matrix_jvp(rule, step) : rule();
+      }
     });
   }
   duals.tangents.resize(duals.values.size());

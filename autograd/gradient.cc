@@ -5,7 +5,15 @@
 
 namespace lamina::internal {
 
-void Gradient::add(Tensor term) { sum_ = add_tangents(std::move(sum_), std::move(term)); }
+void Gradient::add(Tensor term) {
+  if (term.defined()) is_wholly_used_ = true;
+  sum_ = add_tangents(std::move(sum_), std::move(term));
+}
+
+void Gradient::add_part(Tensor term, Tensor usage) {
+  sum_ = add_tangents(std::move(sum_), std::move(term));
+  usage_ = add_tangents(std::move(usage_), std::move(usage));
+}
 
 void Gradient::add_slice(const Narrow& slice, int64_t size, Tensor term) {
   auto slices = std::ranges::find(waiting_, slice.dim, [](const Slices& s) { return s.assemble.dim; });

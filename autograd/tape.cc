@@ -1,4 +1,7 @@
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/autograd/tape.h>
 #include <lamina/autograd/zero_policy.h>
 #include <lamina/tensor/core/anomaly.h>
@@ -27,18 +30,55 @@ class Tape::Node : public Counted {
     first_slot_ = first_slot;
   }
 
+  enum class Usage : uint8_t { kIgnored, kRead, kPassedOn };
+  void set_usage(Usage usage) { usage_ = usage; }
+
   void backward(std::span<Gradient> gradients) const {
     TensorList cotangents;
     for (Gradient& gradient : gradients.subspan(first_slot_, saved_.results.size()))
       cotangents.push_back(gradient.take());
     if (std::ranges::none_of(cotangents, &Tensor::defined)) return;
-    BackwardStep step(saved_, cotangents, gradients);
     const ScopedValue blamed(differentiated_operation, operation_);
     const ScopedValue policy(zeros_are_strong, zeros_are_strong_ || zeros_are_strong);
+    if (usage_ != Usage::kIgnored) return backward_with_usage(cotangents, gradients);
+    BackwardStep step(saved_, cotangents, gradients);
     run(step);
   }
 
  private:
+  void backward_with_usage(std::span<Tensor> cotangents, std::span<Gradient> gradients) const {
+    TensorList usages;
+    for (size_t i = 0; i < cotangents.size(); ++i) {
+      const Tensor usage = gradients[first_slot_ + i].usage();
+      const bool is_whole = cotangents[i].defined() && !usage.defined();
+      usages.push_back(is_whole ? everywhere(1, cotangents[i].shape(), cotangents[i].dtype()) : usage);
+    }
+    if (usage_ == Usage::kRead) {
+      for (Tensor& usage : usages) usage = usage.defined() ? ne(usage, 0) : usage;
+      BackwardStep step(saved_, cotangents, gradients, usages);
+      return run(step);
+    }
+    // The rule carries the usage back just as it does the cotangent.
+    std::vector<Gradient> terms = gradients_apart(cotangents);
+    std::vector<Gradient> used = gradients_apart(usages);
+    for (size_t i = 0; i < terms.size(); ++i) {
+      const Slot slot = saved_.operands[i].slot;
+      if (slot != kUntracked) gradients[slot].add_part(terms[i].take(), used[i].take());
+    }
+  }
+
+  /// What the rule gives for each operand, by itself.
+  std::vector<Gradient> gradients_apart(std::span<Tensor> cotangents) const {
+    Saved renumbered = saved_;
+    for (Slot i = 0; i < std::ssize(renumbered.operands); ++i) {
+      if (renumbered.operands[i].slot != kUntracked) renumbered.operands[i].slot = i;
+    }
+    std::vector<Gradient> gradients(saved_.operands.size());
+    BackwardStep step(renumbered, cotangents, gradients);
+    run(step);
+    return gradients;
+  }
+
   virtual Reads reads_of(int operand) const = 0;
   virtual void run(BackwardStep& step) const = 0;
 
@@ -46,6 +86,7 @@ class Tape::Node : public Counted {
   Slot first_slot_ = kUntracked;
   const char* operation_ = differentiated_operation != nullptr ? differentiated_operation : Call::current();
   bool zeros_are_strong_ = zeros_are_strong;
+  Usage usage_ = Usage::kIgnored;
 };
 
 template <class P>
@@ -55,7 +96,13 @@ class Tape::NodeOf final : public Node {
 
  private:
   Reads reads_of(int operand) const override { return vjp_reads(primitive_, operand); }
-  void run(BackwardStep& step) const override { vjp_rule(primitive_, step); }
+
+  void run(BackwardStep& step) const override {
+    if (kMixesMatrices<P> && zeros_are_strong) {
+      return muted_matrix_vjp([&](BackwardStep& inner) { vjp_rule(primitive_, inner); }, step);
+    }
+    vjp_rule(primitive_, step);
+  }
 
   P primitive_;
 };
@@ -66,9 +113,15 @@ Tape::~Tape() = default;
 
 Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std::span<const Slot> slots) {
   Ref<Node> node;
+  Node::Usage usage = Node::Usage::kIgnored;
   if (std::ranges::any_of(slots, [](Slot slot) { return slot != kUntracked; })) {
     primitive.visit([&]<class P>(const P& p) {
       if constexpr (Differentiable<P>) node = Ref<Node>::make<NodeOf<P>>(p);
+      if constexpr (kAsksForUsage<P>) usage = Node::Usage::kRead;
+      if constexpr (kPassesUsageOn<P>) {
+        const auto is_watched = [&](Slot slot) { return std::ranges::binary_search(watched_, slot); };
+        if (std::ranges::any_of(slots, is_watched)) usage = Node::Usage::kPassedOn;
+      }
     });
   }
   // Operands are saved first, so that a kernel cannot reuse memory that the backward pass will read.
@@ -77,6 +130,10 @@ Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std:
   if (node && std::ranges::any_of(recorded.results, is_floating_point, &Tensor::dtype)) {
     recorded.first_slot = std::exchange(slot_count_, slot_count_ + std::ssize(recorded.results));
     node->save_results(recorded.results, reads_results, recorded.first_slot);
+    node->set_usage(usage);
+    for (Slot slot = recorded.first_slot; usage != Node::Usage::kIgnored && slot < slot_count_; ++slot) {
+      watched_.push_back(slot);
+    }
     nodes_.push_back(std::move(node));
   }
   return recorded;

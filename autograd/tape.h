@@ -42,6 +42,7 @@ class Tape {
 
   std::vector<Ref<Node>> nodes_;
   Slot slot_count_ = 0;
+  std::vector<Slot> watched_;  // In order, the slots of which the backward pass must know what is used.
 };
 
 }  // namespace lamina::internal

@@ -16,7 +16,7 @@ class GradTrackingTensor final : public Wrapper {
       : Wrapper(level, Shape(value.shape()), std::move(value)), slot_(slot), tangent_(std::move(tangent)) {}
 
   Slot slot() const { return slot_; }
-  bool carries_derivative() const override { return slot_ != kUntracked || tangent_.defined(); }
+  int derivative_order() const override { return slot_ != kUntracked || tangent_.defined() ? 1 : 0; }
   /// For a caller that is about to give the wrapper up. If nobody else holds it, the tangent's memory stays reusable.
   Tensor take_tangent() { return unique() ? std::move(tangent_) : tangent_; }
 
@@ -29,6 +29,6 @@ class GradTrackingTensor final : public Wrapper {
 };
 
 /// Whether `wrapper` is one of reverse or forward mode that is not a constant.
-inline bool is_tracked(const Wrapper& wrapper) { return level_of(wrapper).kind() && wrapper.carries_derivative(); }
+inline bool is_tracked(const Wrapper& wrapper) { return level_of(wrapper).kind() && wrapper.derivative_order() > 0; }
 
 }  // namespace lamina::internal

@@ -64,7 +64,7 @@
 #include <lamina/transforms/grad.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
-#include <lamina/transforms/matrix_function.h>
+#include <lamina/transforms/spectral/matrix_function.h>
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/optimizers.h>
 #include <lamina/transforms/strong_zeros.h>

@@ -1,5 +1,6 @@
 // The primitives that combine the elements along some dims, and are not linear.
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
@@ -15,10 +16,11 @@ Tensor unreduced(const Tensor& y, const Tensor& x, const Dims& dims) {
   return reshape(y, reduced_shape(x.shape(), dims, /*keepdim=*/true));
 }
 
-/// Each element's share of an extremum's derivative.
-Tensor shares(const Extremum& p, const Tensor& x, const Tensor& y) {
+/// `t` times each element's share of an extremum's derivative. An element that lost gets 0 even if `t` is infinite.
+Tensor times_shares(const Tensor& t, const Extremum& p, const Tensor& x, const Tensor& y) {
   const Tensor ties = eq(x, unreduced(y, x, p.dims)).to(x.dtype());
-  return ties / sum(ties, p.dims, /*keepdim=*/true);
+  const Tensor shares = ties / sum(ties, p.dims, /*keepdim=*/true);
+  return chained(where_positive(t, shares), shares);
 }
 
 /// `x` moved one place along `dim`, backwards if `reverse`, with `first` in the gap.
@@ -35,21 +37,21 @@ Tensor previous(const Recurrence& p, const Tensor& y) { return shifted(y, p.dim,
 }  // namespace
 
 TensorList jvp_rule(const Extremum& p, const ForwardStep& step) {
-  const Tensor share = shares(p, step.operands[0], step.results[0]);
-  // An infinite tangent of an element that lost must not become NaN.
-  return sum(where_positive(step.tangents[0], share) * share, p.dims, p.keepdim);
+  return sum(times_shares(step.tangents[0], p, step.operands[0], step.results[0]), p.dims, p.keepdim);
 }
 
 Reads vjp_reads(const Extremum& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
 
 void vjp_rule(const Extremum& p, BackwardStep& step) {
   const Tensor& x = step.operand(0);
-  step.gradient(0).add(unreduced(step.cotangent(), x, p.dims) * shares(p, x, step.result()));
+  step.gradient(0).add(times_shares(unreduced(step.cotangent(), x, p.dims), p, x, step.result()));
 }
 
 TensorList jvp_rule(const Recurrence& p, const ForwardStep& step) {
-  const Tensor through_a = step.tangents[0].defined() ? step.tangents[0] * previous(p, step.results[0]) : Tensor();
-  return apply_primitive(Recurrence{p.dim, p.reverse}, step.operands[0], add_tangents(through_a, step.tangents[1]));
+  const Tensor through_a =
+      step.tangents[0].defined() ? chained(step.tangents[0], previous(p, step.results[0])) : Tensor();
+  const Recurrence linear{.dim = p.dim, .reverse = p.reverse, .strong_zeros = zeros_are_strong};
+  return apply_primitive(linear, step.operands[0], add_tangents(through_a, step.tangents[1]));
 }
 
 Reads vjp_reads(const Recurrence& /*p*/, int operand) {
@@ -58,8 +60,9 @@ Reads vjp_reads(const Recurrence& /*p*/, int operand) {
 
 void vjp_rule(const Recurrence& p, BackwardStep& step) {
   const Tensor next_factors = shifted(step.operand(0), p.dim, !p.reverse, 0);
-  const Tensor adjoint = apply_primitive(Recurrence{p.dim, !p.reverse}, next_factors, step.cotangent());
-  if (step.wants(0)) step.gradient(0).add(adjoint * previous(p, step.result()));
+  const Recurrence transposed{.dim = p.dim, .reverse = !p.reverse, .strong_zeros = zeros_are_strong};
+  const Tensor adjoint = apply_primitive(transposed, next_factors, step.cotangent());
+  if (step.wants(0)) step.gradient(0).add(chained(adjoint, previous(p, step.result())));
   if (step.wants(1)) step.gradient(1).add(adjoint);
 }
 

@@ -3,19 +3,27 @@
 #include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
 
 namespace lamina::internal {
 namespace {
 
+/// The signs in a cross product would spoil the counting of terms in `muted_product`, so its terms are written out.
+Tensor cross_product(const Cross& p, const Tensor& a, const Tensor& b) {
+  if (!zeros_are_strong) return apply_primitive(p, a, b);
+  return chained(roll(a, 2, p.dim), roll(b, 1, p.dim)) - chained(roll(a, 1, p.dim), roll(b, 2, p.dim));
+}
+
 /// `p` on a tangent or cotangent `t` and the other factor, in that order if `t_first`.
 Tensor along(Primitive p, const Tensor& t, const Tensor& factor, bool t_first = true) {
   if (!t.defined()) return t;
+  if (const Cross* cross = p.get_if<Cross>()) return t_first ? cross_product(*cross, t, factor) : cross_product(*cross, factor, t);
   const auto product = [&](const Tensor& u, const Tensor& x) {
     return t_first ? apply_primitive(p, u, x) : apply_primitive(p, x, u);
   };
-  // The signs in a cross product would spoil the counting of terms.
-  return p.get_if<Cross>() != nullptr ? product(t, factor) : muted_product(product, t, factor);
+  return muted_product(product, t, factor);
 }
 
 Tensor product_rule(Primitive p, const ForwardStep& step) {
@@ -47,8 +55,8 @@ Reads vjp_reads(const Cross& /*p*/, int operand) { return reads_operand(1 - oper
 
 void vjp_rule(const Cross& p, BackwardStep& step) {
   const Tensor& t = step.cotangent();
-  if (step.wants(0)) step.gradient(0).add(sum_to(apply_primitive(p, step.operand(1), t), step.shape(0)));
-  if (step.wants(1)) step.gradient(1).add(sum_to(apply_primitive(p, t, step.operand(0)), step.shape(1)));
+  if (step.wants(0)) step.gradient(0).add(sum_to(cross_product(p, step.operand(1), t), step.shape(0)));
+  if (step.wants(1)) step.gradient(1).add(sum_to(cross_product(p, t, step.operand(0)), step.shape(1)));
 }
 
 TensorList jvp_rule(const Convolution& p, const ForwardStep& step) { return product_rule(p, step); }

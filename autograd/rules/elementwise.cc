@@ -1,5 +1,8 @@
 // An elementwise function's Jacobian is diagonal, so one partial derivative serves both modes: `t` is the tangent or
 // the cotangent, and `y` the result. Where the derivative is not defined, the value is PyTorch's.
+//
+// A slope such as 1 / x² leaves the dtype's range long before x does, while `t` often makes up for it, as in
+// log(1 / x). So such a slope is never formed: `t` takes its factors one at a time.
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/tensor/core/dispatch.h>
@@ -9,12 +12,38 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <cmath>
 #include <numbers>
 
 namespace lamina::internal {
 namespace {
 
 using std::numbers::inv_sqrtpi, std::numbers::ln10, std::numbers::ln2, std::numbers::sqrt2;
+
+Tensor within_bell(const Tensor& x) { return clamp(x, -kEndOfBell, kEndOfBell); }
+
+Tensor erf_slope(const Tensor& x) { return 2 * inv_sqrtpi * exp(-square(within_bell(x))); }
+
+Tensor silu_curvature(const Tensor& unbounded) {
+  const Tensor x = clamp(unbounded, -kEndOfTail, kEndOfTail);
+  return sigmoid_slope(x) * (2 - x * tanh(x / 2));
+}
+
+Tensor gelu_curvature(const Tensor& x) {
+  const Tensor squared = square(within_bell(x));
+  return (2 - squared) * exp(-0.5 * squared) * (inv_sqrtpi / sqrt2);
+}
+
+Tensor tanh_gelu_curvature(const Tensor& unbounded) {
+  const Tensor x = within_bell(unbounded);
+  const Tensor cubic = kTanhGeluCubic * square(x);
+  const Tensor inner = x * (kTanhGeluLinear + cubic);
+  const Tensor inner_slope = kTanhGeluLinear + 3 * cubic;
+  return sigmoid_slope(inner) * (2 * inner_slope + 6 * cubic - x * square(inner_slope) * tanh(inner / 2));
+}
+
+/// x / length², without overflow.
+Tensor over_square(Tensor x, const Tensor& length) { return std::move(x) / length / length; }
 
 Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor& y) {
   switch (function) {
@@ -27,45 +56,52 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kRound: return {};
     case Unary::kSquare: return twice_product(std::move(t), x);
     case Unary::kRelu: return where_positive(std::move(t), y);
-    case Unary::kReciprocal: return t * -(y * y);
+    case Unary::kReciprocal: return std::move(t) * y * -y;
     case Unary::kSqrt: return t / (2 * y);
-    case Unary::kRsqrt: return t * (-0.5 * y * y * y);
+    case Unary::kRsqrt: return std::move(t) * y * (-0.5 * y * y);
     case Unary::kCbrt: return t / (3 * y * y);
     case Unary::kExp: return t * y;
     case Unary::kExp2: return t * (y * ln2);
     case Unary::kExpm1: return t * exp(x);
     case Unary::kLog: return t / x;
     case Unary::kLog2: return t / (x * ln2);
-    case Unary::kLog10: return t / (x * ln10);
+    case Unary::kLog10: return t / x / ln10;
     case Unary::kLog1p: return t / (x + 1);
     case Unary::kSin: return t * cos(x);
     case Unary::kCos: return t * -sin(x);
     case Unary::kTan: return t * (1 + y * y);
-    case Unary::kAsin: return t * rsqrt((1 - x) * (1 + x));
-    case Unary::kAcos: return t * -rsqrt((1 - x) * (1 + x));
-    case Unary::kAtan: return t / (1 + x * x);
+    case Unary::kAsin: return t * rsqrt(one_minus_square(x));
+    case Unary::kAcos: return t * -rsqrt(one_minus_square(x));
+    case Unary::kAtan: return over_square(std::move(t), hypot(x, 1));
     case Unary::kSinh: return t * cosh(x);
     case Unary::kCosh: return t * sinh(x);
-    case Unary::kTanh: return times_tanh_slope(std::move(t), y);
-    case Unary::kAsinh: return t * rsqrt(x * x + 1);
-    case Unary::kAcosh: return t * rsqrt((x - 1) * (x + 1));
-    case Unary::kAtanh: return t / ((1 - x) * (1 + x));
-    case Unary::kErf: return t * (2 * inv_sqrtpi * exp(-(x * x)));
-    case Unary::kErfc: return t * (-2 * inv_sqrtpi * exp(-(x * x)));
+    case Unary::kTanh: return std::move(t) * tanh_slope(x);
+    case Unary::kAsinh: return t / hypot(x, 1);
+    case Unary::kAcosh: return t / (sqrt(x - 1) * sqrt(x + 1));
+    case Unary::kAtanh: return t / one_minus_square(x);
+    case Unary::kErf: return t * erf_slope(x);
+    case Unary::kErfc: return t * -erf_slope(x);
     case Unary::kErfinv: return t * (exp(y * y) / (2 * inv_sqrtpi));
     case Unary::kLgamma: return t * digamma(x);
     case Unary::kDigamma: return t * polygamma(x, 1);
     case Unary::kGelu: return times_gelu_slope(std::move(t), x);
-    case Unary::kSilu: return t * (sigmoid(x) * (1 + x * sigmoid(-x)));
-    case Unary::kSigmoid: return t * ((1 - y) * y);
+    case Unary::kSilu: return std::move(t) * silu_slope(x);
+    case Unary::kSigmoid: return std::move(t) * sigmoid_slope(x);
+    case Unary::kLog1pExp: return std::move(t) * sigmoid(x);
+    case Unary::kOneMinusSquare: return twice_product(std::move(t), -x);
+    case Unary::kSigmoidSlope: return t * (y * tanh(-0.5 * x));
+    case Unary::kSiluSlope: return t * silu_curvature(x);
+    case Unary::kTanhSlope: return t * (-2 * y * tanh(x));
+    case Unary::kTanhGelu: return std::move(t) * tanh_gelu_slope(x);
+    case Unary::kTanhGeluSlope: return t * tanh_gelu_curvature(x);
   }
   __builtin_unreachable();
 }
 
-/// x / length², without overflow, and 0 at the origin.
-Tensor over_square(const Tensor& x, const Tensor& length) {
-  const Tensor divisor = where(eq(length, 0), 1, length);
-  return x / divisor / divisor;
+/// 1 at the origin, where it gives `atan2` a slope of 0.
+Tensor nonzero_hypot(const Tensor& a, const Tensor& b) {
+  const Tensor length = hypot(a, b);
+  return where(eq(length, 0), 1, length);
 }
 
 /// The partial derivative by `a` if `first`, and by `b` if not.
@@ -77,13 +113,15 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kSub: return first ? t : -std::move(t);
     case Binary::kMul: return std::move(t) * other;
     case Binary::kTwiceProduct: return twice_product(std::move(t), other);
-    case Binary::kDiv: return first ? std::move(t) / b : t * -(y / b);
+    case Binary::kDiv: return first ? std::move(t) / b : std::move(t) / -b * y;
     case Binary::kRemainder: return first ? t : t * -floor_divide(a, b);
     case Binary::kFmod: return first ? t : t * -trunc_divide(a, b);
-    case Binary::kAtan2: return t * over_square(first ? b : -a, hypot(a, b));
-    case Binary::kHypot: return t * (self / y);
-    case Binary::kLogaddexp: return t * sigmoid(self - other);
-    case Binary::kXlogy: return t * (first ? log(where(eq(a, 0) * (b <= 0), 1, b)) : a / b);
+    case Binary::kAtan2: return t * over_square(first ? b : -a, nonzero_hypot(a, b));
+    case Binary::kHypot: return t * over_hypot(self, other);
+    case Binary::kOverHypot: return t * (over_hypot(b, a) * (first ? over_hypot(b, a) : -y) / hypot(a, b));
+    case Binary::kLogaddexp: return t * sigmoid(where(eq(y, -INFINITY), -INFINITY, self - other));
+    case Binary::kXlogy:
+      return t * (first ? log(where(eq(a, 0) * (b <= 0), 1, b)) : a / where(eq(a, 0) * eq(b, 0), INFINITY, b));
     case Binary::kPower:
       return t *
              (first ? b * power(a, where(eq(a, 0) * eq(b, 0), 0, b - 1)) : y * log(where(eq(a, 0) * (b >= 0), 1, a)));
@@ -94,10 +132,7 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kMaximum: return where(self < other, 0, where(eq(a, b), t / 2, t));
     case Binary::kMinimum: return where(self > other, 0, where(eq(a, b), t / 2, t));
     case Binary::kWherePositive: return first ? where_positive(std::move(t), b) : Tensor();
-    case Binary::kTanhSlope: return first ? times_tanh_slope(std::move(t), b) : t * (-2 * a * b);
-    case Binary::kGeluSlope:
-      return first ? times_gelu_slope(std::move(t), b)
-                   : t * (a * (2 - b * b) * exp(-0.5 * (b * b)) * (inv_sqrtpi / sqrt2));
+    case Binary::kGeluSlope: return first ? times_gelu_slope(std::move(t), b) : t * (a * gelu_curvature(b));
     case Binary::kFloorDivide:
     case Binary::kTruncDivide:
     case Binary::kEq:
@@ -118,10 +153,8 @@ template <class Partial>
 Tensor along(Tensor t, const Partial& partial) {
   if (!zeros_are_strong) return partial(std::move(t));
   const Tensor slope = partial(ones({}, t.dtype()));
-  return slope.defined() ? t * muted(slope, t) : slope;
+  return slope.defined() ? chained(t, slope) : slope;
 }
-
-Tensor times(const Tensor& t, const Tensor& factor) { return t * muted(factor, t); }
 
 TensorList with_result_shape(const Tensor& tangent, const ForwardStep& step) {
   return tangent.defined() ? expand(tangent, step.results[0].shape()) : Tensor();
@@ -161,9 +194,9 @@ Reads vjp_reads(const Unary& p, int /*operand*/) {
     case Unary::kExp:
     case Unary::kExp2:
     case Unary::kTan:
-    case Unary::kTanh:
-    case Unary::kErfinv:
-    case Unary::kSigmoid: return kReadsResults;
+    case Unary::kErfinv: return kReadsResults;
+    case Unary::kSigmoidSlope:
+    case Unary::kTanhSlope: return reads_operand(0) | kReadsResults;
     default: return reads_operand(0);
   }
 }
@@ -199,7 +232,8 @@ Reads vjp_reads(const Binary& p, int operand) {
     case Binary::kTwiceProduct: return reads_operand(1 - operand);
     case Binary::kDiv: return operand == 0 ? reads_operand(1) : reads_operand(1) | kReadsResults;
     case Binary::kWherePositive: return reads_operand(1);
-    case Binary::kHypot:
+    case Binary::kOverHypot:
+    case Binary::kLogaddexp:
     case Binary::kPower: return reads_operand(0) | reads_operand(1) | kReadsResults;
     default: return reads_operand(0) | reads_operand(1);
   }
@@ -233,7 +267,7 @@ TensorList jvp_rule(const ProductSum& /*p*/, const ForwardStep& step) {
   Tensor total;
   for (int i = 0; i < 4; ++i) {
     if (step.tangents[i].defined())
-      total = add_tangents(std::move(total), times(step.tangents[i], step.operands[i ^ 1]));
+      total = add_tangents(std::move(total), chained(step.tangents[i], step.operands[i ^ 1]));
   }
   return with_result_shape(total, step);
 }
@@ -242,7 +276,7 @@ Reads vjp_reads(const ProductSum& /*p*/, int operand) { return reads_operand(ope
 
 void vjp_rule(const ProductSum& /*p*/, BackwardStep& step) {
   for (int i = 0; i < 4; ++i) {
-    if (step.wants(i)) step.gradient(i).add(sum_to(times(step.cotangent(), step.operand(i ^ 1)), step.shape(i)));
+    if (step.wants(i)) step.gradient(i).add(sum_to(chained(step.cotangent(), step.operand(i ^ 1)), step.shape(i)));
   }
 }
 

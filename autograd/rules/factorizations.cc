@@ -1,4 +1,5 @@
 // Factorisations. Where a factor has no derivative the answer is NaN, which reaches only results that use that factor.
+#include <lamina/autograd/rules/spectrum.h>
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
@@ -47,70 +48,32 @@ Tensor padded_to(const Tensor& a, int dim, int64_t size, double value) {
   return cat({a, full(with_size(a.shape(), a.dim() + dim, size - a.size(dim)), value, a.dtype())}, dim);
 }
 
-/// The columns that complete a basis are arbitrary, so a cotangent that uses them makes all of it NaN.
-Tensor without_completion(const Tensor& t, int64_t count) {
+/// The cotangent of the first `count` columns of a result. The rest complete a basis and are arbitrary, so a cotangent
+/// there makes all of it NaN. One that is zero by chance may not stay so at the next order.
+Tensor without_completion(BackwardStep& step, int result, int64_t count) {
+  const Tensor& t = step.cotangent(result);
+  if (!t.defined()) return t;
   if (t.size(-1) == count) return t;
-  const Tensor used = any(ne(narrow(t, -1, count, t.size(-1) - count), 0), {-2, -1}, /*keepdim=*/true);
-  return where(used, kNan, first_columns(t, count));
+  const auto in_completion = [&](const Tensor& marks) {
+    return any(narrow(marks, -1, count, t.size(-1) - count), {-2, -1}, /*keepdim=*/true);
+  };
+  const Tensor kept = nondifferentiable_where(in_completion(step.usages()[result]), first_columns(t, count));
+  return kept * where(in_completion(ne(t, 0)), kNan, ones({}, t.dtype()));
+}
+
+/// A row that marks which of the first `count` columns of a result are used.
+Tensor used_columns(const BackwardStep& step, int result, int64_t count) {
+  return any(first_columns(step.usages()[result], count), -2, /*keepdim=*/true);
+}
+
+/// The gradient Σ t[j] u[j] v[j]ᵀ from the cotangent of the values. It leaves out the vectors of values that are not
+/// used, which may have no derivative of their own.
+Tensor gradient_from_values(BackwardStep& step, const Tensor& u, const Tensor& v) {
+  const Tensor used = as_row(step.usages()[0]);
+  return matmul(where(used, u, 0) * as_row(step.cotangent(0)), transposed(where(used, v, 0)));
 }
 
 Tensor or_zeros(const Tensor& t, const Tensor& like) { return t.defined() ? t : zeros_like(like); }
-
-/// The gaps between eigenvalues or singular values, by which the derivatives of their vectors are divided. One that is
-/// within rounding of zero is closed: dividing by it would give a number that means nothing.
-class Spectrum {
- public:
-  Spectrum(const Tensor& values, bool singular)
-      : values_(values),
-        rounding_(as_column(largest_size(detach(values), -1)) * (kRoundingErrors * epsilon_of(values.dtype()))),
-        diagonal_(eye(values.size(-1), kBool)) {
-    const Tensor row = as_row(detach(values));
-    repeated_ = any(is_closed(where(diagonal_, kNan, row - transposed(row))), -2, /*keepdim=*/true);
-    if (singular) repeated_ = logical_or(repeated_, is_closed(row));
-    all_repeated_ = all(repeated_, -1, /*keepdim=*/true);
-  }
-
-  /// Element (i, j) over value j - value i, or over their sum, and 0 on the diagonal.
-  Tensor over_gaps(const Tensor& x) const { return off_diagonal_quotient(x, as_row(values_) - as_column(values_)); }
-  Tensor over_sums(const Tensor& x) const { return off_diagonal_quotient(x, as_row(values_) + as_column(values_)); }
-  /// Column j over value j.
-  Tensor over_values(const Tensor& x) const { return quotient(x, as_row(values_)); }
-
-  /// A zero that stands for "unused" may turn out to be a mere coincidence at the next order. So the tangents and
-  /// cotangents of repeated values, and of their vectors, refuse to be differentiated again.
-  Tensor last_for_values(const Tensor& t) const { return nondifferentiable_where(squeeze(repeated_, -2), t); }
-  Tensor last_for_vectors(const Tensor& t) const { return nondifferentiable_where(repeated_, t); }
-
-  /// The cotangent of the values, for a result that uses vectors too. In V f(w) Vᵀ, a vector's cotangent is zero
-  /// wherever f is, though the vector is used. A cotangent of its repeated value gives that away.
-  Tensor beside_vectors(const Tensor& t) const {
-    return t * where(logical_and(squeeze(repeated_, -2), ne(t, 0)), kNan, ones_like(detach(t)));
-  }
-
- private:
-  static constexpr double kRoundingErrors = 8;
-
-  Tensor is_closed(const Tensor& gap) const { return abs(gap) <= rounding_; }
-
-  /// Zero over a closed gap is zero, so that vectors which a result does not use do no harm. But if all values are
-  /// repeated, a result that uses any vector uses one that has no derivative.
-  Tensor quotient(const Tensor& x, const Tensor& gap) const {
-    const Tensor closed = is_closed(detach(gap));
-    const Tensor undefined = logical_and(closed, logical_or(ne(x, 0), all_repeated_));
-    return x / where(undefined, kNan, where(closed, 1, gap));
-  }
-
-  /// The diagonal gets an open gap, since a NaN that is masked out would still reach higher derivatives.
-  Tensor off_diagonal_quotient(const Tensor& x, const Tensor& gap) const {
-    return where(diagonal_, 0, quotient(x, where(diagonal_, 1 + 2 * rounding_, gap)));
-  }
-
-  Tensor values_;
-  Tensor rounding_;
-  Tensor diagonal_;
-  Tensor repeated_;
-  Tensor all_repeated_;
-};
 
 /// The results of `Eigh`, computed again if they lack the vectors.
 TensorList with_vectors(const Eigh& p, const Tensor& a, const Tensor& values, const Tensor& vectors) {
@@ -171,7 +134,7 @@ void vjp_rule(const Qr& /*p*/, BackwardStep& step) {
   const int64_t count = std::min(step.result(0).size(-2), step.result(1).size(-1));
   const Tensor q = first_columns(step.result(0), count);
   const Tensor r = narrow(step.result(1), -2, 0, count);
-  const Tensor tq = without_completion(or_zeros(step.cotangent(0), q), count);
+  const Tensor tq = or_zeros(without_completion(step, 0, count), q);
   const Tensor tr = triu(narrow(or_zeros(step.cotangent(1), r), -2, 0, count));
   const Tensor within = matmul(transposed(q), tq);
   const Tensor turn = tril(2 * skew_part(within - matmul(tr, transposed(r))), -1);
@@ -183,11 +146,11 @@ void vjp_rule(const Qr& /*p*/, BackwardStep& step) {
 TensorList jvp_rule(const Eigh& p, const ForwardStep& step) {
   const TensorList factors = with_vectors(p, step.operands[0], step.results.front(), step.results.back());
   const Tensor& v = factors[1];
-  const Spectrum spectrum(factors[0], /*singular=*/false);
   const Tensor moved = matmul(mirrored_tangent(step.operands[0], step.tangents[0]), v);
-  TensorList tangents = spectrum.last_for_values(sum(v * moved, -2));
+  TensorList tangents = sum(v * moved, -2);
   if (p.vectors) {
-    tangents.push_back(spectrum.last_for_vectors(matmul(v, spectrum.over_gaps(matmul(transposed(v), moved)))));
+    const Spectrum spectrum(factors[0], /*singular=*/false);
+    tangents.push_back(spectrum.vetted_tangent(matmul(v, spectrum.over_gaps(matmul(transposed(v), moved)))));
   }
   return tangents;
 }
@@ -197,26 +160,24 @@ Reads vjp_reads(const Eigh& /*p*/, int /*operand*/) { return reads_operand(0) | 
 void vjp_rule(const Eigh& p, BackwardStep& step) {
   const TensorList factors = with_vectors(p, step.operand(0), step.result(0), step.result(p.vectors ? 1 : 0));
   const Tensor& v = factors[1];
-  const Spectrum spectrum(factors[0], /*singular=*/false);
-  const bool uses_vectors = p.vectors && step.cotangent(1).defined();
-  Tensor left;
-  if (const Tensor& t = step.cotangent(0); t.defined()) {
-    left = v * as_row(spectrum.last_for_values(uses_vectors ? spectrum.beside_vectors(t) : t));
+  Tensor gradient = step.cotangent(0).defined() ? gradient_from_values(step, v, v) : Tensor();
+  if (p.vectors && step.cotangent(1).defined()) {
+    const Spectrum spectrum(factors[0], /*singular=*/false);
+    const Tensor& t = step.cotangent(1);
+    const Tensor turn = symmetric_part(spectrum.over_gaps(matmul(transposed(v), t)));
+    gradient = add_tangents(std::move(gradient), matmul(matmul(v, turn), transposed(v)));
+    gradient = spectrum.vetted_gradient(gradient, t, used_columns(step, 1, v.size(-1)));
   }
-  if (uses_vectors) {
-    const Tensor within = matmul(transposed(v), spectrum.last_for_vectors(step.cotangent(1)));
-    left = add_tangents(std::move(left), matmul(v, spectrum.over_gaps(within)));
-  }
-  step.gradient(0).add(mirrored_cotangent(step.operand(0), matmul(left, transposed(v))));
+  step.gradient(0).add(mirrored_cotangent(step.operand(0), gradient));
 }
 
 TensorList jvp_rule(const Svd& p, const ForwardStep& step) {
   const auto [s, u, v] = ThinSvd(p, step.operands[0], TensorList(step.results.begin(), step.results.end()));
-  const Spectrum spectrum(s, /*singular=*/true);
   const Tensor& t = step.tangents[0];
   const Tensor moved = matmul(t, v);
-  Tensor ds = spectrum.last_for_values(sum(u * moved, -2));
+  Tensor ds = sum(u * moved, -2);
   if (p.vectors == Svd::kAbsent) return ds;
+  const Spectrum spectrum(s, /*singular=*/true);
 
   const Tensor within = matmul(transposed(u), moved);
   const Tensor together = spectrum.over_gaps(symmetric_part(within));
@@ -224,8 +185,8 @@ TensorList jvp_rule(const Svd& p, const ForwardStep& step) {
   const Tensor du = add_tangents(matmul(u, together + apart), beyond_span(spectrum, moved, u, within));
   const Tensor dv =
       add_tangents(matmul(v, together - apart), beyond_span(spectrum, matmul(transposed(t), u), v, transposed(within)));
-  return {std::move(ds), padded_to(spectrum.last_for_vectors(du), -1, step.results[1].size(-1), kNan),
-          padded_to(spectrum.last_for_vectors(dv), -1, step.results[2].size(-1), kNan)};
+  return {std::move(ds), padded_to(spectrum.vetted_tangent(du), -1, step.results[1].size(-1), kNan),
+          padded_to(spectrum.vetted_tangent(dv), -1, step.results[2].size(-1), kNan)};
 }
 
 Reads vjp_reads(const Svd& p, int /*operand*/) { return p.vectors == Svd::kAbsent ? reads_operand(0) : kReadsResults; }
@@ -234,23 +195,27 @@ void vjp_rule(const Svd& p, BackwardStep& step) {
   const bool vectors = p.vectors != Svd::kAbsent;
   const auto [s, u, v] =
       ThinSvd(p, step.operand(0), vectors ? TensorList{step.result(0), step.result(1), step.result(2)} : TensorList());
+  Tensor gradient = step.cotangent(0).defined() ? gradient_from_values(step, u, v) : Tensor();
+  if (!vectors) return step.gradient(0).add(gradient);
+
   const Spectrum spectrum(s, /*singular=*/true);
-  Gradient& gradient = step.gradient(0);
-  if (const Tensor& t = step.cotangent(0); t.defined()) {
-    const bool uses_vectors = vectors && (step.cotangent(1).defined() || step.cotangent(2).defined());
-    const Tensor ts = spectrum.last_for_values(uses_vectors ? spectrum.beside_vectors(t) : t);
-    gradient.add(matmul(u * as_row(ts), transposed(v)));
-  }
+  const int64_t count = s.size(-1);
+  std::array<Tensor, 3> cotangents;
   // The part from V is the transpose of the part from U, with their roles exchanged.
   for (const int side : {1, 2}) {
-    if (!vectors || !step.cotangent(side).defined()) continue;
+    const Tensor& t = cotangents[side] = without_completion(step, side, count);
+    if (!t.defined()) continue;
     const Tensor& own = side == 1 ? u : v;
-    const Tensor t = spectrum.last_for_vectors(without_completion(step.cotangent(side), own.size(-1)));
     const Tensor within = matmul(transposed(own), t);
     const Tensor turn = symmetric_part(spectrum.over_gaps(within)) + skew_part(spectrum.over_sums(within));
     const Tensor left = add_tangents(matmul(own, turn), beyond_span(spectrum, t, own, within));
-    gradient.add(transposed_if(side == 2, matmul(left, transposed(side == 1 ? v : u))));
+    gradient = add_tangents(std::move(gradient), transposed_if(side == 2, matmul(left, transposed(side == 1 ? v : u))));
   }
+  for (const int side : {1, 2}) {
+    if (!cotangents[side].defined()) continue;
+    gradient = spectrum.vetted_gradient(gradient, cotangents[side], used_columns(step, side, count));
+  }
+  step.gradient(0).add(gradient);
 }
 
 }  // namespace lamina::internal

@@ -1,4 +1,5 @@
 // Solutions of linear systems, and functions of a matrix.
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
@@ -166,7 +167,7 @@ TensorList jvp_rule(const Nondifferentiable& /*p*/, const ForwardStep& step) {
 Reads vjp_reads(const Nondifferentiable& /*p*/, int /*operand*/) { return reads_operand(1); }
 
 void vjp_rule(const Nondifferentiable& /*p*/, BackwardStep& step) {
-  step.gradient(0).add(nan_where(step.operand(1), step.cotangent()));
+  step.gradient(0).add(nan_where(logical_and(step.operand(1), step.usages()[0]), step.cotangent()));
 }
 
 }  // namespace lamina::internal

@@ -9,12 +9,24 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <cmath>
+
 namespace lamina::internal {
 namespace {
 
-Tensor softmax_product(Tensor t, const Tensor& y, int dim) {
-  Tensor weights = muted(y, t, dim);
-  return apply_primitive(RowSlope{dim, /*softmax=*/true}, std::move(t), std::move(weights));
+Tensor row_slope(const RowSlope& p, Tensor t, const Tensor& y) {
+  Tensor muted_y = muted(y, t, p.dim);
+  // Softmax has no slope by an element whose probability is 0.
+  if (zeros_are_strong && p.softmax) t = muted(t, y);
+  return apply_primitive(p, std::move(t), std::move(muted_y));
+}
+
+Tensor softmax_product(Tensor t, const Tensor& y, int dim) { return row_slope({dim, /*softmax=*/true}, std::move(t), y); }
+
+/// The slopes of `y`, the `LogSumExp` of `x`. A sum whose terms are all 0 has none to share its derivative among.
+Tensor shares_of_total(const Tensor& x, const Tensor& y, int dim) {
+  const Tensor is_empty = eq(y, -INFINITY);
+  return where(is_empty, 0, softmax(where(is_empty, 0, x), dim));
 }
 
 /// The Hessian of the cross entropy times `t`.
@@ -24,7 +36,7 @@ Tensor curvature_product(const CrossEntropy& p, const Tensor& t, const Tensor& l
 
 /// The inner product in the formula of a `RowSlope`.
 Tensor inner(const RowSlope& p, const Tensor& a, const Tensor& b) {
-  return p.softmax ? sum(a * b, p.dim, /*keepdim=*/true) : mean(a * b, p.dim, /*keepdim=*/true);
+  return p.softmax ? sum(chained(a, b), p.dim, /*keepdim=*/true) : mean(chained(a, b), p.dim, /*keepdim=*/true);
 }
 
 /// What multiplies y in that formula.
@@ -34,10 +46,19 @@ Tensor factor_of_y(const RowSlope& p, const Tensor& t, const Tensor& y) {
 
 }  // namespace
 
+// The Jacobian of log_softmax is a projection, so applying it twice changes nothing but the rounding. That matters
+// where a probability is near 1: the first pass cancels there, and the second restores that element from all the
+// others.
 TensorList jvp_rule(const Softmax& p, const ForwardStep& step) {
   Tensor& t = step.tangents[0];
   const Tensor& y = step.results[0];
-  return p.log ? t - sum(t * muted(exp(y), t), p.dim, /*keepdim=*/true) : softmax_product(std::move(t), y, p.dim);
+  if (!p.log) return softmax_product(std::move(t), y, p.dim);
+  const Tensor weights = exp(y);
+  const auto project = [&](Tensor u) {
+    const Tensor average = sum(chained(u, weights), p.dim, /*keepdim=*/true);
+    return std::move(u) - average;
+  };
+  return project(project(std::move(t)));
 }
 
 Reads vjp_reads(const Softmax& /*p*/, int /*operand*/) { return kReadsResults; }
@@ -45,13 +66,29 @@ Reads vjp_reads(const Softmax& /*p*/, int /*operand*/) { return kReadsResults; }
 void vjp_rule(const Softmax& p, BackwardStep& step) {
   Tensor& t = step.cotangent();
   const Tensor& y = step.result();
-  step.gradient(0).add(p.log ? t - muted(exp(y), t, p.dim) * sum(t, p.dim, /*keepdim=*/true)
-                             : softmax_product(std::move(t), y, p.dim));
+  if (!p.log) return step.gradient(0).add(softmax_product(std::move(t), y, p.dim));
+  const Tensor weights = exp(y);
+  const auto project = [&](Tensor u) {
+    const Tensor shares = chained(sum(u, p.dim, /*keepdim=*/true), weights);
+    return std::move(u) - shares;
+  };
+  step.gradient(0).add(project(project(std::move(t))));
+}
+
+TensorList jvp_rule(const LogSumExp& p, const ForwardStep& step) {
+  const Tensor shares = shares_of_total(step.operands[0], step.results[0], p.dim);
+  return sum(chained(step.tangents[0], shares), p.dim, /*keepdim=*/true);
+}
+
+Reads vjp_reads(const LogSumExp& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
+
+void vjp_rule(const LogSumExp& p, BackwardStep& step) {
+  step.gradient(0).add(chained(step.cotangent(), shares_of_total(step.operand(0), step.result(), p.dim)));
 }
 
 TensorList jvp_rule(const CrossEntropy& p, const ForwardStep& step) {
   const Tensor& t = step.tangents[0];
-  return {sum(t * muted(step.results[1], t), p.dim), curvature_product(p, t, step.operands[0], step.operands[1])};
+  return {sum(chained(t, step.results[1]), p.dim), curvature_product(p, t, step.operands[0], step.operands[1])};
 }
 
 Reads vjp_reads(const CrossEntropy& /*p*/, int /*operand*/) {
@@ -61,7 +98,7 @@ Reads vjp_reads(const CrossEntropy& /*p*/, int /*operand*/) {
 void vjp_rule(const CrossEntropy& p, BackwardStep& step) {
   if (const Tensor& t = step.cotangent(0); t.defined()) {
     const Tensor column = t.dim() == 0 ? t : unsqueeze(t, p.dim);
-    step.gradient(0).add(column * muted(step.result(1), column));
+    step.gradient(0).add(chained(column, step.result(1)));
   }
   if (const Tensor& t = step.cotangent(1); t.defined()) {
     step.gradient(0).add(curvature_product(p, t, step.operand(0), step.operand(1)));
@@ -71,9 +108,9 @@ void vjp_rule(const CrossEntropy& p, BackwardStep& step) {
 TensorList jvp_rule(const Standardize& p, const ForwardStep& step) {
   const RowSlope slope{p.dim, /*softmax=*/false};
   const Tensor& t = step.tangents[0];
-  const Tensor y = muted(step.results[0], t, p.dim);
-  const Tensor scale = muted(step.results[1], t, p.dim);
-  return {apply_primitive(slope, t, y) * scale, -square(scale) * inner(slope, t, y)};
+  const Tensor& y = step.results[0];
+  const Tensor& scale = step.results[1];
+  return {chained(row_slope(slope, t, y), scale), chained(chained(inner(slope, t, y), scale), -scale)};
 }
 
 Reads vjp_reads(const Standardize& /*p*/, int /*operand*/) { return kReadsResults; }
@@ -82,19 +119,19 @@ void vjp_rule(const Standardize& p, BackwardStep& step) {
   const Tensor& y = step.result(0);
   const Tensor& scale = step.result(1);
   if (Tensor& t = step.cotangent(0); t.defined()) {
-    const Tensor muted_y = muted(y, t, p.dim);
-    const Tensor muted_scale = muted(scale, t, p.dim);
-    step.gradient(0).add(apply_primitive(RowSlope{p.dim, /*softmax=*/false}, std::move(t), muted_y) * muted_scale);
+    step.gradient(0).add(chained(row_slope({p.dim, /*softmax=*/false}, std::move(t), y), scale));
   }
-  if (const Tensor& t = step.cotangent(1); t.defined()) step.gradient(0).add(y * (t * square(scale) / -y.size(p.dim)));
+  if (const Tensor& t = step.cotangent(1); t.defined()) {
+    step.gradient(0).add(chained(chained(chained(t, scale), scale) / -y.size(p.dim), y));
+  }
 }
 
 TensorList jvp_rule(const RowSlope& p, const ForwardStep& step) {
   const Tensor& t = step.operands[0];
   const Tensor& y = step.operands[1];
   const Tensor& dy = step.tangents[1];
-  return add_tangents(step.tangents[0].defined() ? apply_primitive(p, step.tangents[0], y) : Tensor(),
-                      dy.defined() ? dy * factor_of_y(p, t, y) - y * inner(p, t, dy) : Tensor());
+  return add_tangents(step.tangents[0].defined() ? row_slope(p, step.tangents[0], y) : Tensor(),
+                      dy.defined() ? chained(dy, factor_of_y(p, t, y)) - chained(inner(p, t, dy), y) : Tensor());
 }
 
 Reads vjp_reads(const RowSlope& /*p*/, int operand) {
@@ -105,8 +142,10 @@ void vjp_rule(const RowSlope& p, BackwardStep& step) {
   const Tensor& cotangent = step.cotangent();
   const Tensor& t = step.operand(0);
   const Tensor& y = step.operand(1);
-  if (step.wants(0)) step.gradient(0).add(apply_primitive(p, cotangent, y));
-  if (step.wants(1)) step.gradient(1).add(cotangent * factor_of_y(p, t, y) - t * inner(p, cotangent, y));
+  if (step.wants(0)) step.gradient(0).add(row_slope(p, cotangent, y));
+  if (step.wants(1)) {
+ step.gradient(1).add(chained(cotangent, factor_of_y(p, t, y)) - chained(inner(p, cotangent, y), t));
+}
 }
 
 }  // namespace lamina::internal

@@ -52,6 +52,14 @@ class OpaqueDerivatives : public OpaqueBody {
 template <class P>
 concept Differentiable = requires(const P& p) { vjp_reads(p, 0); };
 
+/// These have results of which only some elements have a derivative.
+template <class P>
+inline constexpr bool kAsksForUsage = kIsOneOf<P, Eigh, Svd, Qr, Nondifferentiable>;
+
+/// These pick elements by position or by a mask, so what uses their result uses only those.
+template <class P>
+inline constexpr bool kPassesUsageOn = kIsOneOf<P, Reshape, Permute, Expand, Narrow, Gather, Where>;
+
 /// `a + b`, where either may be a symbolic zero.
 Tensor add_tangents(Tensor a, Tensor b);
 

@@ -37,6 +37,7 @@ Mlp train(const Tensor& key, const Tensor& x) {
 }
 
 int main() {
+  manual_seed(0);
   const Tensor seen = linspace(-1, 1, 32, kFloat64);
   const Tensor unseen = linspace(2, 3, 32, kFloat64);
   const Tensor keys = split_key(random_key(0), kMembers);

@@ -36,6 +36,7 @@ Tensor fit(const Data& data, const Tensor& counts) {
 }
 
 int main() {
+  manual_seed(0);
   const Tensor true_weights = randn({kFeatures}, kFloat64);
   const Data train = random_data(true_weights);
   const Data test = random_data(true_weights);

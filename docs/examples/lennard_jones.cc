@@ -91,6 +91,7 @@ bool names_the_bad_cluster(std::vector<Tensor> clusters) {
 }
 
 int main() {
+  manual_seed(0);
   std::cout << std::setprecision(8);
   std::vector<Tensor> clusters;
   for (const int64_t size : {2, 5, 7, 10, 13}) clusters.push_back(narrow(shaken_icosahedron(), 0, 0, size));

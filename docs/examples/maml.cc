@@ -68,6 +68,7 @@ Mlp meta_train(const Mlp& start) {
 }
 
 int main() {
+  manual_seed(0);
   const Mlp start = random_mlp();
   const Mlp learned = meta_train(start);
 

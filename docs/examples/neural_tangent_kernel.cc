@@ -45,6 +45,7 @@ double peak_megabytes() {
 }
 
 int main() {
+  manual_seed(0);
   const Mlp p{randn({kWidth, kFeatures}, kFloat64) / std::sqrt(kFeatures),
               randn({kWidth, kWidth}, kFloat64) / std::sqrt(kWidth), randn({kWidth}, kFloat64) / std::sqrt(kWidth)};
   const Tensor batch = randn({kExamples, kFeatures}, kFloat64);

@@ -82,6 +82,7 @@ Tensor closed_form_tangent(const Tensor& strain, const History& old, const Histo
 }
 
 int main() {
+  manual_seed(0);
   constexpr int64_t kPoints = 100'000;
   // From no strain at all at point 0 to several percent, on material that has hardened by various amounts.
   const Tensor amplitude = 0.02 * pow(linspace(0, 1, kPoints, kFloat64), 3);

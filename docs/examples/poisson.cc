@@ -40,6 +40,7 @@ Mlp solve(const Tensor& points) {
 }
 
 int main() {
+  manual_seed(0);
   const Mlp p = solve(rand({128, 2}));
 
   const Tensor new_points = rand({2000, 2});

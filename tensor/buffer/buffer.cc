@@ -32,20 +32,20 @@ Buffer::Buffer(std::shared_ptr<void> owner, void* data, DType dtype, const Shape
 
 const Shape& Buffer::strides() const& { return dense(elements_).strides(); }
 
-Buffer Buffer::slice(int dim, const Slice& slice) const {
+Buffer Buffer::slice(Dim dim, const Slice& slice) const {
   const Call call("slice");
   dim = existing_dim(elements_, dim);
   return Buffer(rearranged(Narrow{dim, range_of(slice, size(dim))}, elements_));
 }
 
-Buffer Buffer::select(int dim, int64_t index) const {
+Buffer Buffer::select(Dim dim, int64_t index) const {
   const Call call("select");
   dim = existing_dim(elements_, dim);
   index = existing_index(elements_, dim, index);
   return Buffer(dense(elements_).view(without_dim(shape(), dim), without_dim(strides(), dim), index * strides()[dim]));
 }
 
-Buffer Buffer::transpose(int dim0, int dim1) const {
+Buffer Buffer::transpose(Dim dim0, Dim dim1) const {
   const Call call("transpose");
   return permute(swapped_dims(dim0, dim1, dim()));
 }

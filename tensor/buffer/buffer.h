@@ -52,13 +52,13 @@ class Buffer {
   const Shape& strides() const&;
   Shape strides() && { return strides(); }
   int dim() const { return elements_.dim(); }
-  int64_t size(int dim) const { return elements_.size(dim); }
+  int64_t size(Dim dim) const { return elements_.size(dim); }
   int64_t numel() const { return elements_.numel(); }
 
   /// Buffers of the same memory: a Python slice along `dim`, one index along it, or the dims in another order.
-  Buffer slice(int dim, const Slice& slice) const;
-  Buffer select(int dim, int64_t index) const;
-  Buffer transpose(int dim0, int dim1) const;
+  Buffer slice(Dim dim, const Slice& slice) const;
+  Buffer select(Dim dim, int64_t index) const;
+  Buffer transpose(Dim dim0, Dim dim1) const;
   Buffer permute(const Dims& dims) const;
 
   /// The elements as a tensor, without a copy. Once any of them is written, using it or a view of it is an error.

@@ -42,6 +42,7 @@ struct Text {
   Text(std::string_view text);
   Text(const std::string& text);
   Text(std::integral auto number) : value(std::to_string(number)) {}
+  Text(Dim dim) : Text(static_cast<int>(dim)) {}
   Text(double number);
   Text(DType dtype);
   Text(const Shape& shape);

@@ -68,16 +68,18 @@ const Wrapper* live_wrapper(Tensor& x) {
   return nullptr;
 }
 
-bool is_differentiated(const Tensor& x) {
+int derivative_order(const Tensor& x) {
+  if (wrapper_of(x) == nullptr) return 0;
+  int order = 0;
   const Interpreter* barrier = Interpreter::innermost();
   while (barrier != nullptr && !barrier->hides_derivatives()) barrier = barrier->parent();
   for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr && !wrapper->is_pending();
        wrapper = wrapper_of(wrapper->value())) {
     const Interpreter& level = wrapper->interpreter();
     const bool is_hidden = barrier != nullptr && level.depth() < barrier->depth();
-    if (level.is_on_this_thread() && !is_hidden && wrapper->carries_derivative()) return true;
+    if (level.is_on_this_thread() && !is_hidden) order += wrapper->derivative_order();
   }
-  return false;
+  return order;
 }
 
 Tensor plain_value(Tensor x) {

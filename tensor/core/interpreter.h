@@ -101,8 +101,8 @@ class Wrapper : public TensorImpl {
   /// Whether `value` is the very tensor that this stands for, so that it can take its place once the level has ended.
   virtual bool is_transparent() const = 0;
 
-  /// Whether a derivative is followed through this wrapper, now or from a record.
-  virtual bool carries_derivative() const { return false; }
+  /// How many times what is computed from this wrapper can be differentiated on its account, now or from a record.
+  virtual int derivative_order() const { return 0; }
 
   /// Throws if the elements cannot be read through this wrapper.
   virtual void check_readable() const {}
@@ -152,8 +152,8 @@ Own* Interpreter::own_wrapper(const Tensor& x) const {
 /// cannot be used here: it has leaked from a `vmap`, or belongs to another thread.
 const Wrapper* live_wrapper(Tensor& x);
 
-/// Whether `x` depends on an argument that a running transform differentiates by.
-bool is_differentiated(const Tensor& x);
+/// How many running transforms differentiate by something that `x` depends on. No higher derivative can pass through it.
+int derivative_order(const Tensor& x);
 
 /// The plain tensor under all the wrappers of `x`. Throws unless its elements can be read.
 Tensor plain_value(Tensor x);

@@ -13,6 +13,22 @@ namespace lamina {
 /// The most dims a tensor can have, counting one for each `vmap` around it.
 inline constexpr int kMaxRank = 32;
 
+/// One dim of a tensor: any integer, of which negative ones count from the end. Unlike an `int`, it never takes a wider
+/// integer that is out of range for a valid dim.
+class Dim {
+ public:
+  template <std::integral T>
+  constexpr Dim(T dim) : dim_(internal::saturated<int>(dim)) {}
+  template <class T>
+    requires(!std::integral<T> && !std::floating_point<T> && !std::same_as<T, Dim> && std::is_convertible_v<T, int64_t>)
+  constexpr Dim(const T& dim) : Dim(static_cast<int64_t>(dim)) {}
+
+  constexpr operator int() const { return dim_; }
+
+ private:
+  int dim_;
+};
+
 /// The size of each dim: `{2, 3}`, one size, or a vector. It has `size`, `begin`, `end`, `[]` and `push_back`, and
 /// converts to a `std::vector<int64_t>`.
 class Shape : public internal::SmallVector<int64_t, 6> {
@@ -26,6 +42,8 @@ class Shape : public internal::SmallVector<int64_t, 6> {
   /// Negative dims count from the end, and one that is out of range is an error.
   int64_t& operator[](std::integral auto dim) { return data()[position_of(dim)]; }
   const int64_t& operator[](std::integral auto dim) const { return data()[position_of(dim)]; }
+
+  int64_t operator[](Dim dim) const { return (*this)[static_cast<int>(dim)]; }
 
   operator std::vector<int64_t>() const { return {begin(), end()}; }
   friend bool operator==(const Shape& a, const Shape& b) { return a.equals(b); }
@@ -44,6 +62,9 @@ class Dims : public internal::SmallVector<int, 8> {
  public:
   using SmallVector::SmallVector;
   Dims() noexcept {}  // NOLINT(modernize-use-equals-default): as for Shape.
+  template <std::same_as<Dim>... Each>
+    requires(sizeof...(Each) > 0)
+  Dims(Each... dims) : SmallVector(static_cast<int>(dims)...) {}
   Dims(AllDims /*all*/) : all_(true) {}
   template <std::integral T>
   Dims(const std::vector<T>& dims) : SmallVector(dims.begin(), dims.end()) {}

@@ -9,7 +9,7 @@
 
 namespace lamina {
 
-int64_t Tensor::size(int dim) const {
+int64_t Tensor::size(Dim dim) const {
   const internal::Call call("size");
   if (this->dim() == 0) internal::fail(internal::Cause::kOutOfRange, "a 0-d tensor has no dim ", dim, ".");
   return shape()[internal::resolve_dim(dim, this->dim())];
@@ -35,7 +35,7 @@ Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lo
   const Call call(reading == Reading::kItem ? "item" : "to_vector");
   if (reading == Reading::kItem && x.numel() != 1) fail("needs exactly one element, but got shape ", x.shape(), ".");
   Tensor values = plain_value(x);
-  if (is_floating_point(dtype) && is_differentiated(x)) {
+  if (is_floating_point(dtype) && derivative_order(x) > 0) {
     fail(Cause::kFailedPrecondition,
          "the value depends on a differentiated argument, and a C++ number would silently drop its derivative. Keep it "
          "a tensor, or read it as a constant with detach(x).",

@@ -62,7 +62,7 @@ class Tensor {
   /// The number of dims.
   int dim() const { return internal::rank_of(impl().shape()); }
   /// The size of one dim; negative dims count from the end.
-  int64_t size(int dim) const;
+  int64_t size(Dim dim) const;
   /// The number of elements.
   int64_t numel() const { return internal::numel_of(impl().shape()); }
 

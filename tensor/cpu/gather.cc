@@ -5,6 +5,9 @@
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/scalar_math.h>
 
+#include <cmath>
+#include <limits>
+
 namespace lamina::internal::cpu {
 namespace {
 
@@ -79,26 +82,92 @@ class Pairing {
   IndexRules rules_;
 };
 
-/// Combines each of `source` with its element of `out`, in row-major order.
-template <class T, class Combine>
-void scatter(const Tensor& out, const Tensor& source, const Tensor& index, int dim, const IndexRules& rules,
-             const Combine& combine) {
-  if (source.numel() == 0) return;
-  const Pairing<T> pairing(source, index, out, dim, rules);
-  // Threads share out only the leading dims along which the result varies, so no two write to one element.
-  Dims separate;
-  Dims shared;
-  for (int d = out.dim() - 1; d >= 0; --d) (d < dim && out.shape()[d] > 1 ? separate : shared).push_back(d);
-  const Loop slabs = pairing.walk().loop(separate);
-  Loop rows = pairing.walk().loop(shared);
-  const Loop::Dim row = rows.take_inner();
-  parallel_for(slabs.count(), rows.count() * row.size, [&](int64_t begin, int64_t end) {
-    slabs.for_each(begin, end, [&](const Loop::Steps& slab) {
-      rows.for_each(0, rows.count(), [&](Loop::Steps offsets) {
-        for (int i = 0; i < Loop::kMaxOperands; ++i) offsets[i] += slab[i];
-        pairing.visit_row(row, offsets, [&]([[maybe_unused]] T item, auto&... element) {
-          ((element = combine(element, item)), ...);
-        });
+/// Takes each of `source` to its element of `out`, in row-major order. Threads share out the slabs of `out`, which are
+/// its slices along the dims before `dim`, so no two write to one element.
+template <class T>
+class Scattering {
+ public:
+  Scattering(const Tensor& out, const Tensor& source, const Tensor& index, int dim, const IndexRules& rules)
+      : pairing_(source, index, out, dim, rules),
+        slabs_(pairing_.walk().loop(slab_dims(out, dim, /*between=*/true))),
+        rows_(pairing_.walk().loop(slab_dims(out, dim, /*between=*/false))),
+        row_(rows_.take_inner()) {}
+
+  int64_t items_per_slab() const { return rows_.count() * row_.size; }
+
+  /// Calls `body(begin, end)` on threads, for ranges of slabs.
+  template <class Body>
+  void share_out(const Body& body) const {
+    parallel_for(slabs_.count(), items_per_slab(), body);
+  }
+
+  const Loop& slabs() const { return slabs_; }
+
+  /// Calls `visit(item, element)` for the items of one slab.
+  template <class Visit>
+  void visit_slab(const Loop::Steps& slab, const Visit& visit) const {
+    rows_.for_each(0, rows_.count(), [&](Loop::Steps offsets) {
+      for (int i = 0; i < Loop::kMaxOperands; ++i) offsets[i] += slab[i];
+      pairing_.visit_row(row_, offsets,
+                         [&]([[maybe_unused]] T item, auto&... element) { (visit(item, element), ...); });
+    });
+  }
+
+  template <class Visit>
+  void visit_all(const Visit& visit) const {
+    share_out([&](int64_t begin, int64_t end) {
+      slabs_.for_each(begin, end, [&](const Loop::Steps& slab) { visit_slab(slab, visit); });
+    });
+  }
+
+ private:
+  /// The dims that lead from slab to slab if `between`, and those within a slab if not.
+  static Dims slab_dims(const Tensor& out, int dim, bool between) {
+    Dims dims;
+    for (int d = out.dim() - 1; d >= 0; --d) {
+      if ((d < dim && out.shape()[d] > 1) == between) dims.push_back(d);
+    }
+    return dims;
+  }
+
+  Pairing<T> pairing_;
+  Loop slabs_;
+  Loop rows_;
+  Loop::Dim row_;
+};
+
+/// Sums of more terms than this would drift, if they were simply added one after another.
+constexpr int64_t kMostPlainTerms = 64;
+
+/// How many items could be sent to one element.
+int64_t most_terms(const Shape& items, const ScatterAdd& p) {
+  int64_t terms = 1;
+  for (int d = 0; d < rank_of(items); ++d) terms *= d == p.dim || p.shape[d] == 1 ? items[d] : 1;
+  return terms;
+}
+
+/// Kahan's summation: what rounding takes from each element is kept beside it, and joins its next term.
+template <class T>
+void add_without_drift(const Scattering<T>& scattering, const Tensor& out, int dim) {
+  const int64_t slab_size = numel_of(Shape(out.shape().begin() + dim, out.shape().end()));
+  scattering.share_out([&](int64_t begin, int64_t end) {
+    const Tensor scratch = uninitialized({slab_size}, out.dtype());
+    T* losses = dense(scratch).data<T>();
+    scattering.slabs().for_each(begin, end, [&](const Loop::Steps& slab) {
+      const auto* first = reinterpret_cast<const T*>(dense(out).bytes() + slab[kTable]);
+      // A few lookups in a large table must not cost a pass over all of it.
+      if (slab_size > scattering.items_per_slab()) {
+        scattering.visit_slab(slab, [=](T /*item*/, T& element) { losses[&element - first] = 0; });
+      } else {
+        std::fill_n(losses, slab_size, T());
+      }
+      scattering.visit_slab(slab, [=](T item, T& element) {
+        T& lost = losses[&element - first];
+        const T term = item + lost;
+        const T total = element + term;
+        const T loss = term - (total - element);
+        lost = std::abs(loss) <= std::numeric_limits<T>::max() ? loss : 0;
+        element = total;
       });
     });
   });
@@ -134,8 +203,13 @@ TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& res
 
 TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = filled(p.shape, 0, results[0].dtype);
+  if (operands[0].numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {
-    scatter<T>(out, operands[0], operands[1], p.dim, p.rules, [](T a, T b) { return scalar::add(a, b); });
+    const Scattering<T> scattering(out, operands[0], operands[1], p.dim, p.rules);
+    if constexpr (std::floating_point<T>) {
+      if (most_terms(operands[0].shape(), p) > kMostPlainTerms) return add_without_drift(scattering, out, p.dim);
+    }
+    scattering.visit_all([](T item, T& element) { element = scalar::add(element, item); });
   });
   return out;
 }
@@ -143,9 +217,11 @@ TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes&&
 TensorList kernel(const ScatterExtremum& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, results[0].dtype);
   copy_into(out, operands[0]);
+  if (operands[1].numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {
-    scatter<T>(out, operands[1], operands[2], p.dim, {},
-               [&](T a, T b) { return p.largest ? scalar::maximum(a, b) : scalar::minimum(a, b); });
+    Scattering<T>(out, operands[1], operands[2], p.dim, {}).visit_all([&](T item, T& element) {
+      element = p.largest ? scalar::maximum(element, item) : scalar::minimum(element, item);
+    });
   });
   return out;
 }

@@ -14,7 +14,7 @@ TensorList kernel(const Recurrence& p, std::span<Tensor> operands, ResultTypes&&
       Wide running = p.from_one ? 1 : 0;
       for (int64_t step = 0; step < y.size; ++step) {
         const int64_t i = p.reverse ? y.size - 1 - step : step;
-        const bool afresh = !p.from_one && (step == 0 || a[i] == 0);
+        const bool afresh = (!p.from_one && (step == 0 || a[i] == 0)) || (p.strong_zeros && running == 0);
         running = afresh ? b[i] : a[i] * running + b[i];
         y[i] = static_cast<T>(running);
       }

@@ -2,7 +2,9 @@
 
 #include <lamina/tensor/cpu/special_functions.h>
 #include <lamina/tensor/cpu/threefry.h>
+#include <lamina/tensor/primitives/elementwise.h>
 
+#include <algorithm>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -39,11 +41,17 @@ template <class T> T erfinv(T x) { return special::erfinv(x); }
 template <class T> T lgamma(T x) { return special::lgamma(x); }
 template <class T> T digamma(T x) { return special::polygamma(0, x); }
 template <class T> T sigmoid(T x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
-template <class T> T silu(T x) { return x * sigmoid(x); }
+template <class T> T silu(T x) { return std::max<T>(x, -kEndOfTail) * sigmoid(x); }
+template <class T> T within_bell(T x) { return std::clamp<T>(x, -kEndOfBell, kEndOfBell); }
 template <class T> T normal_cdf(T x) { return std::erfc(-x / std::numbers::sqrt2_v<T>) / 2; }
 template <class T> T normal_pdf(T x) { return std::exp(-x * x / 2) * (std::numbers::inv_sqrtpi_v<T> / std::numbers::sqrt2_v<T>); }
-template <class T> T gelu(T x) { return x * normal_cdf(x); }
-template <class T> T gelu_slope(T x) { return normal_cdf(x) + x * normal_pdf(x); }
+template <class T> T gelu(T x) { return std::max<T>(x, -kEndOfBell) * normal_cdf(x); }
+template <class T> T gelu_slope(T x) { return normal_cdf(x) + within_bell(x) * normal_pdf(x); }
+template <class T> T log1p_exp(T x) { return relu(x) + std::log1p(std::exp(-std::abs(x))); }
+template <class T> T one_minus_square(T x) { return (1 - x) * (1 + x); }
+template <class T> T sigmoid_slope(T x) { const T tail = std::exp(-std::abs(x)); return tail / square(1 + tail); }
+template <class T> T silu_slope(T x) { return sigmoid(x) + std::clamp<T>(x, -kEndOfTail, kEndOfTail) * sigmoid_slope(x); }
+template <class T> T tanh_slope(T x) { return 4 * sigmoid_slope(2 * x); }
 
 template <class T> T add(T a, T b) { return a + b; }
 template <class T> T sub(T a, T b) { return a - b; }
@@ -60,13 +68,26 @@ template <class T> T xlogy(T a, T b) { return a == 0 && !std::isnan(b) ? 0 : a *
 template <class T> T at_least(T x, T lowest) { return maximum(x, lowest); }
 template <class T> T at_most(T x, T highest) { return minimum(x, highest); }
 template <class T> T polygamma(T x, T order) { return special::polygamma(static_cast<int>(order), x); }
-template <class T> T twice_product(T a, T b) { return a * (2 * b); }
+template <class T> T twice_product(T a, T b) { return 2 * (a * b); }
 template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
-template <class T> T times_tanh_slope(T value, T y) { return value * ((1 - y) * (1 + y)); }
+template <class T> T over_hypot(T a, T b) { return a / std::hypot(a, b); }
 template <class T> T times_gelu_slope(T value, T x) { return value * gelu_slope(x); }
 // The complement keeps derived keys apart from the bits drawn from `key`, whose counters start at 0.
 template <class T> T fold_key(T key, T data) { return threefry(key, ~data); }
 // clang-format on
+
+template <class T>
+T tanh_gelu(T x) {
+  return std::max<T>(x, -kEndOfBell) * sigmoid(x * (T{kTanhGeluLinear} + T{kTanhGeluCubic} * x * x));
+}
+
+template <class T>
+T tanh_gelu_slope(T unbounded) {
+  const T x = within_bell(unbounded);
+  const T linear = T{kTanhGeluLinear} * x;
+  const T cubic = T{kTanhGeluCubic} * x * x * x;
+  return sigmoid(linear + cubic) + (linear + 3 * cubic) * sigmoid_slope(linear + cubic);
+}
 
 template <class T>
 T logaddexp(T a, T b) {

@@ -1,3 +1,6 @@
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/contraction.h>
+#include <lamina/tensor/linalg/subspaces.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/factorizations.h>
@@ -39,6 +42,13 @@ SvdResult svd(const Tensor& a, bool full_matrices) {
 Tensor svdvals(const Tensor& a) {
   const Call call("linalg::svdvals");
   return apply_primitive(Svd{Svd::kAbsent}, as_matrices(a));
+}
+
+PolarResult polar(const Tensor& a) {
+  const Call call("linalg::polar");
+  const Tensor matrices = as_matrices(a);
+  const Tensor u = orthogonal_factor(matrices, svd(detach(matrices), /*full_matrices=*/false));
+  return {u, symmetric_part(matmul(transposed(u), matrices))};
 }
 
 }  // namespace lamina::linalg

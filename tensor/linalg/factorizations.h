@@ -48,4 +48,13 @@ struct SvdResult {
 SvdResult svd(const Tensor& a, bool full_matrices = true);
 Tensor svdvals(const Tensor& a);
 
+struct PolarResult {
+  Tensor u;  ///< The nearest matrix to `a` with orthonormal columns, or rows if it is wide.
+  Tensor p;  ///< Symmetric and positive semidefinite.
+  LAMINA_FIELDS(u, p);
+};
+
+/// a = u p. Unlike the same factors from `svd`, they have derivatives of every order at repeated singular values.
+PolarResult polar(const Tensor& a);
+
 }  // namespace lamina::linalg

@@ -1,3 +1,5 @@
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/linalg/subspaces.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/factorizations.h>
@@ -54,8 +56,10 @@ Tensor significant(const Tensor& a, const Tensor& s, const linalg::PinvOptions& 
 }
 
 Tensor pseudo_inverse(const Tensor& a, const linalg::SvdResult& factors, const Tensor& kept) {
-  const Tensor scaled = detach(factors.u) * as_row(where(kept, 1 / detach(factors.s), 0));
-  return apply_primitive(PseudoInverse{}, a, transposed(matmul(scaled, detach(factors.vh))));
+  const linalg::SvdResult constant{detach(factors.u), detach(factors.s), detach(factors.vh)};
+  const Tensor scaled = constant.u * as_row(where(kept, 1 / constant.s, 0));
+  const Tensor inverted = derivative_order(a) > 0 && a.numel() > 0 ? truncated(a, constant, kept) : a;
+  return apply_primitive(PseudoInverse{}, inverted, transposed(matmul(scaled, constant.vh)));
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ struct PinvOptions {
   LAMINA_FIELDS(rtol, atol);
 };
 
-/// The Moore-Penrose pseudo-inverse. It is differentiated among the matrices of the same rank.
+/// The Moore-Penrose pseudo-inverse. Its derivatives take the number of singular values that count as fixed.
 Tensor pinv(const Tensor& a, const PinvOptions& options = {});
 
 struct LstsqResult {

@@ -2,8 +2,7 @@
 #include <lamina/tensor/nn/activation.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
-
-#include <numbers>
+#include <lamina/tensor/primitives/elementwise.h>
 
 namespace lamina {
 
@@ -11,15 +10,12 @@ using namespace internal;
 
 Tensor gelu(const Tensor& x, GeluApproximation approximate) {
   const Call call("gelu");
-  if (approximate == kNone) return gelu(x);
-  // (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its precision far below 0.
-  constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * sigmoid(x * (kScale + kScale * 0.044715 * square(floating(x))));
+  return approximate == kNone ? gelu(x) : tanh_gelu(x);
 }
 
 Tensor mish(const Tensor& x) {
   const Call call("mish");
-  return x * tanh(softplus(x));
+  return at_least(x, -kEndOfTail) * tanh(log1p_exp(x));
 }
 
 Tensor leaky_relu(const Tensor& x) { return leaky_relu(x, 0.01); }
@@ -31,7 +27,7 @@ Tensor leaky_relu(const Tensor& x, double negative_slope) {
 
 Tensor elu(const Tensor& x) { return elu(x, 1); }
 
-// Here and in softplus, the side not taken is kept from overflowing, which would make its zero gradient NaN.
+// The side not taken is kept from overflowing, which would make its zero gradient NaN.
 Tensor elu(const Tensor& x, double alpha) {
   const Call call("elu");
   return where(x > 0, x, alpha * expm1(at_most(x, 0)));
@@ -42,7 +38,7 @@ Tensor softplus(const Tensor& x) { return softplus(x, 1); }
 Tensor softplus(const Tensor& x, double beta, double threshold) {
   const Call call("softplus");
   const Tensor scaled = x * beta;
-  return where(scaled > threshold, x, log1p(exp(at_most(scaled, threshold))) / beta);
+  return where(scaled > threshold, x, log1p_exp(scaled) / beta);
 }
 
 Tensor activate(const Tensor& x, Activation activation) {

@@ -16,7 +16,7 @@ Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
   return x / at_least(linalg::vector_norm(x, options.p, options.dim, /*keepdim=*/true), options.eps);
 }
 
-Tensor cosine_similarity(const Tensor& a, const Tensor& b, int dim, double eps) {
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, Dim dim, double eps) {
   const Call call("cosine_similarity");
   if (!(eps >= 0)) fail("eps must be at least 0, but is ", eps, ".");
   const Shape shape = broadcast_shapes(a.shape(), b.shape());

@@ -10,7 +10,7 @@ namespace lamina {
 struct NormalizeOptions {
   LAMINA_BY_NAME(double);
   double p = 2;
-  int dim = 1;
+  Dim dim = 1;
   double eps = 1e-12;  ///< The least divisor.
   LAMINA_FIELDS(p, dim, eps);
 };
@@ -19,6 +19,6 @@ struct NormalizeOptions {
 Tensor normalize(const Tensor& x, const NormalizeOptions& options = {});
 
 /// The cosine of the angle between `a` and `b` along `dim`, after broadcasting. A length counts as at least `eps`.
-Tensor cosine_similarity(const Tensor& a, const Tensor& b, int dim = 1, double eps = 1e-8);
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, Dim dim = 1, double eps = 1e-8);
 
 }  // namespace lamina

@@ -21,6 +21,6 @@ Tensor normalize_exponentials(const char* name, const Tensor& x, int dim, bool l
 
 Tensor softmax(const Tensor& x, int dim) { return normalize_exponentials("softmax", x, dim, /*log=*/false); }
 
-Tensor log_softmax(const Tensor& x, int dim) { return normalize_exponentials("log_softmax", x, dim, /*log=*/true); }
+Tensor log_softmax(const Tensor& x, Dim dim) { return normalize_exponentials("log_softmax", x, dim, /*log=*/true); }
 
 }  // namespace lamina

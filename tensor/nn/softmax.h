@@ -5,7 +5,7 @@
 namespace lamina {
 
 /// exp(x) scaled to sum to 1 along `dim`, and its logarithm. Neither overflows.
-Tensor softmax(const Tensor& x, int dim);
-Tensor log_softmax(const Tensor& x, int dim);
+Tensor softmax(const Tensor& x, Dim dim);
+Tensor log_softmax(const Tensor& x, Dim dim);
 
 }  // namespace lamina

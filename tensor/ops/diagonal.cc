@@ -31,7 +31,7 @@ Tensor triangle(const char* name, bool lower, const Tensor& x, int64_t offset) {
 
 Tensor diagonal(const Tensor& x) { return diagonal(x, 0); }
 
-Tensor diagonal(const Tensor& x, int64_t offset, int dim1, int dim2) {
+Tensor diagonal(const Tensor& x, int64_t offset, Dim dim1, Dim dim2) {
   const Call call("diagonal");
   if (x.dim() < 2) fail("needs at least two dims, but got shape ", x.shape(), ".");
   const Tensor flat = flatten(movedim(x, {dim1, dim2}, {-2, -1}), -2);
@@ -40,7 +40,7 @@ Tensor diagonal(const Tensor& x, int64_t offset, int dim1, int dim2) {
 
 Tensor diag_embed(const Tensor& x) { return diag_embed(x, 0); }
 
-Tensor diag_embed(const Tensor& x, int64_t offset, int dim1, int dim2) {
+Tensor diag_embed(const Tensor& x, int64_t offset, Dim dim1, Dim dim2) {
   const Call call("diag_embed");
   const int last = existing_dim(x, -1);
   const int64_t size = x.size(last) + std::abs(std::clamp(offset, INT64_MIN / 2, INT64_MAX / 2));

@@ -9,11 +9,11 @@ namespace lamina {
 
 /// The diagonal of the matrices along `dim1` and `dim2`, as a new last dim.
 Tensor diagonal(const Tensor& x);
-Tensor diagonal(const Tensor& x, int64_t offset, int dim1 = 0, int dim2 = 1);
+Tensor diagonal(const Tensor& x, int64_t offset, Dim dim1 = 0, Dim dim2 = 1);
 
 /// Matrices along `dim1` and `dim2` of the result, with the last dim of `x` on their diagonal.
 Tensor diag_embed(const Tensor& x);
-Tensor diag_embed(const Tensor& x, int64_t offset, int dim1 = -2, int dim2 = -1);
+Tensor diag_embed(const Tensor& x, int64_t offset, Dim dim1 = -2, Dim dim2 = -1);
 
 /// `diag_embed` of a vector, or `diagonal` of a matrix.
 Tensor diag(const Tensor& x);

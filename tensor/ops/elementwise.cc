@@ -44,6 +44,9 @@ Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
 #define LAMINA_DEFINE(id, name, domain) \
   Tensor name(const Tensor& x) { return unary(Unary::id, x); }
 LAMINA_UNARY_FUNCTIONS(LAMINA_DEFINE)
+namespace internal {
+LAMINA_UNARY_HELPERS(LAMINA_DEFINE)
+}
 #undef LAMINA_DEFINE
 
 #define LAMINA_DEFINE(id, name, domain) \

@@ -96,10 +96,10 @@ Tensor pow(Operand base, Operand exponent);
 Tensor atan2(Operand a, Operand b);
 Tensor hypot(Operand a, Operand b);
 
-/// log(exp(a) + exp(b)), without overflow.
+/// log(exp(a) + exp(b)), without overflow. Where both are -inf, its derivatives are 0.
 Tensor logaddexp(Operand a, Operand b);
 
-/// a log(b), and 0 where `a` is 0.
+/// a log(b), and 0 where `a` is 0. Where both are 0, so are its derivatives.
 Tensor xlogy(Operand a, Operand b);
 
 /// `start + weight * (end - start)`, exact at both ends.
@@ -164,8 +164,19 @@ Tensor twice_product(Operand a, Operand b);
 /// `value` where `test` is positive or NaN, and 0 elsewhere.
 Tensor where_positive(Operand value, Operand test);
 
-/// `value` times the derivative of tanh where its result is `y`.
-Tensor times_tanh_slope(Operand value, Operand y);
+/// log(1 + exp(x)), 1 - x² and a / hypot(a, b). Written out, they or their derivatives would cancel.
+Tensor log1p_exp(const Tensor& x);
+Tensor one_minus_square(const Tensor& x);
+Tensor over_hypot(Operand a, Operand b);
+
+/// The derivatives of `sigmoid`, `silu` and `tanh`. They take `x`, since a sigmoid rounds to 1 long before its slope is 0.
+Tensor sigmoid_slope(const Tensor& x);
+Tensor silu_slope(const Tensor& x);
+Tensor tanh_slope(const Tensor& x);
+
+/// The approximation of `gelu` by tanh, and its derivative.
+Tensor tanh_gelu(const Tensor& x);
+Tensor tanh_gelu_slope(const Tensor& x);
 
 /// `value` times the derivative of `gelu` at `x`.
 Tensor times_gelu_slope(Operand value, Operand x);

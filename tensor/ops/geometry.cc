@@ -25,7 +25,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p) {
   return power_flat_at_zero(sum(p == 2 ? gaps * gaps : power_flat_at_zero(abs(gaps), p), -1), 1 / p);
 }
 
-Tensor linalg::cross(const Tensor& a, const Tensor& b, int dim) {
+Tensor linalg::cross(const Tensor& a, const Tensor& b, Dim dim) {
   const Call call("linalg::cross");
   if (a.dim() != b.dim() || a.size(dim) != 3 || b.size(dim) != 3) {
     fail("needs equal ranks and size 3 along dim ", dim, ", but got shapes ", a.shape(), " and ", b.shape(), ".");

@@ -11,7 +11,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p = 2);
 namespace linalg {
 
 /// The cross product of the 3-vectors along `dim`. The other dims broadcast.
-Tensor cross(const Tensor& a, const Tensor& b, int dim = -1);
+Tensor cross(const Tensor& a, const Tensor& b, Dim dim = -1);
 
 }  // namespace linalg
 }  // namespace lamina

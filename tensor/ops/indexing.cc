@@ -42,21 +42,21 @@ Tensor internal::take(const Tensor& x, int dim, const Tensor& index, bool negati
   return reshape(slices, with_dims(x.shape(), dim, index.shape()));
 }
 
-Tensor gather(const Tensor& x, int dim, const Tensor& index) {
+Tensor gather(const Tensor& x, Dim dim, const Tensor& index) {
   const Call call("gather");
   dim = resolve_dim(dim, x.dim());
   const Tensor indices = at_least_1d(as_indices(index));
   return reshape(apply_primitive(Gather{dim}, covered_part(at_least_1d(x), dim, indices), indices), index.shape());
 }
 
-Tensor index_select(const Tensor& x, int dim, const Tensor& index) {
+Tensor index_select(const Tensor& x, Dim dim, const Tensor& index) {
   const Call call("index_select");
   if (index.dim() > 1) fail("the index must be a vector, but has shape ", index.shape(), ".");
   const Tensor slices = take(at_least_1d(x), resolve_dim(dim, x.dim()), at_least_1d(index), /*negative=*/false);
   return x.dim() == 0 ? reshape(slices, {}) : slices;
 }
 
-Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<int> dim) {
+Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<Dim> dim) {
   const Call call("take_along_dim");
   if (!dim) return take_along_dim(flatten(x), flatten(indices), 0);
   if (indices.dim() != x.dim()) fail("needs equal ranks, but got shapes ", x.shape(), " and ", indices.shape(), ".");

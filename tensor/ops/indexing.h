@@ -8,13 +8,13 @@
 namespace lamina {
 
 /// `out[i][j] = x[index[i][j]][j]` for `dim` 0, and likewise for others. `index` has the rank of `x`.
-Tensor gather(const Tensor& x, int dim, const Tensor& index);
+Tensor gather(const Tensor& x, Dim dim, const Tensor& index);
 
 /// The slices of `x` along `dim` at a vector of indices.
-Tensor index_select(const Tensor& x, int dim, const Tensor& index);
+Tensor index_select(const Tensor& x, Dim dim, const Tensor& index);
 
 /// Like `gather`, but the other dims broadcast, and indices can be negative. Without `dim` both are flattened.
-Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<int> dim = {});
+Tensor take_along_dim(const Tensor& x, const Tensor& indices, std::optional<Dim> dim = {});
 
 /// A row of indices for each element that is not 0. The count depends on the values, so this throws inside `vmap`.
 Tensor nonzero(const Tensor& x);

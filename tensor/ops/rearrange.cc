@@ -38,7 +38,7 @@ Tensor repeat_along(const Tensor& x, int dim, int64_t repeats, bool interleave) 
 
 }  // namespace
 
-std::vector<Tensor> split(const Tensor& x, int64_t size, int dim) {
+std::vector<Tensor> split(const Tensor& x, int64_t size, Dim dim) {
   const Call call("split");
   const int64_t total = x.size(dim);
   if (size < 0 || (size == 0 && total > 0))
@@ -49,7 +49,7 @@ std::vector<Tensor> split(const Tensor& x, int64_t size, int dim) {
   return pieces;
 }
 
-std::vector<Tensor> split(const Tensor& x, const Shape& sizes, int dim) {
+std::vector<Tensor> split(const Tensor& x, const Shape& sizes, Dim dim) {
   const Call call("split");
   std::vector<Tensor> pieces;
   int64_t left = x.size(dim);
@@ -63,7 +63,7 @@ std::vector<Tensor> split(const Tensor& x, const Shape& sizes, int dim) {
   return pieces;
 }
 
-std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int dim) {
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, Dim dim) {
   const Call call("chunk");
   if (chunks < 1) fail("cannot make ", chunks, " chunks.");
   if (x.size(dim) > 0) return split(x, (x.size(dim) - 1) / chunks + 1, dim);
@@ -72,7 +72,7 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int dim) {
   return pieces;
 }
 
-std::vector<Tensor> unbind(const Tensor& x, int dim) {
+std::vector<Tensor> unbind(const Tensor& x, Dim dim) {
   const Call call("unbind");
   std::vector<Tensor> slices = room_for_pieces(x.size(dim));
   for (int64_t i = 0; i < x.size(dim); ++i) slices[i] = select(x, dim, i);
@@ -115,12 +115,12 @@ Tensor repeat(const Tensor& x, const Shape& repeats) {
   return result;
 }
 
-Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<int> dim) {
+Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<Dim> dim) {
   const Call call("repeat_interleave");
   return repeat_along(dim ? x : flatten(x), dim ? existing_dim(x, *dim) : 0, repeats, /*interleave=*/true);
 }
 
-Tensor unfold(const Tensor& x, int dim, int64_t size, int64_t step) {
+Tensor unfold(const Tensor& x, Dim dim, int64_t size, int64_t step) {
   const Call call("unfold");
   dim = resolve_dim(dim, x.dim());
   if (x.dim() == 0) return select(unfold(flatten(x), 0, size, step), 0, 0);

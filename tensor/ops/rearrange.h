@@ -10,14 +10,14 @@
 namespace lamina {
 
 /// Pieces along `dim`: of `size` each, but for a shorter last one, or of the given `sizes`.
-std::vector<Tensor> split(const Tensor& x, int64_t size, int dim = 0);
-std::vector<Tensor> split(const Tensor& x, const Shape& sizes, int dim = 0);
+std::vector<Tensor> split(const Tensor& x, int64_t size, Dim dim = 0);
+std::vector<Tensor> split(const Tensor& x, const Shape& sizes, Dim dim = 0);
 
 /// At most `chunks` pieces along `dim`, of equal size but for the last.
-std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int dim = 0);
+std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, Dim dim = 0);
 
 /// Every slice along `dim`, without that dim.
-std::vector<Tensor> unbind(const Tensor& x, int dim = 0);
+std::vector<Tensor> unbind(const Tensor& x, Dim dim = 0);
 
 /// Reverses the order along each of `dims`.
 Tensor flip(const Tensor& x, const Dims& dims);
@@ -29,10 +29,10 @@ Tensor roll(const Tensor& x, const Shape& shifts, const Dims& dims = kAllDims);
 Tensor repeat(const Tensor& x, const Shape& repeats);
 
 /// Each slice along `dim`, or each element, `repeats` times in a row.
-Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<int> dim = {});
+Tensor repeat_interleave(const Tensor& x, int64_t repeats, std::optional<Dim> dim = {});
 
 /// The windows of `size` elements along `dim`, `step` apart. Their elements are a new last dim.
-Tensor unfold(const Tensor& x, int dim, int64_t size, int64_t step);
+Tensor unfold(const Tensor& x, Dim dim, int64_t size, int64_t step);
 
 /// Whether a grid is indexed as a matrix or as a plot.
 using MeshgridIndexing = OneOf<kIJ, kXY>;

@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
@@ -58,6 +59,16 @@ Tensor widened_sum(const Tensor& x, const Sum& sum) {
   return total;
 }
 
+/// `x` with its resolved `dims` merged into one, which comes last.
+Tensor as_lines(const Tensor& x, const Dims& dims) {
+  const Tensor moved = movedim(x, dims, dim_range(x.dim() - static_cast<int>(dims.size()), x.dim()));
+  return reshape(moved, joined(reduced_shape(x.shape(), dims, false), {count_along(x, dims)}));
+}
+
+double degrees_of_freedom(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
+  return std::max(static_cast<double>(count_along(x, dims)) - options.correction, 0.0);
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x) { return sum(x, kAllDims); }
@@ -75,11 +86,12 @@ Tensor prod(const Tensor& x) { return prod(x, kAllDims); }
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("prod");
   const Dims resolved = resolve_dims(dims, x.dim());
-  const int64_t count = count_along(x, dims);
-  if (count == 0) return sum(x, dims, keepdim) + 1;
-  const Tensor moved = movedim(x, resolved, dim_range(x.dim() - static_cast<int>(resolved.size()), x.dim()));
-  const Tensor lines = reshape(moved, joined(reduced_shape(x.shape(), resolved, false), {count}));
-  return reshape(select(cumprod(lines, -1), -1, -1), reduced_shape(x.shape(), resolved, keepdim));
+  if (count_along(x, dims) == 0) return sum(x, dims, keepdim) + 1;
+  // Derivatives multiply partial products, which can leave float32's range although the whole does not.
+  const bool widens = x.dtype() == kFloat32;
+  const Tensor lines = as_lines(widens ? x.to(kFloat64) : x, resolved);
+  const Tensor products = reshape(select(cumprod(lines, -1), -1, -1), reduced_shape(x.shape(), resolved, keepdim));
+  return widens ? products.to(kFloat32) : products;
 }
 
 Tensor mean(const Tensor& x) { return mean(x, kAllDims); }
@@ -94,18 +106,20 @@ Tensor var(const Tensor& x) { return var(x, kAllDims); }
 
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const Call call("var");
-  const int64_t count = count_along(x, dims);
-  Tensor squares = sum(square(x - mean(x, dims, /*keepdim=*/true)), dims, options.keepdim);
+  // A sum of float32 squares can overflow although their mean does not.
+  Tensor squares = sum(square(deviations(x, dims).to(kFloat64)), dims, options.keepdim);
   // The variance of nothing is a constant, so its derivative is 0 rather than 0 / 0.
-  if (count == 0) return std::move(squares) + NAN;
-  return std::move(squares) / std::max(static_cast<double>(count) - options.correction, 0.0);
+  if (count_along(x, dims) == 0) return squares.to(x.dtype()) + NAN;
+  return (std::move(squares) / degrees_of_freedom(x, dims, options)).to(x.dtype());
 }
 
 Tensor stddev(const Tensor& x) { return stddev(x, kAllDims); }
 
 Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const Call call("stddev");
-  return power_flat_at_zero(var(x, dims, options), 0.5);
+  if (count_along(x, dims) == 0) return var(x, dims, options);
+  return linalg::vector_norm(deviations(x, dims), 2, dims, options.keepdim) /
+         std::sqrt(degrees_of_freedom(x, dims, options));
 }
 
 Tensor logsumexp(const Tensor& x) { return logsumexp(x, kAllDims); }
@@ -114,10 +128,9 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("logsumexp");
   const Tensor values = floating(x);
   if (count_along(x, dims) == 0) return sum(values, dims, keepdim) - INFINITY;
-  const Tensor largest = amax(detach(values), dims, /*keepdim=*/true);
-  const Tensor shift = where(isfinite(largest), largest, 0);
-  const Tensor result = log(sum(exp(values - shift), dims, /*keepdim=*/true)) + shift;
-  return keepdim ? result : squeeze(result, dims);
+  const Dims resolved = resolve_dims(dims, x.dim());
+  const Tensor lines = as_lines(values, resolved);
+  return reshape(apply_primitive(LogSumExp{lines.dim() - 1}, lines), reduced_shape(x.shape(), resolved, keepdim));
 }
 
 Tensor count_nonzero(const Tensor& x) { return count_nonzero(x, kAllDims); }
@@ -151,12 +164,18 @@ Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
 }
 
 Tensor argmax(const Tensor& x) { return argmax(x, std::nullopt); }
-Tensor argmax(const Tensor& x, std::optional<int> dim, bool keepdim) {
+Tensor argmax(const Tensor& x, std::optional<Dim> dim, bool keepdim) {
   return arg_extremum("argmax", true, x, dim, keepdim);
 }
 Tensor argmin(const Tensor& x) { return argmin(x, std::nullopt); }
-Tensor argmin(const Tensor& x, std::optional<int> dim, bool keepdim) {
+Tensor argmin(const Tensor& x, std::optional<Dim> dim, bool keepdim) {
   return arg_extremum("argmin", false, x, dim, keepdim);
+}
+
+Tensor internal::deviations(const Tensor& x, const Dims& dims) {
+  // Any constant can be taken off first, and one near the mean leaves small numbers whose own mean is accurate.
+  const Tensor shifted = x - mean(detach(x), dims, /*keepdim=*/true);
+  return shifted - mean(shifted, dims, /*keepdim=*/true);
 }
 
 Tensor internal::sum_to(Tensor x, const Shape& shape) {

@@ -35,7 +35,7 @@ Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options = {
 Tensor stddev(const Tensor& x);
 Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options = {});
 
-/// log(sum(exp(x))), without overflow.
+/// log(sum(exp(x))), without overflow. Where all terms are -inf, its derivatives are 0.
 Tensor logsumexp(const Tensor& x);
 Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim = false);
 
@@ -57,15 +57,18 @@ Tensor any(const Tensor& x, const Dims& dims, bool keepdim = false);
 
 /// The first index of the largest or smallest element along `dim`, or in the flattened tensor.
 Tensor argmax(const Tensor& x);
-Tensor argmax(const Tensor& x, std::optional<int> dim, bool keepdim = false);
+Tensor argmax(const Tensor& x, std::optional<Dim> dim, bool keepdim = false);
 Tensor argmin(const Tensor& x);
-Tensor argmin(const Tensor& x, std::optional<int> dim, bool keepdim = false);
+Tensor argmin(const Tensor& x, std::optional<Dim> dim, bool keepdim = false);
 
 /// The dim comes before the flag: `argmax(x, std::nullopt, true)`.
 void argmax(const Tensor& x, std::same_as<bool> auto keepdim) = delete;
 void argmin(const Tensor& x, std::same_as<bool> auto keepdim) = delete;
 
 namespace internal {
+
+/// `x` minus its mean over `dims`, without the rounding error of that mean, which can exceed a small spread.
+Tensor deviations(const Tensor& x, const Dims& dims);
 
 /// `x` summed down to `shape`, from which it could have been broadcast.
 Tensor sum_to(Tensor x, const Shape& shape);

@@ -22,13 +22,13 @@ Tensor accumulate(const char* name, bool multiply, const Tensor& x, int dim) {
 
 }  // namespace
 
-Tensor cumsum(const Tensor& x, int dim) { return accumulate("cumsum", /*multiply=*/false, x, dim); }
+Tensor cumsum(const Tensor& x, Dim dim) { return accumulate("cumsum", /*multiply=*/false, x, dim); }
 
-Tensor cumprod(const Tensor& x, int dim) { return accumulate("cumprod", /*multiply=*/true, x, dim); }
+Tensor cumprod(const Tensor& x, Dim dim) { return accumulate("cumprod", /*multiply=*/true, x, dim); }
 
 Tensor diff(const Tensor& x) { return diff(x, 1); }
 
-Tensor diff(const Tensor& x, int n, int dim) {
+Tensor diff(const Tensor& x, int n, Dim dim) {
   const Call call("diff");
   dim = existing_dim(x, dim);
   constexpr int kMostDifferences = 1 << 16;

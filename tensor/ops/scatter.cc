@@ -105,18 +105,18 @@ Tensor scatter_with(const Tensor& x, int dim, const Tensor& index, Operand sourc
 
 }  // namespace
 
-Tensor scatter(const Tensor& x, int dim, const Tensor& index, Operand source) {
+Tensor scatter(const Tensor& x, Dim dim, const Tensor& index, Operand source) {
   const Call call("scatter");
   return scatter_with(x, dim, index, std::move(source),
                       [](const Target& to, const Tensor& values) { return to.overwrite(values); });
 }
 
-Tensor scatter_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source) {
+Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source) {
   const Call call("scatter_add");
   return scatter_reduce(x, dim, index, source, kSum);
 }
 
-Tensor scatter_reduce(const Tensor& x, int dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
+Tensor scatter_reduce(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
                       bool include_self) {
   const Call call("scatter_reduce");
   return scatter_with(x, dim, index, source, [&](const Target& to, const Tensor& values) {
@@ -126,7 +126,7 @@ Tensor scatter_reduce(const Tensor& x, int dim, const Tensor& index, const Tenso
   });
 }
 
-Tensor index_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source, Scalar alpha) {
+Tensor index_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, Scalar alpha) {
   const Call call("index_add");
   dim = resolve_dim(dim, x.dim());
   const Target target{at_least_1d(x), dim, along_dim(as_indices(index), dim, std::max(x.dim(), 1))};

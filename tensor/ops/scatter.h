@@ -10,20 +10,20 @@
 namespace lamina {
 
 /// `out[index[i][j]][j] = source[i][j]` for `dim` 0, and likewise for others.
-Tensor scatter(const Tensor& x, int dim, const Tensor& index, Operand source);
+Tensor scatter(const Tensor& x, Dim dim, const Tensor& index, Operand source);
 
 /// Like `scatter`, but adds.
-Tensor scatter_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source);
+Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source);
 
 /// How the values for one position are combined.
 using ScatterReduction = OneOf<kSum, kProd, kMean, kAmax, kAmin>;
 
 /// Like `scatter`, but combines the values for one position, and with `include_self` the one that was there.
-Tensor scatter_reduce(const Tensor& x, int dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
+Tensor scatter_reduce(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
                       bool include_self = true);
 
 /// Adds `alpha` times slice `i` of `source` to slice `index[i]` along `dim`.
-Tensor index_add(const Tensor& x, int dim, const Tensor& index, const Tensor& source, Scalar alpha = 1);
+Tensor index_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, Scalar alpha = 1);
 
 /// What `x[index] = values` would do, or `+=` with `accumulate`: `x = index_put(x, {i}, y)`. The values broadcast.
 Tensor index_put(const Tensor& x, const Index& index, Operand values, bool accumulate = false);

@@ -49,7 +49,7 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   return shape == x.shape() ? x : apply_primitive(Reshape{filled_by(x.shape(), shape)}, x);
 }
 
-Tensor unflatten(const Tensor& x, int dim, const Shape& sizes) {
+Tensor unflatten(const Tensor& x, Dim dim, const Shape& sizes) {
   const Call call("unflatten");
   dim = existing_dim(x, dim);
   return reshape(x, with_dims(x.shape(), dim, filled_by({x.size(dim)}, sizes)));
@@ -57,7 +57,7 @@ Tensor unflatten(const Tensor& x, int dim, const Shape& sizes) {
 
 Tensor flatten(const Tensor& x) { return flatten(x, 0); }
 
-Tensor flatten(const Tensor& x, int start_dim, int end_dim) {
+Tensor flatten(const Tensor& x, Dim start_dim, Dim end_dim) {
   const Call call("flatten");
   const int first = resolve_dim(start_dim, x.dim());
   const int last = resolve_dim(end_dim, x.dim());
@@ -79,7 +79,7 @@ Tensor squeeze(const Tensor& x, const Dims& dims) {
   return reshape(x, reduced_shape(x.shape(), dropped, false));
 }
 
-Tensor unsqueeze(const Tensor& x, int dim) {
+Tensor unsqueeze(const Tensor& x, Dim dim) {
   const Call call("unsqueeze");
   return reshape(x, with_dim(x.shape(), resolve_dim(dim, x.dim() + 1), 1));
 }
@@ -90,7 +90,7 @@ Tensor permute(const Tensor& x, const Dims& dims) {
   return std::ranges::is_sorted(order) ? x : apply_primitive(Permute{std::move(order)}, x);
 }
 
-Tensor transpose(const Tensor& x, int dim0, int dim1) {
+Tensor transpose(const Tensor& x, Dim dim0, Dim dim1) {
   const Call call("transpose");
   return permute(x, swapped_dims(dim0, dim1, x.dim()));
 }
@@ -126,7 +126,7 @@ Tensor expand(const Tensor& x, const Shape& shape) {
   return target.shape == x.shape() ? x : apply_primitive(target, x);
 }
 
-Tensor narrow(const Tensor& x, int dim, int64_t start, int64_t length) {
+Tensor narrow(const Tensor& x, Dim dim, int64_t start, int64_t length) {
   const Call call("narrow");
   dim = existing_dim(x, dim);
   const int64_t size = x.shape()[dim];
@@ -137,13 +137,13 @@ Tensor narrow(const Tensor& x, int dim, int64_t start, int64_t length) {
   return length == size ? x : apply_primitive(Narrow{dim, {first, length}}, x);
 }
 
-Tensor select(const Tensor& x, int dim, int64_t index) {
+Tensor select(const Tensor& x, Dim dim, int64_t index) {
   const Call call("select");
   dim = existing_dim(x, dim);
   return reshape(narrow(x, dim, existing_index(x, dim, index), 1), without_dim(x.shape(), dim));
 }
 
-Tensor cat(const std::vector<Tensor>& tensors, int dim) {
+Tensor cat(const std::vector<Tensor>& tensors, Dim dim) {
   const Call call("cat");
   if (tensors.empty()) fail("needs at least one tensor.");
   Assemble assemble{.dim = existing_dim(tensors[0], dim), .size = 0, .ranges = {}};
@@ -164,7 +164,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int dim) {
   return dispatch(assemble, pieces).front();
 }
 
-Tensor stack(const std::vector<Tensor>& tensors, int dim) {
+Tensor stack(const std::vector<Tensor>& tensors, Dim dim) {
   const Call call("stack");
   std::vector<Tensor> slices;
   slices.reserve(tensors.size());

@@ -12,23 +12,23 @@ Tensor reshape(const Tensor& x, const Shape& shape);
 
 /// Merges the dims from `start_dim` to `end_dim`, both included; by default, all.
 Tensor flatten(const Tensor& x);
-Tensor flatten(const Tensor& x, int start_dim, int end_dim = -1);
+Tensor flatten(const Tensor& x, Dim start_dim, Dim end_dim = -1);
 
 /// Splits `dim` into `sizes`, of which one can be -1.
-Tensor unflatten(const Tensor& x, int dim, const Shape& sizes);
+Tensor unflatten(const Tensor& x, Dim dim, const Shape& sizes);
 
 /// Drops those of `dims` that have size 1; by default, all.
 Tensor squeeze(const Tensor& x);
 Tensor squeeze(const Tensor& x, const Dims& dims);
 
 /// Adds a dim of size 1 at `dim`.
-Tensor unsqueeze(const Tensor& x, int dim);
+Tensor unsqueeze(const Tensor& x, Dim dim);
 
 /// Dim `i` of the result is dim `dims[i]` of `x`.
 Tensor permute(const Tensor& x, const Dims& dims);
 
 /// Swaps two dims.
-Tensor transpose(const Tensor& x, int dim0, int dim1);
+Tensor transpose(const Tensor& x, Dim dim0, Dim dim1);
 
 /// Moves each `source` dim to its `destination`; the others keep their order.
 Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination);
@@ -37,14 +37,14 @@ Tensor movedim(const Tensor& x, const Dims& source, const Dims& destination);
 Tensor expand(const Tensor& x, const Shape& shape);
 
 /// `length` elements along `dim`, from `start`.
-Tensor narrow(const Tensor& x, int dim, int64_t start, int64_t length);
+Tensor narrow(const Tensor& x, Dim dim, int64_t start, int64_t length);
 
 /// The slice at `index` along `dim`, without that dim.
-Tensor select(const Tensor& x, int dim, int64_t index);
+Tensor select(const Tensor& x, Dim dim, int64_t index);
 
 /// Joins tensors along an existing dim, or along a new one. Their dtypes promote.
-Tensor cat(const std::vector<Tensor>& tensors, int dim = 0);
-Tensor stack(const std::vector<Tensor>& tensors, int dim = 0);
+Tensor cat(const std::vector<Tensor>& tensors, Dim dim = 0);
+Tensor stack(const std::vector<Tensor>& tensors, Dim dim = 0);
 
 namespace internal {
 

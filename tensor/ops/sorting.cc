@@ -29,29 +29,29 @@ Tensor min(const Tensor& x) {
   return amin(x);
 }
 
-ValuesAndIndices max(const Tensor& x, int dim, bool keepdim) {
+ValuesAndIndices max(const Tensor& x, Dim dim, bool keepdim) {
   const Call call("max");
   return pick(x, dim, argmax(x, dim, /*keepdim=*/true), keepdim);
 }
 
-ValuesAndIndices min(const Tensor& x, int dim, bool keepdim) {
+ValuesAndIndices min(const Tensor& x, Dim dim, bool keepdim) {
   const Call call("min");
   return pick(x, dim, argmin(x, dim, /*keepdim=*/true), keepdim);
 }
 
-Tensor argsort(const Tensor& x, int dim, bool descending) {
+Tensor argsort(const Tensor& x, Dim dim, bool descending) {
   const Call call("argsort");
   dim = resolve_dim(dim, x.dim());
   return x.dim() == 0 ? zeros({}, kInt64) : apply_primitive(Argsort{dim, descending}, x);
 }
 
-ValuesAndIndices sort(const Tensor& x, int dim, bool descending) {
+ValuesAndIndices sort(const Tensor& x, Dim dim, bool descending) {
   const Call call("sort");
   const Tensor indices = argsort(x, dim, descending);
   return {gather(x, dim, indices), indices};
 }
 
-ValuesAndIndices topk(const Tensor& x, int64_t k, int dim, bool largest) {
+ValuesAndIndices topk(const Tensor& x, int64_t k, Dim dim, bool largest) {
   const Call call("topk");
   Tensor indices = argsort(x, dim, largest);
   const int64_t size = x.dim() == 0 ? 1 : x.size(dim);

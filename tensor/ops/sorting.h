@@ -26,8 +26,8 @@ Tensor max(const Tensor& x);
 Tensor min(const Tensor& x);
 
 /// The first largest or smallest element along `dim`, which gets all of the derivative. NaN wins.
-ValuesAndIndices max(const Tensor& x, int dim, bool keepdim = false);
-ValuesAndIndices min(const Tensor& x, int dim, bool keepdim = false);
+ValuesAndIndices max(const Tensor& x, Dim dim, bool keepdim = false);
+ValuesAndIndices min(const Tensor& x, Dim dim, bool keepdim = false);
 
 /// For the larger or smaller of two values, use `maximum` or `minimum`.
 template <internal::MistakenForDim T>
@@ -36,11 +36,11 @@ template <internal::MistakenForDim T>
 void min(const Tensor& x, const T& other) = delete;
 
 /// The indices that sort along `dim`, or those and the sorted values.
-Tensor argsort(const Tensor& x, int dim = -1, bool descending = false);
-ValuesAndIndices sort(const Tensor& x, int dim = -1, bool descending = false);
+Tensor argsort(const Tensor& x, Dim dim = -1, bool descending = false);
+ValuesAndIndices sort(const Tensor& x, Dim dim = -1, bool descending = false);
 
 /// The `k` largest or smallest elements along `dim`, in order.
-ValuesAndIndices topk(const Tensor& x, int64_t k, int dim = -1, bool largest = true);
+ValuesAndIndices topk(const Tensor& x, int64_t k, Dim dim = -1, bool largest = true);
 
 /// The dim comes before the flag: `sort(x, -1, true)`.
 void argsort(const Tensor& x, std::same_as<bool> auto descending) = delete;

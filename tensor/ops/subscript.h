@@ -35,7 +35,7 @@ class IndexEntry {
  public:
   template <std::integral T>
     requires(!std::same_as<T, bool>)
-  IndexEntry(T position) : kind_(Kind::kPosition), slice_(static_cast<int64_t>(position)) {}
+  IndexEntry(T position) : kind_(Kind::kPosition), slice_(internal::saturated<int64_t>(position)) {}
   IndexEntry(Slice slice) : kind_(Kind::kSlice), slice_(slice) {}
   IndexEntry(IndexMarker marker) : kind_(marker == kNewAxis ? Kind::kNewDim : Kind::kRest) {}
   IndexEntry(Tensor tensor) : kind_(Kind::kTensor), tensor_(std::move(tensor)) {}

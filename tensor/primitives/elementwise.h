@@ -69,6 +69,15 @@
   X(kLe, le, kComparison)
 
 // Functions that only other operations and rules use.
+#define LAMINA_UNARY_HELPERS(X)                  \
+  X(kLog1pExp, log1p_exp, kFloats)               \
+  X(kOneMinusSquare, one_minus_square, kFloats)  \
+  X(kSigmoidSlope, sigmoid_slope, kFloats)       \
+  X(kSiluSlope, silu_slope, kFloats)             \
+  X(kTanhSlope, tanh_slope, kFloats)             \
+  X(kTanhGelu, tanh_gelu, kFloats)               \
+  X(kTanhGeluSlope, tanh_gelu_slope, kFloats)
+
 #define LAMINA_HELPER_FUNCTIONS(X)            \
   X(kPower, power, kNumbers)                  \
   X(kConstantPower, constant_power, kNumbers) \
@@ -78,11 +87,12 @@
   X(kPolygamma, polygamma, kFloats)           \
   X(kTwiceProduct, twice_product, kFloats)    \
   X(kWherePositive, where_positive, kFloats)  \
-  X(kTanhSlope, times_tanh_slope, kFloats)    \
+  X(kOverHypot, over_hypot, kFloats)          \
   X(kGeluSlope, times_gelu_slope, kFloats)    \
   X(kFoldKey, fold_key, kKeys)
 // clang-format on
 
+#define LAMINA_ALL_UNARY_FUNCTIONS(X) LAMINA_UNARY_FUNCTIONS(X) LAMINA_UNARY_HELPERS(X)
 #define LAMINA_ALL_BINARY_FUNCTIONS(X) LAMINA_BINARY_FUNCTIONS(X) LAMINA_HELPER_FUNCTIONS(X)
 
 namespace lamina::internal {
@@ -98,6 +108,15 @@ enum class Domain : uint8_t {
   kKeys,        ///< int64.
 };
 
+/// `tanh_gelu` is x sigmoid(`kTanhGeluLinear` x + `kTanhGeluCubic` x³), since (1 + tanh(u)) / 2 is sigmoid(2u).
+inline constexpr double kTanhGeluLinear = 1.5957691216057308;  // 2 sqrt(2 / pi)
+inline constexpr double kTanhGeluCubic = 0.044715 * kTanhGeluLinear;
+
+/// Beyond these, exp(-x² / 2) and exp(-|x|) are 0 even in float64. Formulas stop x here, so that they never multiply that
+/// 0 by infinity.
+inline constexpr double kEndOfBell = 40;
+inline constexpr double kEndOfTail = 800;
+
 #define LAMINA_ENUMERATOR(id, name, domain) id,
 #define LAMINA_ROW(id, name, domain) {#name, Domain::domain},
 
@@ -108,8 +127,8 @@ struct FunctionRow {
 
 /// A function of one operand, element by element.
 struct Unary {
-  enum Function : uint8_t { LAMINA_UNARY_FUNCTIONS(LAMINA_ENUMERATOR) };
-  static constexpr FunctionRow kRows[] = {LAMINA_UNARY_FUNCTIONS(LAMINA_ROW)};
+  enum Function : uint8_t { LAMINA_ALL_UNARY_FUNCTIONS(LAMINA_ENUMERATOR) };
+  static constexpr FunctionRow kRows[] = {LAMINA_ALL_UNARY_FUNCTIONS(LAMINA_ROW)};
 
   Function function;
 };

@@ -7,6 +7,7 @@
 #include <lamina/tensor/primitives/opaque.h>
 #include <lamina/tensor/primitives/windows.h>
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 
@@ -139,6 +140,8 @@ struct Recurrence {
   bool reverse = false;
   /// Whether y[-1] is 1. If not it is 0, and any a[i] of 0 starts afresh, even after an infinity.
   bool from_one = false;
+  /// Whether a y[i - 1] of 0 stays 0 even when a[i] is not finite.
+  bool strong_zeros = false;
 };
 
 /// (sorted, values), whose dims but the last broadcast: how many of `sorted` lie below each value, or not above it.
@@ -156,6 +159,11 @@ struct Argsort {
 struct Softmax {
   int dim;
   bool log;
+};
+
+/// log(sum(exp(x))) along `dim`, which is not empty, and is kept with size 1.
+struct LogSumExp {
+  int dim;
 };
 
 /// Gives (x - mean) * scale along `dim`, and the scale, 1 / sqrt(variance + eps), with size 1 there.
@@ -193,12 +201,15 @@ struct Random {
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
   X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Softmax) \
-  X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
+  X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
 #define LAMINA_KERNEL_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
 #define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) X(Opaque)
 // clang-format on
+
+template <class P, class... Kinds>
+inline constexpr bool kIsOneOf = (std::same_as<P, Kinds> || ...);
 
 /// A reference to any primitive. Whoever needs it after the call copies the struct, with whatever that owns.
 class Primitive {

@@ -128,6 +128,10 @@ ResultTypes shape_rule(const SearchSorted& /*p*/, Operands operands) {
 
 ResultTypes shape_rule(const Softmax& /*p*/, Operands operands) { return like(operands[0]); }
 
+ResultTypes shape_rule(const LogSumExp& p, Operands operands) {
+  return result(with_size(operands[0].shape(), p.dim, 1), operands[0].dtype());
+}
+
 ResultTypes shape_rule(const CrossEntropy& /*p*/, Operands operands) {
   const DType dtype = operands[0].dtype();
   return {TensorType{operands[1].shape(), dtype}, TensorType{operands[0].shape(), dtype}};

@@ -93,8 +93,8 @@ Type Boxing<DType>::type() { return Type::string(); }
 Value Boxing<DType>::box(const DType& value) { return value; }
 DType Boxing<DType>::unbox(const Argument& argument) {
   std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(kFloat64); ++i) names.push_back(to_string(static_cast<DType>(i)));
-  return static_cast<DType>(unbox_choice(argument, names));
+  for (const DType dtype : kAllDTypes) names.push_back(to_string(dtype));
+  return kAllDTypes[unbox_choice(argument, names)];
 }
 
 Type Boxing<Shape>::type() { return Type::union_of({Type::integer(), Type::list(Type::integer())}); }

@@ -67,6 +67,13 @@ struct Boxing<T> {
   static schema::Value box(T value) { return value; }
 };
 
+template <>
+struct Boxing<Dim> {
+  static schema::Type type() { return Boxing<int>::type(); }
+  static Dim unbox(const Argument& argument) { return Boxing<int>::unbox(argument); }
+  static schema::Value box(Dim dim) { return static_cast<int>(dim); }
+};
+
 /// The position of a str among `choices`.
 size_t unbox_choice(const Argument& argument, const std::vector<std::string>& choices);
 

@@ -5,6 +5,16 @@
 #include <cmath>
 
 namespace lamina::test {
+namespace {
+
+/// Seeds the generator before each test, so that none depends on chance or on the tests before it.
+class SeedEachTest final : public testing::EmptyTestEventListener {
+  void OnTestStart(const testing::TestInfo& /*test*/) override { manual_seed(0); }
+};
+
+[[maybe_unused]] const bool kTestsAreSeeded = (testing::UnitTest::GetInstance()->listeners().Append(new SeedEachTest), true);
+
+}  // namespace
 
 using testing::AssertionFailure, testing::AssertionResult, testing::AssertionSuccess;
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "support/checks.h"
-#include "sweep/row.h"
+#include "sweep/subject.h"
 
 namespace lamina::test {
 namespace {
@@ -71,6 +71,30 @@ TEST(NonFinite, EveryRowRunsOrRefuses) {
     }
   }
   EXPECT_GT(ran, calls * 9 / 10);
+}
+
+bool are_all_zero(const Tensors& tensors) {
+  return std::ranges::all_of(tensors, [](const Tensor& x) { return values_of(x) == Numbers(x.numel()); });
+}
+
+TEST(NonFinite, StrongZerosPassThroughEveryRow) {
+  for (const NamedRow& named : named_rows(/*only_floating=*/true)) {
+    if (named.row->name == "while_loop") continue;
+    const Subject operation{strong_zeros(named.row->function), named.row->inputs};
+    Sampler sampler(named.name);
+    for (const Subject& derivative : {reverse(operation), forward(operation)}) {
+      for (const size_t spoilt : floating_positions(operation.inputs)) {
+        for (const double value : Numbers{NAN, INFINITY, -INFINITY, 0}) {
+          Tensors arguments;
+          for (const Input& input : derivative.inputs) arguments.push_back(draw(sampler, input));
+          for (size_t i = operation.inputs.size(); i < arguments.size(); ++i) arguments[i] = zeros_like(arguments[i]);
+          arguments[spoilt] = full_like(arguments[spoilt], value);
+          const absl::StatusOr<Tensors> results = try_call(derivative.f, arguments);
+          EXPECT_TRUE(!results.ok() || are_all_zero(*results)) << named.name << " at " << value;
+        }
+      }
+    }
+  }
 }
 
 TEST(NonFinite, LinearAlgebraRunsOrRefusesWithAndWithoutLapack) {

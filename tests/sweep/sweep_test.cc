@@ -1,42 +1,19 @@
 // Runs every row of the table under every composition of transforms. A derivative is itself a function of tensors, so
 // the two checks here, against a loop and against finite differences, apply to it as they do to the operation.
 #include <bit>
-#include <cctype>
 #include <cmath>
-#include <map>
 #include <numeric>
 
 #include "support/checks.h"
 #include "support/sampler.h"
-#include "sweep/row.h"
+#include "sweep/subject.h"
 
 namespace lamina::test {
 namespace {
 
 using testing::AssertionFailure, testing::AssertionResult, testing::AssertionSuccess;
 
-/// Some of a function's arguments, by position.
-using Subset = std::vector<size_t>;
-
-struct Subject {
-  Function f;
-  std::vector<Input> inputs;
-};
-
-bool is_floating(const Tensor& x) { return is_floating_point(x.dtype()); }
 bool has(const Subset& subset, size_t position) { return std::ranges::count(subset, position) > 0; }
-
-Subset first_positions(size_t count) {
-  Subset positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
-  return positions;
-}
-
-Subset floating_positions(const std::vector<Input>& inputs) {
-  Subset positions = first_positions(inputs.size());
-  std::erase_if(positions, [&](size_t i) { return !is_floating_point(inputs[i].dtype); });
-  return positions;
-}
 
 /// All the non-empty subsets. Where those are too many: the whole, each one alone, and all but each one.
 std::vector<Subset> subsets_of(const Subset& whole) {
@@ -52,32 +29,10 @@ std::vector<Subset> subsets_of(const Subset& whole) {
   return subsets;
 }
 
-Tensors picked(const Tensors& tensors, const Subset& subset) {
-  Tensors chosen;
-  chosen.reserve(subset.size());
-  for (const size_t i : subset) chosen.push_back(tensors[i]);
-  return chosen;
-}
-
-Tensors replaced(Tensors tensors, const Subset& subset, const Tensors& replacements) {
-  for (size_t i = 0; i < subset.size(); ++i) tensors[subset[i]] = replacements[i];
-  return tensors;
-}
-
-/// `f` as a function of the `subset` of its arguments alone.
-Function restricted(const Function& f, const Tensors& arguments, const Subset& subset) {
-  return [=](const Tensors& chosen) { return f(replaced(arguments, subset, chosen)); };
-}
-
 Function mapped(const Function& f, size_t arity, const Subset& batched, int dim) {
   std::vector<MapDims> dims(arity, kUnmapped);
   for (const size_t i : batched) dims[i] = dim;
   return vmap(f, {.in_dims = MapDims(std::vector<MapDims>(1, MapDims(dims)))});
-}
-
-Tensors converted(Tensors tensors, DType dtype) {
-  for (Tensor& x : tensors) x = is_floating(x) ? x.to(dtype) : x;
-  return tensors;
 }
 
 double inner_product(const Tensors& a, const Tensors& b) {
@@ -133,13 +88,6 @@ struct Batch {
   }
 };
 
-struct NamedRow {
-  std::string name;
-  const Row* row;
-
-  friend void PrintTo(const NamedRow& named, std::ostream* out) { *out << named.name; }
-};
-
 class Sweep : public testing::TestWithParam<NamedRow> {
  protected:
   Subject operation() const { return {GetParam().row->function, GetParam().row->inputs}; }
@@ -156,42 +104,6 @@ class Sweep : public testing::TestWithParam<NamedRow> {
   Tensors draw_like(Tensors tensors) {
     for (Tensor& x : tensors) x = is_floating(x) ? sampler_.uniform(x.shape(), x.dtype(), -1, 1) : zeros_like(x);
     return tensors;
-  }
-
-  /// The inputs of `subject`, then a weight for each of its floating results.
-  std::vector<Input> with_weights(const Subject& subject) {
-    std::vector<Input> inputs = subject.inputs;
-    for (const Tensor& y : subject.f(draw(subject.inputs))) {
-      if (is_floating(y)) inputs.push_back(between(-1, 1, y.shape()));
-    }
-    return inputs;
-  }
-
-  /// From the arguments and cotangents to the gradients.
-  Subject reverse(const Subject& subject) {
-    const auto f = [subject](const Tensors& all) {
-      const Subset tracked = floating_positions(subject.inputs);
-      size_t next = subject.inputs.size();
-      auto [cotangents, pullback] =
-          vjp(restricted(subject.f, picked(all, first_positions(next)), tracked), picked(all, tracked));
-      for (Tensor& y : cotangents) y = is_floating(y) ? all[next++] : y;
-      return std::get<0>(pullback(cotangents));
-    };
-    return {f, with_weights(subject)};
-  }
-
-  /// From the arguments and their tangents to the tangents of the results.
-  static Subject forward(const Subject& subject) {
-    const Subset tracked = floating_positions(subject.inputs);
-    const auto f = [subject, tracked](const Tensors& all) {
-      const auto tangents = all.begin() + std::ssize(subject.inputs);
-      return jvp(restricted(subject.f, Tensors(all.begin(), tangents), tracked), std::make_tuple(picked(all, tracked)),
-                 std::make_tuple(Tensors(tangents, all.end())))
-          .second;
-    };
-    std::vector<Input> inputs = subject.inputs;
-    for (const size_t i : tracked) inputs.push_back(between(-1, 1, draw_shape(subject.inputs[i])));
-    return {f, inputs};
   }
 
   /// From the arguments and weights to one result: the weighted sum of all the floating ones.
@@ -315,12 +227,6 @@ class Sweep : public testing::TestWithParam<NamedRow> {
   }
 
   Sampler sampler_{GetParam().name};
-
- private:
-  static Shape draw_shape(const Input& input) {
-    if (input.transform == nullptr) return input.shape;
-    return input.transform(Sampler("shape").uniform(input.shape)).shape();
-  }
 };
 
 /// For the rows that have a floating argument.
@@ -391,18 +297,6 @@ TEST_P(DerivativeSweep, BothModesOverVjpMatchFiniteDifferences) { check_against_
 
 TEST_P(DerivativeSweep, BothModesOverJvpMatchFiniteDifferences) { check_against_differences(forward(operation())); }
 
-TEST_P(DerivativeSweep, Float32AgreesWithFloat64) {
-  for (const Subject& subject : {operation(), reverse(operation()), forward(operation())}) {
-    const Tensors narrow = converted(draw(subject.inputs), kFloat32);
-    const Tensors actual = subject.f(narrow);
-    const Tensors expected = subject.f(converted(narrow, kFloat64));
-    for (size_t i = 0; i < actual.size(); ++i) {
-      ASSERT_EQ(actual[i].shape(), expected[i].shape());
-      ASSERT_TRUE(near(values_of(actual[i]), values_of(expected[i]), 1e-4)) << "result " << i;
-    }
-  }
-}
-
 TEST_P(DerivativeSweep, GradientsHaveTheDtypeOfTheirArgument) {
   const Subject subject = reverse(operation());
   const Subset tracked = floating_positions(operation().inputs);
@@ -462,20 +356,6 @@ TEST_P(DerivativeSweep, AnomalyModeRaisesNoFalseAlarm) {
     const AnomalyMode mode;
     ASSERT_TRUE(all_match(subject.f(arguments), expected));
   }
-}
-
-/// Names such as "sum_2" for the third row of `sum`. A name also seeds the row's data.
-std::vector<NamedRow> named_rows(bool only_floating) {
-  std::map<std::string, int> counts;
-  std::vector<NamedRow> rows;
-  for (const Row& row : all_rows()) {
-    std::string name = row.name;
-    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-    const std::string number = std::to_string(counts[name]++);
-    name.append("_").append(number);
-    if (!only_floating || !floating_positions(row.inputs).empty()) rows.push_back({name, &row});
-  }
-  return rows;
 }
 
 INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(named_rows(false)), testing::PrintToStringParamName());

@@ -48,7 +48,7 @@ class Kernels : public OnEachMachine {
   }
 
   DType any_float() { return sampler_.below(2) == 0 ? kFloat32 : kFloat64; }
-  DType any_number() { return static_cast<DType>(1 + sampler_.below(5)); }
+  DType any_number() { return internal::kAllDTypes[1 + sampler_.below(5)]; }
 
   Shape with_some_ones(Shape shape) {
     for (int64_t& size : shape) size = sampler_.below(3) == 0 ? 1 : size;

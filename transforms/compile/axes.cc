@@ -6,9 +6,6 @@
 namespace lamina::internal {
 namespace {
 
-template <class P, class... Kinds>
-constexpr bool kIsOneOf = (std::same_as<P, Kinds> || ...);
-
 template <class... Kinds>
 bool is_one_of(const Node& node) {
   return ((node.primitive.get_if<Kinds>() != nullptr) || ...);
@@ -27,7 +24,7 @@ class Tracker {
     if constexpr (kIsOneOf<P, Unary, Binary, Where, ProductSum, Cast, Detach, Expand>) {
       return broadcast();
     } else if constexpr (kIsOneOf<P, Narrow, Assemble, Gather, Cross, ArgExtremum, Argsort, Recurrence, Softmax,
-                                  Standardize, RowSlope, ScatterAdd>) {
+                                  LogSumExp, Standardize, RowSlope, ScatterAdd>) {
       return dim_ != p.dim ? broadcast() : std::nullopt;
     } else if constexpr (kIsOneOf<P, Sum, Extremum>) {
       return p.keepdim ? same_dim() : kept_dim(p.dims);

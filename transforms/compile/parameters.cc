@@ -21,9 +21,12 @@ template <class T>
 auto members_of(const T& value) {
   if constexpr (std::is_empty_v<T>) {
     return std::tie();
-  } else if constexpr (kInitializable<T, AnyMember, 4>) {
+  } else if constexpr (kInitializable<T, AnyMember, 5>) {
     const auto& [a, b, c, d, e, f] = value;
     return std::tie(a, b, c, d, e, f);
+  } else if constexpr (kInitializable<T, AnyMember, 4>) {
+    const auto& [a, b, c, d] = value;
+    return std::tie(a, b, c, d);
   } else if constexpr (kInitializable<T, AnyMember, 3>) {
     const auto& [a, b, c] = value;
     return std::tie(a, b, c);

@@ -12,6 +12,15 @@ namespace {
 
 Tensor as_constant(const Tensor& x) { return wrapper_of(x) != nullptr && is_floating_point(x.dtype()) ? detach(x) : x; }
 
+/// The levels of reverse or forward mode from `level` outwards.
+int derivatives_running(const Interpreter* level) {
+  int count = 0;
+  for (; level != nullptr; level = level->parent()) {
+    if (level->is_visible() && static_cast<const Level*>(level)->kind() != TransformKind::kVmap) ++count;
+  }
+  return count;
+}
+
 /// What a traced tensor comes from. Each kind takes in those before it.
 enum class Origin : uint8_t {
   kPlain,  ///< Plain captures alone, by which the graph is never differentiated.
@@ -28,7 +37,9 @@ class TracedTensor final : public Wrapper {
   ValueId id() const { return id_; }
   Origin origin() const { return origin_; }
   bool is_transparent() const override { return false; }
-  bool carries_derivative() const override { return origin_ == Origin::kDifferentiated; }
+  int derivative_order() const override {
+    return origin_ == Origin::kDifferentiated ? derivatives_running(&interpreter()) : 0;
+  }
 
  private:
   ValueId id_;
@@ -91,7 +102,7 @@ class TraceLevel final : public Level {
   Origin origin_of(const Tensor& x) const {
     if (const auto* traced = own_wrapper<TracedTensor>(x)) return traced->origin();
     if (wrapper_of(x) == nullptr) return Origin::kPlain;
-    return is_differentiated(x) ? Origin::kDifferentiated : Origin::kWrapped;
+    return derivative_order(x) > 0 ? Origin::kDifferentiated : Origin::kWrapped;
   }
 
   Tensor wrap(Tensor value, Origin origin) {
@@ -149,9 +160,6 @@ Tensor without_derivatives(const char* name, absl::FunctionRef<Tensor()> f) {
   return as_constant(f());
 }
 
-bool is_differentiating() {
-  return std::ranges::any_of(interpreter_stack(),
-                             [](const ActiveTransform& t) { return t.kind != TransformKind::kVmap; });
-}
+bool is_differentiating() { return derivatives_running(Interpreter::innermost()) > 0; }
 
 }  // namespace lamina::internal

@@ -16,9 +16,12 @@ namespace lamina::internal {
 using Words = std::vector<std::string>;
 
 template <class T>
-concept Pointer = std::is_pointer_v<T> || requires(T pointer) { typename T::element_type, pointer.get(); };
+concept Pointer = std::is_pointer_v<T> || requires(T pointer) {
+  typename T::element_type;
+  pointer.get();
+};
 template <class T>
-concept Function = requires { &T::operator(); };
+concept FunctionObject = requires { &T::operator(); };
 template <class T>
 concept OptionTag = requires(T option) { T::parse(to_string(option)); };
 template <class T>
@@ -47,6 +50,8 @@ void spell(const T& value, Spelling& out) {
     out.words.push_back(spell_number(value));
   } else if constexpr (std::same_as<T, DType> || OptionTag<T>) {
     out.words.push_back(to_string(value));
+  } else if constexpr (std::same_as<T, Dim>) {
+    spell(static_cast<int>(value), out);
   } else if constexpr (std::is_enum_v<T>) {
     spell(static_cast<std::underlying_type_t<T>>(value), out);
   } else if constexpr (std::same_as<T, std::string>) {
@@ -57,7 +62,7 @@ void spell(const T& value, Spelling& out) {
   } else if constexpr (std::same_as<T, Operand>) {
     spell(value.scalar(), out);
   } else if constexpr (kIsInstance<T, Fixed>) {
-    if constexpr (!Function<typename T::value_type>) spell(*value, out);
+    if constexpr (!FunctionObject<typename T::value_type>) spell(*value, out);
   } else if constexpr (Optional<T>) {
     spell(value.has_value(), out);
     if (value) spell(*value, out);

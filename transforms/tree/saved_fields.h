@@ -48,12 +48,16 @@ enum class Content : uint8_t {
   kUnknown,
 };
 
+/// The library's small value types, which have no empty state to read into.
+template <class T>
+inline constexpr bool kIsBuiltWhole =
+    OptionTag<T> || std::same_as<T, Dim> || std::same_as<T, Scalar> || std::same_as<T, Operand>;
+
 template <class T, class... Outer>
 consteval Content content_of() {
-  if constexpr (std::is_const_v<T> || Pointer<T> || Function<T> || std::is_empty_v<T> || std::ranges::view<T>) {
+  if constexpr (std::is_const_v<T> || Pointer<T> || FunctionObject<T> || std::is_empty_v<T> || std::ranges::view<T>) {
     return Content::kProgram;
-  } else if constexpr (Number<T> || std::is_enum_v<T> || OptionTag<T> || std::same_as<T, Scalar> ||
-                       std::same_as<T, Operand> || (std::same_as<T, Outer> || ...)) {
+  } else if constexpr (Number<T> || std::is_enum_v<T> || kIsBuiltWhole<T> || (std::same_as<T, Outer> || ...)) {
     return Content::kData;
   } else if constexpr (Struct<T> || Tuple<T> || Map<T>) {
     return []<class... Child>(Types<Child...>) {
@@ -78,6 +82,8 @@ template <class T>
 T read_new(FieldReader& in) {
   if constexpr (OptionTag<T>) {
     return T::parse(in.next());
+  } else if constexpr (std::same_as<T, Dim>) {
+    return in.next_number<int>();
   } else if constexpr (std::same_as<T, Scalar>) {
     const DType dtype = in.next_dtype();
     if (dtype == kFloat64) return in.next_number<double>();
@@ -133,7 +139,7 @@ void read_into(T& value, FieldReader& in) {
     value = static_cast<T>(in.next_number<std::underlying_type_t<T>>());
   } else if constexpr (std::same_as<T, std::string>) {
     value = in.next();
-  } else if constexpr (OptionTag<T> || std::same_as<T, Scalar> || std::same_as<T, Operand>) {
+  } else if constexpr (kIsBuiltWhole<T>) {
     value = read_new<T>(in);
   } else if constexpr (kIsInstance<T, Fixed>) {
     read_into(*value, in);

@@ -28,7 +28,7 @@ std::vector<WholeTree> flatten_each(const std::vector<T>& trees) {
 
 /// One tree whose tensors are those of `trees`, stacked along a new `dim`. Their other fields must be equal.
 template <class T>
-T tree_stack(const std::vector<T>& trees, int dim = 0) {
+T tree_stack(const std::vector<T>& trees, Dim dim = 0) {
   static_assert(internal::contains_tensor<T>(), "lamina: tree_stack needs trees that hold tensors.");
   internal::check_trees_to_stack(trees.size());
   T result = trees.front();
@@ -38,13 +38,13 @@ T tree_stack(const std::vector<T>& trees, int dim = 0) {
 
 /// The same for a list in braces: `tree_stack({a, b})`.
 template <class T>
-T tree_stack(std::initializer_list<T> trees, int dim = 0) {
+T tree_stack(std::initializer_list<T> trees, Dim dim = 0) {
   return tree_stack(std::vector<T>(trees), dim);
 }
 
 /// The inverse of `tree_stack`: a tree for each index along `dim`. Their tensors are views.
 template <class T>
-std::vector<T> tree_unstack(const T& tree, int dim = 0) {
+std::vector<T> tree_unstack(const T& tree, Dim dim = 0) {
   static_assert(internal::contains_tensor<T>(), "lamina: tree_unstack needs a tree that holds tensors.");
   const auto flat = internal::FlatTree::of(tree);
   std::vector<T> results(internal::count_stacked(flat, dim), tree);

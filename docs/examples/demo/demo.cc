@@ -135,6 +135,7 @@ void run(const std::string& folder, int epochs, int64_t top, const std::string& 
 }  // namespace
 
 int main(int argc, char** argv) {
+  lamina::manual_seed(0);
   absl::SetProgramUsageMessage("lists the likely mislabelled images of a data set, by per-sample gradient norms");
   const bool only_flags = absl::ParseCommandLine(argc, argv).size() == 1;
   const int epochs = absl::GetFlag(FLAGS_epochs);

@@ -21,7 +21,8 @@
 ABSL_FLAG(std::string, data, "/usr/share/datasets/fashion-mnist", "A folder of 28 x 28 images in MNIST's format");
 ABSL_FLAG(int, epochs, 40, "How often each training image is used, on average");
 ABSL_FLAG(std::optional<int64_t>, steps, std::nullopt, "How many steps to take, instead of --epochs");
-ABSL_FLAG(uint64_t, seed, 0, "Decides the first weights, the batches and the noise");
+ABSL_FLAG(std::optional<uint64_t>, seed, std::nullopt,
+          "Repeats the first weights, the batches and the noise. Whoever knows it can remove the noise");
 
 namespace {
 
@@ -105,7 +106,7 @@ Cnn clipped_gradients_in_pieces(const Cnn& cnn, const Tensor& batch, const demo:
 
 /// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
 ///
-/// The ranks have one seed, so they draw the same sample, of which each takes a shard. They also draw the same noise,
+/// The ranks have one random state, so they draw the same sample, of which each takes a shard. They also draw the same noise,
 /// which goes on after their sums have been added up, and so counts once.
 Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
   const int64_t count = data.labels.size(0);
@@ -167,7 +168,7 @@ int main(int argc, char** argv) {
   return dp_sgd::run([&] {
     if (dp_sgd::rank() != 0) std::cout.setstate(std::ios::failbit);  // Only rank 0 reports progress.
     try {
-      manual_seed(absl::GetFlag(FLAGS_seed));
+      if (const std::optional<uint64_t> seed = absl::GetFlag(FLAGS_seed)) manual_seed(*seed);
       train(absl::GetFlag(FLAGS_data), epochs, steps);
       return 0;
     } catch (const std::exception& error) {

@@ -7,10 +7,24 @@
 namespace lamina::internal::cpu {
 namespace {
 
-/// Factors `a` in place, with partial pivoting. Step k swaps row k with row `swaps[k]`.
+/// LAPACK multiplies by the reciprocal of each element of the diagonal, and that of a subnormal one overflows.
 template <class T>
-void factor_lu(const Matrix<T>& a, int* swaps) {
-  if (!a.is_tiny()) return Lapack<T>::lu(a, swaps);
+bool has_subnormal_diagonal(const Matrix<T>& a) {
+  for (int64_t k = 0; k < a.rows; ++k) {
+    if (std::fpclassify(a(k, k)) == FP_SUBNORMAL) return true;
+  }
+  return false;
+}
+
+/// Factors `source` into `a`, with partial pivoting. Step k swaps row k with row `swaps[k]`.
+template <class T>
+void factor_lu(const Matrix<T>& source, const Matrix<T>& a, int* swaps) {
+  a.assign(source);
+  if (!a.is_tiny()) {
+    Lapack<T>::lu(a, swaps);
+    if (!has_subnormal_diagonal(a)) return;
+    a.assign(source);
+  }
   for (int k = 0; k < a.rows; ++k) {
     swaps[k] = k;
     for (int i = k + 1; i < a.rows; ++i) {
@@ -27,7 +41,8 @@ void factor_lu(const Matrix<T>& a, int* swaps) {
 /// Factors the lower triangle in place, and says whether it was positive definite.
 template <class T>
 bool factor_cholesky(const Matrix<T>& a) {
-  if (!a.is_tiny()) return Lapack<T>::cholesky(a);
+  // OpenBLAS takes a pivot that has become NaN for a positive one.
+  if (!a.is_tiny()) return Lapack<T>::cholesky(a) && a.is_finite();
   for (int64_t k = 0; k < a.rows; ++k) {
     for (int64_t j = 0; j < k; ++j) a.subtract_column(k, a(k, j), j, k);
     if (!(a(k, k) > 0)) return false;
@@ -41,9 +56,10 @@ bool factor_cholesky(const Matrix<T>& a) {
 template <class T>
 void substitute(Matrix<T> a, bool upper, bool unit, const Matrix<T>& b, Scratch<T>& scratch) {
   const int64_t n = a.rows;
-  if (!a.is_tiny() && !a.is_column_major() && !a.transposed().is_column_major()) a = scratch.copy(a);
+  const bool by_lapack = !a.is_tiny() && (unit || !has_subnormal_diagonal(a));
+  if (by_lapack && !a.is_column_major() && !a.transposed().is_column_major()) a = scratch.copy(a);
   parallel_for(b.columns, std::min(n * n / 4, kGrain), [&](int64_t begin, int64_t end) {
-    if (!a.is_tiny()) return Lapack<T>::substitute(a, upper, unit, b.column_range(begin, end));
+    if (by_lapack) return Lapack<T>::substitute(a, upper, unit, b.column_range(begin, end));
     for (int64_t j = begin; j < end; ++j) {
       for (int64_t step = 0; step < n; ++step) {
         const int64_t i = upper ? n - 1 - step : step;
@@ -62,8 +78,7 @@ TensorList kernel(const Lu& p, std::span<Tensor> operands, ResultTypes&& results
     const Matrix<T> lu = m.result(0);
     const Matrix<int64_t> order = m.template result<int64_t>(1);
     int* swaps = m.scratch.integers(lu.rows);
-    lu.assign(m.operand(0));
-    factor_lu(lu, swaps);
+    factor_lu(m.operand(0), lu, swaps);
     for (int64_t k = 0; k < lu.rows; ++k) order(k) = k;
     for (int64_t k = 0; k < lu.rows; ++k) {
       std::swap(order(k), order(swaps[k]));
@@ -104,9 +119,9 @@ TensorList kernel(const SolveTriangular& p, std::span<Tensor> operands, ResultTy
 
 TensorList kernel(const Determinant& p, std::span<Tensor> operands, ResultTypes&& results) {
   return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
-    const Matrix<T> lu = m.scratch.copy(m.operand(0));
+    const Matrix<T> lu = m.scratch.matrix(m.operand(0).rows, m.operand(0).columns);
     int* swaps = m.scratch.integers(lu.rows);
-    factor_lu(lu, swaps);
+    factor_lu(m.operand(0), lu, swaps);
     // The exponent is kept apart, since a partial product can overflow when the whole does not.
     double fraction = 1;
     int64_t exponent = 0;

@@ -67,6 +67,28 @@ HWY_INLINE Vec<T> normal_cdf_plus(Tag<T> d, Vec<T> x, Vec<T> density_weight) {
   return hn::MulAdd(hn::Mul(density_weight, hn::Set(d, std::numbers::inv_sqrtpi / std::numbers::sqrt2)), bell, cdf);
 }
 
+/// exp(-|x|), from which the logistic functions follow with no overflow or cancellation.
+template <class T>
+HWY_INLINE Vec<T> logistic_tail(Tag<T> d, Vec<T> x) {
+  return hn::Exp(d, hn::Neg(hn::Abs(x)));
+}
+
+/// `sigmoid_weight` times the sigmoid of `x`, plus `slope_weight` times its derivative.
+template <class T>
+HWY_INLINE Vec<T> sigmoid_and_slope(Tag<T> d, Vec<T> x, Vec<T> sigmoid_weight, Vec<T> slope_weight) {
+  const Vec<T> tail = logistic_tail<T>(d, x);
+  const Vec<T> larger = hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), tail));
+  const Vec<T> smaller = hn::Mul(tail, larger);
+  const Vec<T> sigmoid = hn::IfThenElse(hn::Lt(x, hn::Zero(d)), smaller, larger);
+  return hn::MulAdd(slope_weight, hn::Mul(smaller, larger), hn::Mul(sigmoid_weight, sigmoid));
+}
+
+/// The odd cubic inside `tanh_gelu`, with its cubic term multiplied by `factor`.
+template <class T>
+HWY_INLINE Vec<T> gelu_cubic(Tag<T> d, Vec<T> x, double factor = 1) {
+  return hn::Mul(x, hn::MulAdd(hn::Mul(x, x), hn::Set(d, factor * kTanhGeluCubic), hn::Set(d, kTanhGeluLinear)));
+}
+
 #define LAMINA_MATH(Name, name, lowest, highest, formula)                 \
   template <class T>                                                      \
   struct Name {                                                           \
@@ -88,6 +110,16 @@ LAMINA_MATH(Sigmoid, sigmoid, -kLargestExponent<T>, kInfinity<T>,
 LAMINA_MATH(Silu, silu, -kLargestExponent<T>, kLargest<T>, hn::Mul(x, Sigmoid<T>::fast(d, x)));
 LAMINA_MATH(Gelu, gelu, -1e18F, 1e18F, hn::Mul(x, normal_cdf_plus<T>(d, x, hn::Zero(d))));
 LAMINA_MATH(GeluSlope, gelu_slope, -1e18F, 1e18F, normal_cdf_plus<T>(d, x, x));
+LAMINA_MATH(Log1pExp, log1p_exp, -kInfinity<T>, kInfinity<T>,
+            hn::Add(hn::Max(x, hn::Zero(d)), hn::Log1p(d, logistic_tail<T>(d, x))));
+LAMINA_MATH(SigmoidSlope, sigmoid_slope, -kInfinity<T>, kInfinity<T>,
+            sigmoid_and_slope<T>(d, x, hn::Zero(d), hn::Set(d, 1)));
+LAMINA_MATH(SiluSlope, silu_slope, -kLargest<T>, kLargest<T>, sigmoid_and_slope<T>(d, x, hn::Set(d, 1), x));
+LAMINA_MATH(TanhSlope, tanh_slope, -kInfinity<T>, kInfinity<T>,
+            sigmoid_and_slope<T>(d, hn::Add(x, x), hn::Zero(d), hn::Set(d, 4)));
+LAMINA_MATH(TanhGelu, tanh_gelu, -1e12F, 1e12F, sigmoid_and_slope<T>(d, gelu_cubic<T>(d, x), x, hn::Zero(d)));
+LAMINA_MATH(TanhGeluSlope, tanh_gelu_slope, -1e12F, 1e12F,
+            sigmoid_and_slope<T>(d, gelu_cubic<T>(d, x), hn::Set(d, 1), gelu_cubic<T>(d, x, 3)));
 #undef LAMINA_MATH
 
 template <class T, class Function>
@@ -132,6 +164,12 @@ TileKernel math_kernel_for(Unary::Function function) {
     case Unary::kSigmoid: return math_loop<T, Sigmoid<T>>;
     case Unary::kSilu: return math_loop<T, Silu<T>>;
     case Unary::kGelu: return math_loop<T, Gelu<T>>;
+    case Unary::kLog1pExp: return math_loop<T, Log1pExp<T>>;
+    case Unary::kSigmoidSlope: return math_loop<T, SigmoidSlope<T>>;
+    case Unary::kSiluSlope: return math_loop<T, SiluSlope<T>>;
+    case Unary::kTanhSlope: return math_loop<T, TanhSlope<T>>;
+    case Unary::kTanhGelu: return math_loop<T, TanhGelu<T>>;
+    case Unary::kTanhGeluSlope: return math_loop<T, TanhGeluSlope<T>>;
     default: return nullptr;
   }
 }

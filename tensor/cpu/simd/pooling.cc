@@ -127,6 +127,9 @@ namespace lamina::internal::cpu {
 HWY_EXPORT(find_largest);
 HWY_EXPORT(sum_windows);
 
+/// Taps are added one after another, so the sums of larger windows would drift, and are taken in float64.
+constexpr int64_t kMostFloat32Taps = 256;
+
 TensorList kernel(const MaxPool& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor largest = new_image(results[0].shape, p.windows, results[0].dtype);
   Tensor taps = new_image(results[1].shape, p.windows, results[1].dtype);
@@ -140,6 +143,11 @@ TensorList kernel(const MaxPool& p, std::span<Tensor> operands, ResultTypes&& re
 TensorList kernel(const SumPool& p, std::span<Tensor> operands, ResultTypes&& results) {
   const auto& [shape, dtype] = results[0];
   if (operands[0].numel() == 0) return filled(shape, 0, dtype);
+  if (dtype == kFloat32 && numel_of(with_axes({}, p.windows, &WindowAxis::taps)) > kMostFloat32Taps) {
+    operands[0] = contiguous(operands[0], kFloat64);
+    if (operands.size() > 1) operands[1] = contiguous(operands[1], kInt64);
+    return contiguous(kernel(p, operands, TensorType{shape, kFloat64}).front(), kFloat32);
+  }
   const Tensor whole = p.transposed ? new_image(padded_shape(shape, p.windows), p.windows, dtype)
                                     : channels_last(padded(operands[0], p.windows, 0), p.windows);
   const Tensor pooled = p.transposed ? channels_last(operands[0], p.windows) : new_image(shape, p.windows, dtype);

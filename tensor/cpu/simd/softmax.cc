@@ -25,18 +25,23 @@ HWY_INLINE T largest_of(const T* x, int64_t size) {
   return hn::GetLane(hn::MaxOfLanes(Tag<T>(), largest));
 }
 
-/// The total of exp(x - largest), whose terms go to `weights` unless that is null.
+/// The total of exp(x - largest) without one largest element, whose 1 would drown the rest. All the terms go to
+/// `weights` unless that is null.
 template <class T>
-HWY_INLINE T total_weight(T* weights, const T* x, int64_t size, T largest) {
+HWY_INLINE T weight_of_others(T* weights, const T* x, int64_t size, T largest) {
   const Tag<T> d;
   const Vec<T> lowest = hn::Set(d, -std::numeric_limits<T>::infinity());
-  return static_cast<T>(row_sum<T>(size, [&](int64_t i) HWY_ATTR {
+  int64_t ties = -1;
+  const double below = row_sum<T>(size, [&](int64_t i) HWY_ATTR {
     const Vec<T> shifted = hn::Sub(load_padded(x, i, size, lowest), hn::Set(d, largest));
     // Highway's Max and Exp both lose NaN, which has to reach the total.
     const Vec<T> weight = hn::IfThenElse(hn::IsNaN(shifted), shifted, hn::Exp(d, shifted));
     if (weights != nullptr) store_clipped(weight, weights, i, size);
-    return weight;
-  }));
+    const auto is_largest = hn::Eq(shifted, hn::Zero(d));
+    ties += static_cast<int64_t>(hn::CountTrue(d, is_largest));
+    return hn::IfThenZeroElse(is_largest, weight);
+  });
+  return static_cast<T>(below + static_cast<double>(ties));
 }
 
 template <class T>
@@ -50,17 +55,17 @@ template <class T>
 void softmax_group(const LineGroup<T>& rows, int64_t size, bool log) {
   const Tag<T> d;
   std::array<T, kLinesAtOnce> largest;
-  std::array<T, kLinesAtOnce> totals;
+  std::array<T, kLinesAtOnce> others;
   for (int r = 0; r < rows.count; ++r) largest[r] = largest_of(rows.firsts[r][1], size);
   for (int r = 0; r < rows.count; ++r)
-    totals[r] = total_weight(log ? nullptr : rows.firsts[r][0], rows.firsts[r][1], size, largest[r]);
+    others[r] = weight_of_others(log ? nullptr : rows.firsts[r][0], rows.firsts[r][1], size, largest[r]);
   for (int r = 0; r < rows.count; ++r) {
     T* y = rows.firsts[r][0];
     if (!log) {
-      scale_row(y, size, 1 / totals[r]);
+      scale_row(y, size, 1 / (1 + others[r]));
       continue;
     }
-    const Vec<T> correction = hn::Set(d, std::log(totals[r]));
+    const Vec<T> correction = hn::Set(d, std::log1p(others[r]));
     for (int64_t i = 0; i < size; i += kLanes<T>) {
       store_clipped(hn::Sub(hn::Sub(load_padded(rows.firsts[r][1], i, size), hn::Set(d, largest[r])), correction), y, i,
                     size);
@@ -75,15 +80,29 @@ void softmax_rows(const Tensor& out, const Tensor& x, const Softmax& p) {
   });
 }
 
+template <class T>
+T log_sum_exp_row(const T* x, int64_t size) {
+  const T largest = largest_of(x, size);
+  if (std::isinf(largest) && std::none_of(x, x + size, [](T term) { return std::isnan(term); })) return largest;
+  return largest + std::log1p(weight_of_others<T>(nullptr, x, size, largest));
+}
+
+void log_sum_exp_rows(const Tensor& out, const Tensor& x, int dim) {
+  with_float_type(x.dtype(), [&]<class T> {
+    for_each_line<T, T>(out, x, dim, 8,
+                        [](Line<T> y, Line<const T> terms) { y[0] = log_sum_exp_row(terms.first, terms.size); });
+  });
+}
+
 /// Gives the loss, and writes its derivatives to `slopes`, which can be `logits`.
 template <class T>
 T cross_entropy_row(T* slopes, const T* logits, int64_t size, int64_t label) {
   const T largest = largest_of(logits, size);
   const T margin = logits[label] - largest;
-  const T total = total_weight(slopes, logits, size, largest);
-  scale_row(slopes, size, 1 / total);
-  slopes[label] -= 1;
-  return std::log(total) - margin;
+  const T others = weight_of_others(slopes, logits, size, largest);
+  scale_row(slopes, size, 1 / (1 + others));
+  slopes[label] = margin == 0 ? -others / (1 + others) : slopes[label] - 1;
+  return std::log1p(others) - margin;
 }
 
 void cross_entropy_rows(const Tensor& losses, const Tensor& slopes, const Tensor& logits, const Tensor& target,
@@ -119,6 +138,7 @@ namespace lamina::internal::cpu {
 namespace {
 
 HWY_EXPORT(softmax_rows);
+HWY_EXPORT(log_sum_exp_rows);
 HWY_EXPORT(cross_entropy_rows);
 
 }  // namespace
@@ -127,6 +147,14 @@ TensorList kernel(const Softmax& p, std::span<Tensor> operands, ResultTypes&& /*
   auto [out, x] = with_adjacent_lines(std::move(operands[0]), p.dim);
   HWY_DYNAMIC_DISPATCH(softmax_rows)(out, x, p);
   return std::move(out);
+}
+
+TensorList kernel(const LogSumExp& p, std::span<Tensor> operands, ResultTypes&& results) {
+  const Tensor& x = operands[0];
+  Tensor out = uninitialized(results[0].shape, results[0].dtype);
+  HWY_DYNAMIC_DISPATCH(log_sum_exp_rows)(
+      out, dense(x).strides()[p.dim] == 1 ? x : repacked(x, innermost(p.dim, x.dim())), p.dim);
+  return out;
 }
 
 TensorList kernel(const CrossEntropy& p, std::span<Tensor> operands, ResultTypes&& results) {

@@ -4,6 +4,8 @@
 #include <lamina/tensor/cpu/lines.h>
 
 #include <cmath>
+#include <limits>
+#include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/standardize.cc"
@@ -20,50 +22,106 @@ HWY_INLINE T mean_of(const T* x, int64_t size) {
   return static_cast<T>(row_sum<T>(size, [&](int64_t i) HWY_ATTR { return load_padded(x, i, size); }) / size);
 }
 
+/// For a row whose squares leave the range of `T`, or whose spread is below the rounding error of its sum. Gives the
+/// scale.
+template <class T>
+HWY_NOINLINE T standardize_in_wider_type(T* y, const T* x, int64_t size, double eps) {
+  using Wide = std::conditional_t<std::same_as<T, float>, double, long double>;
+  const Wide origin = size > 0 ? x[0] : 0;
+  Wide mean = 0;
+  for (int64_t i = 0; i < size; ++i) mean += x[i] - origin;
+  mean /= size;
+  Wide squares = 0;
+  for (int64_t i = 0; i < size; ++i) squares += (x[i] - origin - mean) * (x[i] - origin - mean);
+  const Wide scale = 1 / std::sqrt(squares / size + eps);
+  for (int64_t i = 0; i < size; ++i) y[i] = static_cast<T>((x[i] - origin - mean) * scale);
+  return static_cast<T>(scale);
+}
+
 /// Each row is (scale, result, input). The mean is taken off first, since the mean square would lose a small variance.
+/// What then remains of the mean is its rounding error, which is taken off too.
 template <class T>
 void standardize_group(const LineGroup<T>& rows, int64_t size, double eps) {
+  constexpr T kSmallestSafe = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
   const Tag<T> d;
+  const double share = 1.0 / size;
   std::array<T, kLinesAtOnce> means;
+  std::array<T, kLinesAtOnce> errors;
+  std::array<T, kLinesAtOnce> variances;
   for (int r = 0; r < rows.count; ++r) means[r] = mean_of(rows.firsts[r][2], size);
   for (int r = 0; r < rows.count; ++r) {
     const Vec<T> mean = hn::Set(d, means[r]);
-    const double squares = row_sum<T>(size, [&](int64_t i) HWY_ATTR {
-      const Vec<T> centred = hn::Sub(load_padded(rows.firsts[r][2], i, size, mean), mean);
-      return hn::Mul(centred, centred);
-    });
-    *rows.firsts[r][0] = 1 / std::sqrt(static_cast<T>(squares / size + eps));
+    const auto centred = [&](int64_t i)
+                             HWY_ATTR { return hn::Sub(load_padded(rows.firsts[r][2], i, size, mean), mean); };
+    const double error = row_sum<T>(size, centred) * share;
+    const double squares = row_sum<T>(size, [&](int64_t i) HWY_ATTR { return hn::Mul(centred(i), centred(i)); });
+    errors[r] = static_cast<T>(error);
+    variances[r] = static_cast<T>(squares * share - error * error);
   }
   for (int r = 0; r < rows.count; ++r) {
     const auto [scale, y, x] = rows.firsts[r];
+    const auto padded_variance = static_cast<T>(variances[r] + eps);
+    const bool in_range = padded_variance >= kSmallestSafe && std::isfinite(padded_variance);
+    if (HWY_UNLIKELY(!in_range || errors[r] * errors[r] > variances[r])) {
+      *scale = standardize_in_wider_type(y, x, size, eps);
+      continue;
+    }
+    *scale = 1 / std::sqrt(padded_variance);
+    const Vec<T> mean = hn::Set(d, means[r]);
+    const Vec<T> error = hn::Set(d, errors[r]);
     const Vec<T> factor = hn::Set(d, *scale);
     for (int64_t i = 0; i < size; i += kLanes<T>)
-      store_clipped(hn::Mul(hn::Sub(load_padded(x, i, size), hn::Set(d, means[r])), factor), y, i, size);
+      store_clipped(hn::Mul(hn::Sub(hn::Sub(load_padded(x, i, size), mean), error), factor), y, i, size);
+  }
+}
+
+/// Each row is (result, t, y). Where one y is near 1, the average of t that y weights rounds to that element's t. So
+/// what remains of the average is taken off too.
+template <class T>
+void softmax_slope_group(const LineGroup<T>& rows, int64_t size) {
+  const Tag<T> d;
+  const auto average_from = [&](int r, T origin) HWY_ATTR {
+    return static_cast<T>(row_sum<T>(size, [&](int64_t i) HWY_ATTR {
+      return hn::Mul(hn::Sub(load_padded(rows.firsts[r][1], i, size), hn::Set(d, origin)),
+                     load_padded(rows.firsts[r][2], i, size));
+    }));
+  };
+  std::array<T, kLinesAtOnce> averages;
+  std::array<T, kLinesAtOnce> errors;
+  for (int r = 0; r < rows.count; ++r) averages[r] = average_from(r, 0);
+  for (int r = 0; r < rows.count; ++r) errors[r] = std::isfinite(averages[r]) ? average_from(r, averages[r]) : 0;
+  for (int r = 0; r < rows.count; ++r) {
+    const auto [out, t, y] = rows.firsts[r];
+    const Vec<T> average = hn::Set(d, averages[r]);
+    const Vec<T> error = hn::Set(d, errors[r]);
+    for (int64_t i = 0; i < size; i += kLanes<T>) {
+      const Vec<T> centred = hn::Sub(hn::Sub(load_padded(t, i, size), average), error);
+      store_clipped(hn::Mul(centred, load_padded(y, i, size)), out, i, size);
+    }
   }
 }
 
 /// Each row is (result, t, y).
 template <class T>
-void slope_group(const LineGroup<T>& rows, int64_t size, bool softmax) {
+void standardize_slope_group(const LineGroup<T>& rows, int64_t size) {
   const Tag<T> d;
   std::array<T, kLinesAtOnce> products;
-  std::array<T, kLinesAtOnce> offsets;
+  std::array<T, kLinesAtOnce> means;
   for (int r = 0; r < rows.count; ++r) {
     const T* t = rows.firsts[r][1];
     const T* y = rows.firsts[r][2];
     const double product =
         row_sum<T>(size, [&](int64_t i) HWY_ATTR { return hn::Mul(load_padded(t, i, size), load_padded(y, i, size)); });
-    products[r] = static_cast<T>(softmax ? product : product / size);
-    offsets[r] = softmax ? products[r] : mean_of(t, size);
+    products[r] = static_cast<T>(product / size);
+    means[r] = mean_of(t, size);
   }
   for (int r = 0; r < rows.count; ++r) {
     const auto [out, t, y] = rows.firsts[r];
     const Vec<T> along = hn::Set(d, products[r]);
-    const Vec<T> offset = hn::Set(d, offsets[r]);
+    const Vec<T> mean = hn::Set(d, means[r]);
     for (int64_t i = 0; i < size; i += kLanes<T>) {
-      const Vec<T> shifted = hn::Sub(load_padded(t, i, size), offset);
-      const Vec<T> value = load_padded(y, i, size);
-      store_clipped(softmax ? hn::Mul(shifted, value) : hn::NegMulAdd(value, along, shifted), out, i, size);
+      const Vec<T> centred = hn::Sub(load_padded(t, i, size), mean);
+      store_clipped(hn::NegMulAdd(load_padded(y, i, size), along, centred), out, i, size);
     }
   }
 }
@@ -79,7 +137,9 @@ void standardize_rows(const Tensor& out, const Tensor& scales, const Tensor& x, 
 void slope_rows(const Tensor& out, const Tensor& t, const Tensor& y, const RowSlope& p) {
   const int64_t size = t.size(p.dim);
   with_float_type(t.dtype(), [&]<class T> {
-    for_each_line_group<T>(out, t, y, p.dim, 4, [&](const LineGroup<T>& rows) { slope_group(rows, size, p.softmax); });
+    for_each_line_group<T>(out, t, y, p.dim, 4, [&](const LineGroup<T>& rows) {
+      p.softmax ? softmax_slope_group(rows, size) : standardize_slope_group(rows, size);
+    });
   });
 }
 

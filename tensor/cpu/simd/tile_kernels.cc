@@ -181,7 +181,7 @@ void copy_block(const Block& destination, const Block& source, int64_t rows, int
       return scalar::name(x...);         \
     }                                    \
   };
-LAMINA_UNARY_FUNCTIONS(LAMINA_FUNCTOR)
+LAMINA_ALL_UNARY_FUNCTIONS(LAMINA_FUNCTOR)
 LAMINA_ALL_BINARY_FUNCTIONS(LAMINA_FUNCTOR)
 #undef LAMINA_FUNCTOR
 
@@ -199,7 +199,7 @@ TileKernel unary_kernel_for(Unary::Function function) {
   case Unary::id:                                                                 \
     if constexpr (is_in<T>(Domain::domain)) return unary_loop<T, name##_functor>; \
     break;
-  switch (function) { LAMINA_UNARY_FUNCTIONS(LAMINA_CASE) }
+  switch (function) { LAMINA_ALL_UNARY_FUNCTIONS(LAMINA_CASE) }
 #undef LAMINA_CASE
   return nullptr;
 }

@@ -24,6 +24,7 @@ void add_linalg_schemas(Registry& registry) {
   LAMINA_SCHEMA(linalg::eigvalsh, "A, UPLO");
   LAMINA_SCHEMA(linalg::svd, "A, full_matrices");
   LAMINA_SCHEMA(linalg::svdvals, "A");
+  LAMINA_SCHEMA(linalg::polar, "A");
 
   LAMINA_SCHEMA(linalg::vector_norm, "x, ord=2, dim=None, keepdim");
   LAMINA_SCHEMA_OVERLOAD("linalg.matrix_norm", linalg::matrix_norm, "A, ord=fro, dim=[-2, -1], keepdim",

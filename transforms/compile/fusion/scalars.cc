@@ -90,7 +90,6 @@ std::optional<Scalars::Id> Scalars::without_zero_or_one(Binary::Function functio
       break;
     case Binary::kDiv:
     case Binary::kWherePositive:
-    case Binary::kTanhSlope:
     case Binary::kGeluSlope:
       if (is_zero(a)) return zero_if_finite(compute(cpu::binary_kernel(function, dtype), dtype, {a, b}));
       break;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <lamina/tensor/core/tensor.h>
+
+namespace lamina::internal {
+
+/// The gaps between eigenvalues or singular values, by which the derivatives of their vectors are divided.
+///
+/// In a result that does not depend on the choice of basis, such as a projector, those quotients cancel. That leaves an
+/// error of epsilon over the gap, to the power of the derivative's order. Where it could be too large, the derivative
+/// is NaN.
+class Spectrum {
+ public:
+  Spectrum(const Tensor& values, bool singular);
+
+  /// Element (i, j) over value j - value i, or over their sum, and 0 on the diagonal. Column j over value j. These
+  /// divide by 1 in place of a gap that is closed.
+  Tensor over_gaps(const Tensor& x) const;
+  Tensor over_sums(const Tensor& x) const;
+  Tensor over_values(const Tensor& x) const;
+
+  /// The tangent of the vectors, with NaN in those that are too near another.
+  Tensor vetted_tangent(const Tensor& t) const;
+
+  /// The gradient of the matrix, or NaN if it cannot be trusted. It came from the cotangent `t` of the vectors, of which
+  /// a result `uses` some, as a row of bools.
+  Tensor vetted_gradient(const Tensor& gradient, const Tensor& t, const Tensor& uses) const;
+
+ private:
+  Tensor off_diagonal_quotient(const Tensor& x, const Tensor& divisor) const;
+
+  Tensor values_;
+  int order_;
+  Tensor largest_;
+  Tensor diagonal_;
+  Tensor distances_;  ///< Between the values, and infinite on the diagonal.
+  Tensor closed_;     ///< A row that marks the values that are repeated up to rounding,
+  Tensor near_;       ///< and one for those that are too near another for this order.
+};
+
+}  // namespace lamina::internal
