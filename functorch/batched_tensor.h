@@ -19,6 +19,7 @@ class BatchedTensor final : public Wrapper {
   /// Whether it holds nothing, and only draws an operation to its level.
   bool is_token() const { return is_token_; }
   bool is_transparent() const override { return false; }
+  bool is_example() const override { return true; }
 
   void check_readable() const override {
     fail(Cause::kFailedPrecondition,

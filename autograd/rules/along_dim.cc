@@ -23,6 +23,9 @@ Tensor times_shares(const Tensor& t, const Extremum& p, const Tensor& x, const T
   return chained(where_positive(t, shares), shares);
 }
 
+/// The slopes of `y`, the norm of `x`, where that is not 0.
+Tensor direction_of(const Norm& p, const Tensor& x, const Tensor& y) { return x / unreduced(where(eq(y, 0), 1, y), x, p.dims); }
+
 /// `x` moved one place along `dim`, backwards if `reverse`, with `first` in the gap.
 Tensor shifted(const Tensor& x, int dim, bool reverse, int first) {
   if (x.size(dim) == 0) return x;
@@ -45,6 +48,19 @@ Reads vjp_reads(const Extremum& /*p*/, int /*operand*/) { return reads_operand(0
 void vjp_rule(const Extremum& p, BackwardStep& step) {
   const Tensor& x = step.operand(0);
   step.gradient(0).add(times_shares(unreduced(step.cotangent(), x, p.dims), p, x, step.result()));
+}
+
+TensorList jvp_rule(const Norm& p, const ForwardStep& step) {
+  const Tensor& y = step.results[0];
+  return where(eq(y, 0), 0, sum(chained(step.tangents[0], direction_of(p, step.operands[0], y)), p.dims, p.keepdim));
+}
+
+Reads vjp_reads(const Norm& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
+
+void vjp_rule(const Norm& p, BackwardStep& step) {
+  const Tensor& x = step.operand(0);
+  const Tensor t = unreduced(where(eq(step.result(), 0), 0, step.cotangent()), x, p.dims);
+  step.gradient(0).add(chained(t, direction_of(p, x, step.result())));
 }
 
 TensorList jvp_rule(const Recurrence& p, const ForwardStep& step) {

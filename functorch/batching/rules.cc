@@ -80,6 +80,7 @@ TensorList batch_rule(const Softmax& p, Batch& batch) { return along_next_dim(p,
 TensorList batch_rule(const LogSumExp& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const Standardize& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const Sum& p, Batch& batch) { return along_next_dims(p, batch); }
+TensorList batch_rule(const Norm& p, Batch& batch) { return along_next_dims(p, batch); }
 TensorList batch_rule(const Extremum& p, Batch& batch) { return along_next_dims(p, batch); }
 
 TensorList batch_rule(const Random& p, Batch& batch) { return dispatch(p, batch.operands); }

@@ -72,6 +72,8 @@ Tensor Buffer::snapshot() const {
 
 void Buffer::mark_written() const {
   const Call call("mark_written");
+  // The memory has changed already, so it is too late for operations that were put off to read it.
+  if (device() != kMeta) revoke_leases(elements_);
   record_use(*this, Use::kWrite);
 }
 

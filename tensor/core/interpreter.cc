@@ -82,6 +82,11 @@ int derivative_order(const Tensor& x) {
   return order;
 }
 
+bool differs_by_example(const Tensor& x) {
+  const Wrapper* wrapper = wrapper_of(x);
+  return wrapper != nullptr && !wrapper->is_pending() && (wrapper->is_example() || differs_by_example(wrapper->value()));
+}
+
 Tensor plain_value(Tensor x) {
   while (const Wrapper* wrapper = live_wrapper(x)) {
     wrapper->check_readable();

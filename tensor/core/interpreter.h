@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <lamina/tensor/core/ref.h>
 #include <lamina/tensor/core/scoped_value.h>
 #include <lamina/tensor/core/tensor.h>
@@ -41,6 +42,11 @@ class Interpreter : public Counted {
     if (recording_ != nullptr) recording_->compute_pending();
   }
 
+  /// Sends operations on plain tensors straight to their kernels until the end of the scope, whatever is running.
+  [[nodiscard]] static std::array<ScopedValue<Interpreter*>, 2> stop_recording() {
+    return {ScopedValue<Interpreter*>(recording_, nullptr), ScopedValue<Interpreter*>(capturing_, nullptr)};
+  }
+
   /// The name of the transform, for messages.
   const char* name() const { return name_; }
   bool is_visible() const { return role_ == Role::kVisible; }
@@ -66,7 +72,6 @@ class Interpreter : public Counted {
   /// Keeps this level from capturing its own work until the end of the scope.
   [[nodiscard]] ScopedValue<Interpreter*> step_outside() const { return {capturing_, outer_capturing_}; }
 
-  [[nodiscard]] static ScopedValue<Interpreter*> stop_recording() { return {recording_, nullptr}; }
   virtual void compute_pending() {}
 
   /// The outermost wrapper of `x` if it is this level's.
@@ -103,6 +108,9 @@ class Wrapper : public TensorImpl {
 
   /// How many times what is computed from this wrapper can be differentiated on its account, now or from a record.
   virtual int derivative_order() const { return 0; }
+
+  /// Whether it stands for one example of a batch.
+  virtual bool is_example() const { return false; }
 
   /// Throws if the elements cannot be read through this wrapper.
   virtual void check_readable() const {}
@@ -154,6 +162,9 @@ const Wrapper* live_wrapper(Tensor& x);
 
 /// How many running transforms differentiate by something that `x` depends on. No higher derivative can pass through it.
 int derivative_order(const Tensor& x);
+
+/// Whether some `vmap` has a value of `x` for each of its examples.
+bool differs_by_example(const Tensor& x);
 
 /// The plain tensor under all the wrappers of `x`. Throws unless its elements can be read.
 Tensor plain_value(Tensor x);

@@ -1,5 +1,7 @@
 // Turns a contraction into matrix products, and shares them among threads.
 
+#include <cmath>
+#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/cpu/blas.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/factors.h>
@@ -81,10 +83,22 @@ Tensor product_of(Factor a, Factor b, const Roles& roles, const Dims& labels, co
   return out;
 }
 
+Tensor product_of_finite(Contract p, std::span<Tensor> operands) {
+  const auto run = [](Primitive primitive, TensorList list) { return std::move(run_kernel(primitive, list)[0]); };
+  p.ignores_non_finite = false;
+  Tensor product = run(p, {operands[0], operands[1]});
+  const Tensor total = product.dim() == 0 ? product : run(Sum{dim_range(0, product.dim()), /*keepdim=*/false}, product);
+  if (std::isfinite(*dense(contiguous(total, kFloat64)).data<double>())) return product;
+  const Tensor& x = operands[1];
+  const Tensor is_finite = run(Binary{Binary::kLt}, {run(Unary{Unary::kAbs}, x), filled({}, INFINITY, x.dtype())});
+  return run(p, {operands[0], run(Where{}, {is_finite, x, filled({}, 0, x.dtype())})});
+}
+
 }  // namespace
 
 TensorList kernel(const Contract& p, std::span<Tensor> operands, ResultTypes&& results) {
   if (operands[0].numel() == 0 || operands[1].numel() == 0) return filled(results[0].shape, 0, results[0].dtype);
+  if (p.ignores_non_finite) return product_of_finite(p, operands);
   const Factor lhs{operands[0], p.lhs};
   const Factor rhs{operands[1], p.rhs};
   Roles roles(lhs, rhs, p.result);

@@ -1,4 +1,8 @@
 // Reductions. Partial results are combined pairwise, so rounding error grows with the logarithm of the count.
+#include <optional>
+#include <absl/functional/function_ref.h>
+#include <limits>
+#include <cmath>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/loop.h>
@@ -11,13 +15,16 @@ namespace {
 constexpr int kIn = 0;
 constexpr int kOut = 1;
 
+/// Takes `size` elements to what is combined in their place.
+using Prepare = std::optional<absl::FunctionRef<void(std::byte* out, const std::byte* elements, int64_t size)>>;
+
 /// A reduction as a list of terms for each group of results. SIMD runs along one dim. If that dim is kept, a group is
 /// a tile of results and a term is a tile of elements; if it is reduced, a group is one result and a term is the fold
 /// of a tile.
 class Reduction {
  public:
-  Reduction(Binary::Function function, DType dtype, const Loop& kept, const Loop& reduced, bool folds)
-      : kept_(kept),
+  Reduction(Binary::Function function, DType dtype, const Loop& kept, const Loop& reduced, bool folds, Prepare prepare)
+      : prepare_(prepare), kept_(kept),
         reduced_(reduced),
         vector_(folds ? reduced_.take_inner() : kept_.take_inner()),
         tiles_(ceil_div(vector_.size, kTile)),
@@ -61,8 +68,12 @@ class Reduction {
   }
 
   const std::byte* adjacent(std::byte* first, int64_t size, std::byte* buffer) const {
-    if (vector_.steps[kIn] == element_size_) return first;
-    copy_({buffer, element_size_, 0}, {first, vector_.steps[kIn], 0}, 1, size);
+    if (vector_.steps[kIn] != element_size_) {
+      copy_({buffer, element_size_, 0}, {first, vector_.steps[kIn], 0}, 1, size);
+      first = buffer;
+    }
+    if (!prepare_) return first;
+    (*prepare_)(buffer, first, size);
     return buffer;
   }
 
@@ -83,6 +94,7 @@ class Reduction {
       reduced_.for_each(begin, end, [&](const Loop::Steps& offsets) {
         if (std::exchange(first, false)) {
           copy_({total, element_size_, 0}, {group.in + offsets[kIn], vector_.steps[kIn], 0}, 1, group.width);
+          if (prepare_) (*prepare_)(total, total, group.width);
         } else {
           combine(total, adjacent(group.in + offsets[kIn], group.width, buffer.bytes), group.width);
         }
@@ -114,6 +126,7 @@ class Reduction {
     for (int64_t part = 1; part < parts; ++part) combine(total, partial[part].bytes, group.width);
   }
 
+  Prepare prepare_;
   Loop kept_;
   Loop reduced_;
   Loop::Dim vector_;
@@ -124,7 +137,7 @@ class Reduction {
   BlockCopy copy_;
 };
 
-Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim, const TensorType& result) {
+Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim, const TensorType& result, Prepare prepare = {}) {
   if (x.numel() == 0) return filled(result.shape, 0, result.dtype);
   Walk walk(x.shape());
   walk.set(kIn, dense(x));
@@ -152,11 +165,55 @@ Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool
   Loop kept_loop;
   const auto bytes = static_cast<int64_t>(element_size(x.dtype()));
   for (const int dim : kept) kept_loop.add_outer(x.shape()[dim], {walk.steps(dim)[kIn], strides[dim] * bytes});
-  Reduction(function, x.dtype(), kept_loop, walk.loop(reduced), folds).run(dense(out).bytes(), dense(x).bytes());
+  Reduction(function, x.dtype(), kept_loop, walk.loop(reduced), folds, prepare).run(dense(out).bytes(), dense(x).bytes());
+  return out;
+}
+
+/// The sums of the squares of `scale` times the elements.
+template <class T>
+Tensor sum_of_squares(const Norm& p, const Tensor& x, T scale, const TensorType& result) {
+  const TileKernel square = unary_kernel(Unary::kSquare, x.dtype());
+  const auto prepare = [&](std::byte* out, const std::byte* elements, int64_t size) {
+    const void* operand = elements;
+    if (scale != 1) {
+      const auto* first = static_cast<const T*>(operand);
+      std::transform(first, first + size, reinterpret_cast<T*>(out), [=](T element) { return element * scale; });
+      operand = out;
+    }
+    square(out, &operand, size);
+  };
+  return reduce(Binary::kAdd, x, p.dims, p.keepdim, result, prepare);
+}
+
+/// Blue's method: a sum that has left the range is taken again, with its elements scaled by a power of two.
+template <class T>
+Tensor norms(const Norm& p, const Tensor& x, const TensorType& result) {
+  using Limits = std::numeric_limits<T>;
+  Tensor out = sum_of_squares<T>(p, x, 1, result);
+  if (x.numel() == 0) return out;
+  const T least = Limits::min() * static_cast<T>(x.numel() / out.numel());
+  const std::array<T, 2> scales = {std::ldexp(T{1}, Limits::digits - Limits::min_exponent / 2),
+                                   std::ldexp(T{1}, -Limits::digits - Limits::max_exponent / 2 - 4)};
+  std::array<Tensor, 2> rescaled;
+  T* sums = dense(out).data<T>();
+  for (int64_t i = 0, count = out.numel(); i < count; ++i) {
+    const bool is_huge = sums[i] > Limits::max();
+    if (!is_huge && !(sums[i] < least)) {
+      sums[i] = std::sqrt(sums[i]);
+      continue;
+    }
+    Tensor& again = rescaled[is_huge];
+    if (!again.defined()) again = sum_of_squares<T>(p, x, scales[is_huge], result);
+    sums[i] = std::sqrt(dense(again).data<T>()[i]) / scales[is_huge];
+  }
   return out;
 }
 
 }  // namespace
+
+TensorList kernel(const Norm& p, std::span<Tensor> operands, ResultTypes&& results) {
+  return with_float_type(results[0].dtype, [&]<class T> { return norms<T>(p, operands[0], results[0]); });
+}
 
 TensorList kernel(const Sum& p, std::span<Tensor> operands, ResultTypes&& results) {
   return reduce(Binary::kAdd, operands[0], p.dims, p.keepdim, results[0]);

@@ -1,3 +1,5 @@
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
@@ -31,13 +33,11 @@ Tensor along_matrix_dims(const Tensor& a, const Dims& dims, bool keepdim, const 
   return reshape(norm(movedim(matrices, resolved, {-2, -1})), reduced_shape(a.shape(), resolved, keepdim));
 }
 
-}  // namespace
-
-Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
-  const Call call("linalg::vector_norm");
-  if (std::isnan(ord)) fail("ord must be a number, but is NaN.");
-  const Tensor values = floating(x);
-  if (ord == 2) return power_flat_at_zero(sum(square(values), dims, keepdim), 0.5);
+Tensor norm_of(const Tensor& values, double ord, const Dims& dims, bool keepdim) {
+  if (ord == 2) {
+    const Dims resolved = resolve_dims(dims, values.dim());
+    return resolved.empty() ? abs(values) : apply_primitive(Norm{resolved, keepdim}, values);
+  }
   if (ord == 1) return sum(abs(values), dims, keepdim);
   if (ord == 0) return sum(ne(values, 0).to(values.dtype()), dims, keepdim);
   const Tensor sizes = abs(values);
@@ -50,6 +50,19 @@ Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) 
   const Tensor terms = ord > 1 ? pow(sizes / scale, ord) : power_flat_at_zero(sizes / scale, ord);
   const Tensor root = power_flat_at_zero(sum(terms, dims, keepdim), 1 / ord);
   return root * reshape(scale, root.shape());
+}
+
+}  // namespace
+
+Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
+  const Call call("linalg::vector_norm");
+  if (std::isnan(ord)) fail("ord must be a number, but is NaN.");
+  const Tensor values = floating(x);
+  Tensor norm = norm_of(values, ord, dims, keepdim);
+  if (ord <= 0 || derivative_order(values) < 2) return norm;
+  // A slope of 0 at 0 would make the Hessian of the squared norm 0. The sum is 0 there too, and carries the NaN.
+  const Tensor is_zero = eq(norm, 0);
+  return nondifferentiable_where(is_zero, where(is_zero, sum(values, dims, keepdim), norm));
 }
 
 Tensor matrix_norm(const Tensor& a, MatrixNormKind ord, const Dims& dims, bool keepdim) {

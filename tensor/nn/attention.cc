@@ -31,9 +31,22 @@ Tensor as_bias(const Tensor& mask, bool hides, DType dtype) {
   return where(eq(mask, hides), kHidden, zeros({}, dtype));
 }
 
-Tensor causal_bias(const Tensor& scores) {
-  return triu(full({scores.size(-2), scores.size(-1)}, kHidden, scores.dtype()), 1);
+/// Whether each query is kept from each key, as a tensor of at least two dims.
+Tensor hidden_pairs(const std::optional<Tensor>& bias, bool is_causal, int64_t queries, int64_t keys) {
+  const Tensor hidden = is_causal ? arange(keys, kInt64) > unsqueeze(arange(queries, kInt64), 1) : zeros({1, keys}, kBool);
+  return bias ? logical_or(hidden, eq(*bias, kHidden)) : hidden;
 }
+
+/// Rows with 0 for their elements that are not finite. A weight of 0 would not keep those out of a matrix product.
+struct Cleaned {
+  explicit Cleaned(const Tensor& x) {
+    const Tensor finite = isfinite(x);
+    rows = where(finite, x, 0);
+    is_spoilt = logical_not(all(finite, -1, /*keepdim=*/true));
+  }
+
+  Tensor rows, is_spoilt;
+};
 
 /// Each head of `x`, once for each head of `query` in its group.
 Tensor shared_heads(const Tensor& x, const Tensor& query) {
@@ -50,12 +63,13 @@ void check_weights(const MultiHeadAttentionWeights& weights, int64_t size) {
   if (weights.out_proj_bias) check_has_shape(*weights.out_proj_bias, "out_proj_bias", size);
 }
 
+bool is_same_tensor(const Tensor& a, const Tensor& b) { return &TensorAccess::impl(a) == &TensorAccess::impl(b); }
+
 /// The projections of the query, the key and the value.
 std::vector<Tensor> project(std::vector<Tensor> inputs, const MultiHeadAttentionWeights& weights) {
   const int64_t size = inputs[0].size(-1);
-  const auto is_query = [&](const Tensor& x) { return &TensorAccess::impl(x) == &TensorAccess::impl(inputs[0]); };
   // Self-attention takes one product, so the weight's gradient is written once rather than assembled.
-  if (is_query(inputs[1]) && is_query(inputs[2])) {
+  if (is_same_tensor(inputs[1], inputs[0]) && is_same_tensor(inputs[2], inputs[0])) {
     return split(linear(inputs[0], weights.in_proj_weight, weights.in_proj_bias), Shape{size, size, size}, -1);
   }
   for (int i = 0; i < 3; ++i) {
@@ -66,20 +80,20 @@ std::vector<Tensor> project(std::vector<Tensor> inputs, const MultiHeadAttention
   return inputs;
 }
 
-/// Both masks, as one that is added to the scores of the heads `query` and `key`, [..., heads, length, size].
-std::optional<Tensor> merged_masks(const Tensor& query, const Tensor& key, const MultiHeadAttentionOptions& options) {
+/// Both masks, as one that is added to the scores of `heads` heads, [..., heads, L, S].
+std::optional<Tensor> merged_masks(const Tensor& query, const Tensor& key, int64_t heads, const MultiHeadAttentionOptions& options) {
   std::optional<Tensor> bias;
   if (const std::optional<Tensor>& mask = options.attn_mask) {
     const Shape shared{query.size(-2), key.size(-2)};
-    const Shape each = with_dim(shared, 0, (query.dim() == 4 ? query.size(0) : 1) * query.size(-3));
+    const Shape each = with_dim(shared, 0, (query.dim() == 3 ? query.size(0) : 1) * heads);
     if (mask->shape() != shared && mask->shape() != each) {
       fail("attn_mask needs shape ", shared, " or ", each, ", but has ", mask->shape(), ".");
     }
-    const Shape scores = with_size(query.shape(), query.dim() - 1, key.size(-2));
+    const Shape scores = with_dim(with_size(query.shape(), query.dim() - 1, key.size(-2)), query.dim() - 2, heads);
     bias = as_bias(mask->dim() == 2 ? *mask : reshape(*mask, scores), /*hides=*/true, query.dtype());
   }
   if (const std::optional<Tensor>& mask = options.key_padding_mask) {
-    const Shape shape = key.dim() == 4 ? Shape{key.size(0), key.size(-2)} : Shape{key.size(-2)};
+    const Shape shape = key.dim() == 3 ? Shape{key.size(0), key.size(-2)} : Shape{key.size(-2)};
     check_has_shape(*mask, "key_padding_mask", shape);
     const Tensor padding = as_bias(unsqueeze(unsqueeze(*mask, -2), -2), /*hides=*/true, query.dtype());
     bias = bias ? *bias + padding : padding;
@@ -99,25 +113,34 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
          key.shape(), " and ", value.shape(), ".");
   }
   const auto heads = [&](const Tensor& x) { return options.enable_gqa ? shared_heads(x, query) : x; };
-  const auto attend = [&](const Tensor& scores) {
+  const auto weights_of = [&](const Tensor& scores) {
     const Tensor weights = softmax(scores, -1);
     const double p = options.dropout_p;
-    return matmul(options.dropout_key ? dropout(*options.dropout_key, weights, p) : dropout(weights, p), heads(value));
+    return options.dropout_key ? dropout(*options.dropout_key, weights, p) : dropout(weights, p);
   };
   // The query is usually smaller than the scores, and so cheaper to scale.
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  Tensor scores = matmul(query * scale, transpose(heads(key), -2, -1));
-  if (!attn_mask) {
-    if (options.is_causal) scores += causal_bias(scores);
-    return attend(scores);
+  const auto scores_of = [&](const Tensor& q, const Tensor& k) { return matmul(q * scale, transpose(k, -2, -1)); };
+  if (!attn_mask && !options.is_causal) return matmul(weights_of(scores_of(query, heads(key))), heads(value));
+
+  const Cleaned q(query), k(heads(key)), v(heads(value));
+  Tensor scores = scores_of(q.rows, k.rows);
+  std::optional<Tensor> bias;
+  if (attn_mask) {
+    check_broadcasts_to(*attn_mask, "the mask", scores.shape());
+    bias = as_bias(*attn_mask, /*hides=*/false, scores.dtype());
+    if (attn_mask->dtype() != kBool) scores += *bias;
   }
-  check_broadcasts_to(*attn_mask, "the mask", scores.shape());
-  Tensor bias = as_bias(*attn_mask, /*hides=*/false, scores.dtype());
-  if (options.is_causal) bias += causal_bias(scores);
+  const Tensor hidden = hidden_pairs(bias, options.is_causal, query.size(-2), key.size(-2));
   // A softmax over no keys is NaN, and would spread through the gradients even if its result were dropped.
-  const Tensor sees_nothing = all(eq(bias, kHidden), -1, /*keepdim=*/true);
-  scores += where(sees_nothing, 0, bias);
-  return where(sees_nothing, 0, attend(scores));
+  const Tensor sees_nothing = all(hidden, -1, /*keepdim=*/true);
+  const Tensor lowest = where(sees_nothing, zeros({}, scores.dtype()), kHidden);
+  Tensor attended = matmul(where(hidden, 0, weights_of(where(hidden, lowest, std::move(scores)))), v.rows);
+
+  const DType dtype = attended.dtype();
+  const Tensor spoilt_keys_seen = matmul(logical_not(hidden).to(dtype), logical_or(k.is_spoilt, v.is_spoilt).to(dtype));
+  const Tensor is_spoilt = logical_or(spoilt_keys_seen, logical_and(q.is_spoilt, logical_not(sees_nothing)));
+  return std::move(attended) + where(is_spoilt, NAN, zeros({}, dtype));
 }
 
 Tensor multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -132,10 +155,17 @@ Tensor multi_head_attention(const Tensor& query, const Tensor& key, const Tensor
   const int64_t size = query.size(-1);
   if (num_heads < 1 || size % num_heads != 0) fail("cannot split ", size, " features among ", num_heads, " heads.");
   check_weights(weights, size);
-  std::vector<Tensor> heads = project({query, key, value}, weights);
+  const std::optional<Tensor> bias = merged_masks(query, key, num_heads, options);
+  // A key that no query sees must not reach the gradient of the projections either.
+  const auto seen = [&](const Tensor& x) {
+    if (is_same_tensor(x, query) || (!bias && !options.is_causal)) return x;
+    const Tensor hidden = hidden_pairs(bias, options.is_causal, query.size(-2), key.size(-2));
+    return where(unsqueeze(all(hidden, hidden.dim() > 2 ? Dims{-3, -2} : Dims{-2}), -1), 0, x);
+  };
+  std::vector<Tensor> heads = project({query, seen(key), seen(value)}, weights);
   for (Tensor& x : heads) x = transpose(unflatten(x, -1, {num_heads, size / num_heads}), -3, -2);
   const Tensor attended = scaled_dot_product_attention(
-      heads[0], heads[1], heads[2], merged_masks(heads[0], heads[1], options),
+      heads[0], heads[1], heads[2], bias,
       {.dropout_p = options.dropout_p, .is_causal = options.is_causal, .dropout_key = options.dropout_key});
   return linear(flatten(transpose(attended, -3, -2), -2), weights.out_proj_weight, weights.out_proj_bias);
 }

@@ -1,3 +1,5 @@
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/dropout.h>
 #include <lamina/tensor/ops/operators.h>
@@ -16,8 +18,8 @@ Tensor drop(const Tensor& x, double p, bool training, const Uniform& uniform) {
   if (!(p >= 0 && p <= 1)) fail("the dropout probability must be from 0 to 1, but is ", p, ".");
   if (!training || p == 0) return x;
   check_floating(x);
-  if (p == 1) return x * 0;
-  return x * ((uniform() >= p).to(x.dtype()) / (1 - p));
+  if (p == 1) return where(zeros({}, kBool), x, 0);
+  return where(uniform() >= p, x * (1 / (1 - p)), 0);
 }
 
 }  // namespace

@@ -11,7 +11,16 @@ using namespace internal;
 
 namespace {
 
+/// Refuses operands such as [n, 1] and [n], whose loss would compare each input with every target.
+void check_pairs_up(const Tensor& input, const Tensor& target) {
+  const Shape common = broadcast_shapes(input.shape(), target.shape());
+  if (numel_of(common) == input.numel() || numel_of(common) == target.numel()) return;
+  fail("an input of shape ", input.shape(), " and a target of shape ", target.shape(), " would broadcast to ", common,
+       ". Give them one shape with squeeze or reshape, or expand one if all pairs are meant.");
+}
+
 Tensor difference(const Tensor& input, const Tensor& target) {
+  check_pairs_up(input, target);
   Tensor error = input - target;
   check_floating(error, "the input or the target");
   return error;
@@ -28,10 +37,10 @@ void check_binary_operands(const Tensor& input, const Tensor& target) {
   check_has_shape(target, "the target", input.shape());
 }
 
-Tensor weighted(Tensor losses, const std::optional<Tensor>& weight, const char* name) {
+Tensor weighted(const Tensor& losses, const std::optional<Tensor>& weight, const char* name) {
   if (!weight) return losses;
   check_broadcasts_to(*weight, name, losses.shape());
-  return std::move(losses) * *weight;
+  return weigh(*weight, losses);
 }
 
 /// log(p), with PyTorch's limits on the value and the slope. A plain clamp would have the gradient 0 / 0 at 0.
@@ -76,24 +85,29 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Bce
   check(logical_and(target >= 0, target <= 1), "the target must be from 0 to 1.");
   // 1 - input would round a small input away.
   const Tensor log_complement = where(input < 0.5, log1p(-at_most(input, 0.5)), bounded_log(1 - input));
-  Tensor losses = (target - 1) * log_complement - target * bounded_log(input);
-  return reduce_losses(weighted(std::move(losses), options.weight, "the weight"), options.reduction);
+  const Tensor losses = (target - 1) * log_complement - target * bounded_log(input);
+  return reduce_losses(weighted(losses, options.weight, "the weight"), options.reduction);
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BceWithLogitsOptions& options) {
   const Call call("binary_cross_entropy_with_logits");
   check_binary_operands(input, target);
-  Tensor losses =
-      weighted(target * logaddexp(-input, 0), options.pos_weight, "pos_weight") + (1 - target) * logaddexp(input, 0);
-  return reduce_losses(weighted(std::move(losses), options.weight, "the weight"), options.reduction);
+  const Tensor losses = weighted(weigh(target, log1p_exp(-input)), options.pos_weight, "pos_weight") +
+                        weigh(1 - target, log1p_exp(input));
+  return reduce_losses(weighted(losses, options.weight, "the weight"), options.reduction);
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
   const Call call("kl_div");
   check_floating(input);
   check_floating(target, "the target");
-  Tensor losses = options.log_target ? exp(target) * (target - input) : xlogy(target, target) - target * input;
+  check_pairs_up(input, target);
+  // An outcome that the target rules out adds nothing, to the value or to any derivative.
+  const Tensor is_possible = ne(target, options.log_target ? -INFINITY : 0);
+  const Tensor possible = where(is_possible, target, 1);
+  const Tensor log_ratio = (options.log_target ? possible : log(possible)) - where(is_possible, input, 0);
+  Tensor losses = where(is_possible, (options.log_target ? exp(possible) : possible) * log_ratio, 0);
   if (options.reduction == kNone) return losses;
   if (options.reduction == kMean) return mean(losses);
   return options.reduction == kBatchMean && input.dim() > 0 ? sum(losses) / input.size(0) : sum(losses);

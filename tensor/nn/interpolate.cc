@@ -1,3 +1,4 @@
+#include <lamina/tensor/nn/channels.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/pooling.h>
 #include <lamina/tensor/nn/resampling.h>
@@ -19,13 +20,23 @@ namespace {
 
 bool picks_pixels(InterpolateMode mode) { return mode == kNearest || mode == kNearestExact; }
 
-int count_axes(const Tensor& x, const InterpolateOptions& options) {
+/// The number of spatial dims, if the mode or the number of entries tells it.
+std::optional<int> stated_axes(const InterpolateOptions& options) {
   if (options.mode == kLinear) return 1;
   if (options.mode == kBilinear || options.mode == kBicubic) return 2;
   if (options.mode == kTrilinear) return 3;
   const int entries = static_cast<int>(std::max(options.size.size(), options.scale_factor.size()));
-  const int axes = entries > 1 ? entries : std::max(x.dim() - 2, 1);
+  return entries > 1 ? std::optional(entries) : std::nullopt;
+}
+
+int count_axes(const Tensor& x, const InterpolateOptions& options) {
+  const std::optional<int> stated = stated_axes(options);
+  const int spatial = x.dim() - (is_one_example(x, options.channel_dim, !stated) ? 1 : 2);
+  const int axes = stated.value_or(std::max(spatial, 1));
   if (axes > 3) fail("resizes 1 to 3 dims, but got ", axes, " for shape ", x.shape(), ".");
+  if (options.channel_dim && axes != spatial) {
+    fail("would resize ", axes, " dims, but shape ", x.shape(), " has ", spatial, " after its channels.");
+  }
   return axes;
 }
 
@@ -91,6 +102,12 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   }
   for (int axis = axes - 1; axis >= 0; --axis) images = resize(images, axis + 2, sizes[axis], options);
   return like_images(images, x);
+}
+
+Tensor internal::interpolate_as_pytorch(const Tensor& x, const InterpolateOptions& options) {
+  InterpolateOptions settled = options;
+  if (!options.channel_dim && !stated_axes(options) && x.dim() == 3) settled.channel_dim = 1;
+  return interpolate(x, settled);
 }
 
 }  // namespace lamina

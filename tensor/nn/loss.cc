@@ -1,3 +1,4 @@
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/loss.h>
@@ -17,6 +18,10 @@ using namespace internal;
 Tensor internal::reduce_losses(const Tensor& losses, Reduction reduction) {
   if (reduction == kNone) return losses;
   return reduction == kSum ? sum(losses) : mean(losses);
+}
+
+Tensor internal::weigh(const Tensor& weight, const Tensor& x) {
+  return weight * where(logical_or(ne(weight, 0), isfinite(x)), x, 0);
 }
 
 namespace {
@@ -41,11 +46,10 @@ Tensor loss_for_probabilities(const Tensor& log_p, const Tensor& target, int cla
          ". Class indices must be integers.");
   }
   const double smoothing = options.label_smoothing;
-  Tensor terms =
-      log_p *
-      (smoothing == 0 ? target : target * (1 - smoothing) + smoothing / static_cast<double>(log_p.size(class_dim)));
-  if (options.weight) terms *= along_classes(*options.weight, log_p, class_dim);
-  return reduce_losses(-sum(terms, class_dim), options.reduction);
+  Tensor shares =
+      smoothing == 0 ? target : target * (1 - smoothing) + smoothing / static_cast<double>(log_p.size(class_dim));
+  if (options.weight) shares *= along_classes(*options.weight, log_p, class_dim);
+  return reduce_losses(-sum(weigh(shares, log_p), class_dim), options.reduction);
 }
 
 void check_class_indices(const Tensor& scores, const Tensor& target, int class_dim) {
@@ -56,19 +60,23 @@ void check_class_indices(const Tensor& scores, const Tensor& target, int class_d
 }
 
 Tensor loss_for_indices(const Tensor& log_p, const Tensor& target, int class_dim, const CrossEntropyOptions& options) {
+  if (options.weight && options.reduction == kMean && target.dim() == 0) {
+    fail("the mean divides by the weight of the one example, which then has no effect. Use the reduction kSum.");
+  }
   const Tensor indices = unsqueeze(as_indices(target), class_dim);
   const Tensor counted = ne(indices, options.ignore_index);
   const Gather at_target{class_dim, {.skipped = {.enabled = true, .value = options.ignore_index}}};
   const Tensor weight = options.weight ? along_classes(*options.weight, log_p, class_dim) : Tensor();
-  const Tensor weighted = options.weight ? log_p * weight : log_p;
-
-  Tensor scores = apply_primitive(at_target, weighted, indices);
+  const Tensor own_weight = options.weight ? apply_primitive(at_target, weight, indices) : Tensor();
+  Tensor scores = apply_primitive(at_target, log_p, indices);
+  if (options.weight) scores = weigh(own_weight, scores);
   if (const double smoothing = options.label_smoothing; smoothing > 0) {
-    scores = (1 - smoothing) * scores + smoothing * where(counted, mean(weighted, class_dim, /*keepdim=*/true), 0);
+    const Tensor average = mean(options.weight ? weigh(weight, log_p) : log_p, class_dim, /*keepdim=*/true);
+    scores = (1 - smoothing) * scores + smoothing * where(counted, average, 0);
   }
   const Tensor losses = -reshape(scores, target.shape());
   if (options.reduction != kMean) return reduce_losses(losses, options.reduction);
-  return sum(losses) / sum(options.weight ? apply_primitive(at_target, weight, indices) : counted);
+  return sum(losses) / sum(options.weight ? own_weight : counted);
 }
 
 /// `loss_for_indices` without weights or smoothing, in one kernel.
@@ -98,7 +106,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   check_floating(logits);
   check_class_indices(logits, target, class_dim);
   if (!options.weight && options.label_smoothing == 0) return fused_loss(logits, target, class_dim, options);
-  return loss_for_indices(log_softmax(logits, class_dim), target, class_dim, options);
+  const Tensor counted = unsqueeze(ne(as_indices(target), options.ignore_index), class_dim);
+  return loss_for_indices(log_softmax(where(counted, logits, 0), class_dim), target, class_dim, options);
 }
 
 Tensor nll_loss(const Tensor& log_p, const Tensor& target, const NllLossOptions& options) {

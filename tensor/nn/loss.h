@@ -42,5 +42,8 @@ inline constexpr auto kTagged<NllLossOptions> = &NllLossOptions::reduction;
 
 Tensor reduce_losses(const Tensor& losses, Reduction reduction);
 
+/// `weight * x`, which is 0 where the weight is, even if `x` is not finite there.
+Tensor weigh(const Tensor& weight, const Tensor& x);
+
 }  // namespace internal
 }  // namespace lamina

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <lamina/tensor/core/scalar.h>
+#include <lamina/tensor/core/by_name.h>
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
@@ -16,11 +18,21 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const std::optio
                 std::optional<double> eps = {});
 
 // The rest take a batch [batch, channels, ...], and a weight and a bias for each channel. The rank cannot tell one
-// example from a batch, so give an example a leading dim of 1: `group_norm(x[kNewAxis], 4)[0]`.
+// example [channels, ...] from a batch, so for that set the option `channel_dim` to 0.
+
+struct GroupNormOptions {
+  LAMINA_BY_NAME(double);
+  double eps = 1e-5;
+  std::optional<Dim> channel_dim{};
+  LAMINA_FIELDS(eps, channel_dim);
+};
 
 /// Normalises each example's channels in `groups` groups.
 Tensor group_norm(const Tensor& x, int64_t groups, const std::optional<Tensor>& weight = {},
-                  const std::optional<Tensor>& bias = {}, double eps = 1e-5);
+                  const std::optional<Tensor>& bias = {}, const GroupNormOptions& options = {});
+// A `double` would take `{}` from the overload above, as an `eps` of 0.
+Tensor group_norm(const Tensor& x, int64_t groups, const std::optional<Tensor>& weight,
+                  const std::optional<Tensor>& bias, Scalar eps);
 
 /// A result, and the running statistics to use next time, which carry no derivative.
 struct NormResult {
@@ -34,7 +46,8 @@ struct BatchNormOptions {
   bool training = false;  ///< Whether to use the batch's own statistics, and move the running ones towards them.
   double momentum = 0.1;
   double eps = 1e-5;
-  LAMINA_FIELDS(training, momentum, eps);
+  std::optional<Dim> channel_dim{};
+  LAMINA_FIELDS(training, momentum, eps, channel_dim);
 };
 
 /// Normalises each channel over the batch.
@@ -46,7 +59,8 @@ struct InstanceNormOptions {
   bool use_input_stats = true;
   double momentum = 0.1;
   double eps = 1e-5;
-  LAMINA_FIELDS(use_input_stats, momentum, eps);
+  std::optional<Dim> channel_dim{};
+  LAMINA_FIELDS(use_input_stats, momentum, eps, channel_dim);
 };
 
 /// Normalises each channel of each example.

@@ -20,11 +20,12 @@ struct InterpolateOptions {
   InterpolateMode mode = kNearest;
   /// For the linear and cubic modes: whether the corner pixels' centres stay in place, rather than their outer edges.
   std::optional<bool> align_corners{};
-  LAMINA_FIELDS(size, scale_factor, mode, align_corners);
+  std::optional<Dim> channel_dim{};  ///< 0 for one image, and 1 for a batch.
+  LAMINA_FIELDS(size, scale_factor, mode, align_corners, channel_dim);
 };
 
 /// Resizes 1 to 3 spatial dims. The mode or the number of entries tells how many. If neither does, as with `kNearest`
-/// and one entry, an input of 3 or more dims is a batch.
+/// and one entry, `channel_dim` does, and by default an input of 3 or more dims is a batch.
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options);
 
 /// How `grid_sample` reads between pixels. In a volume, `kBilinear` is trilinear.
@@ -45,6 +46,9 @@ struct GridSampleOptions {
 Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options = {});
 
 namespace internal {
+
+/// `interpolate`, with PyTorch's reading of three dims even inside `vmap`.
+Tensor interpolate_as_pytorch(const Tensor& x, const InterpolateOptions& options);
 
 template <>
 inline constexpr auto kTagged<GridSampleOptions> = &GridSampleOptions::mode;

@@ -13,7 +13,8 @@ using namespace internal;
 Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
   const Call call("normalize");
   check_floating(x);
-  return x / at_least(linalg::vector_norm(x, options.p, options.dim, /*keepdim=*/true), options.eps);
+  const Tensor norm = linalg::vector_norm(x, options.p, options.dim, /*keepdim=*/true);
+  return x / where(norm < options.eps, options.eps, norm);
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, Dim dim, double eps) {

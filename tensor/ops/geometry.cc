@@ -1,3 +1,4 @@
+#include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -12,17 +13,27 @@ namespace lamina {
 
 using namespace internal;
 
-Tensor cdist(const Tensor& a, const Tensor& b, double p) {
-  const Call call("cdist");
+namespace {
+
+Tensor gaps_between_rows(const Tensor& a, const Tensor& b) {
   if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1)) {
     fail("needs rows of one length, but got shapes ", a.shape(), " and ", b.shape(), ".");
   }
+  return unsqueeze(floating(a), -2) - unsqueeze(floating(b), -3);
+}
+
+}  // namespace
+
+Tensor cdist(const Tensor& a, const Tensor& b, double p) {
+  const Call call("cdist");
   if (!(p >= 0)) fail("p cannot be negative, but is ", p, ".");
-  const Tensor gaps = unsqueeze(floating(a), -2) - unsqueeze(floating(b), -3);
-  if (p == 0) return sum(ne(gaps, 0).to(gaps.dtype()), -1);
-  if (p == 1 || gaps.size(-1) == 0) return sum(abs(gaps), -1);
-  if (std::isinf(p)) return amax(abs(gaps), -1);
-  return power_flat_at_zero(sum(p == 2 ? gaps * gaps : power_flat_at_zero(abs(gaps), p), -1), 1 / p);
+  const Tensor gaps = gaps_between_rows(a, b);
+  return linalg::vector_norm(gaps, gaps.size(-1) == 0 ? 1 : p, -1);
+}
+
+Tensor squared_cdist(const Tensor& a, const Tensor& b) {
+  const Call call("squared_cdist");
+  return sum(square(gaps_between_rows(a, b)), -1);
 }
 
 Tensor linalg::cross(const Tensor& a, const Tensor& b, Dim dim) {

@@ -108,11 +108,19 @@ struct Sum {
   bool keepdim;
 };
 
+/// The Euclidean norm over `dims`, of which there is at least one. No square overflows or underflows.
+struct Norm {
+  Dims dims;
+  bool keepdim;
+};
+
 /// A two-operand einsum. Each dim has a label, and each label is in at least two of the lists, once, with one size.
 struct Contract {
   Dims lhs;
   Dims rhs;
   Dims result;
+  /// Whether elements of the right operand that are not finite count as 0.
+  bool ignores_non_finite = false;
 };
 
 /// (a, b) of equal rank, which broadcast: the cross product along `dim`.
@@ -200,7 +208,7 @@ struct Random {
 // clang-format off
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
-  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Softmax) \
+  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
   X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)

@@ -113,6 +113,10 @@ ResultTypes shape_rule(const Extremum& p, Operands operands) {
   return result(reduced_shape(operands[0].shape(), p.dims, p.keepdim), operands[0].dtype());
 }
 
+ResultTypes shape_rule(const Norm& p, Operands operands) {
+  return result(reduced_shape(operands[0].shape(), p.dims, p.keepdim), operands[0].dtype());
+}
+
 ResultTypes shape_rule(const ArgExtremum& p, Operands operands) {
   return result(with_size(operands[0].shape(), p.dim, 1), kInt64);
 }

@@ -26,7 +26,7 @@ class Tracker {
     } else if constexpr (kIsOneOf<P, Narrow, Assemble, Gather, Cross, ArgExtremum, Argsort, Recurrence, Softmax,
                                   LogSumExp, Standardize, RowSlope, ScatterAdd>) {
       return dim_ != p.dim ? broadcast() : std::nullopt;
-    } else if constexpr (kIsOneOf<P, Sum, Extremum>) {
+    } else if constexpr (kIsOneOf<P, Sum, Extremum, Norm>) {
       return p.keepdim ? same_dim() : kept_dim(p.dims);
     } else if constexpr (kIsOneOf<P, MaxPool, SumPool>) {
       return dim_ == 0 ? same_dim() : std::nullopt;
@@ -76,9 +76,11 @@ class Tracker {
   }
 
   Found kept_dim(const Dims& reduced) const {
-    int dim = -1;
-    for (int kept = -1; kept < dim_;) kept += static_cast<int>(!contains(reduced, ++dim));
-    return Dims{dim};
+    Dims kept;
+    for (int dim = 0; dim < rank_of(operand(0)); ++dim) {
+      if (!contains(reduced, dim)) kept.push_back(dim);
+    }
+    return Dims{kept[dim_]};
   }
 
   const Graph& graph_;

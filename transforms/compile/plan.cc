@@ -16,6 +16,7 @@ Graph optimize(Graph graph) {
   stack_repeated_products(graph);
   split_concatenations(graph);
   reorder_contractions(graph);
+  spell_out_small_norms(graph);
   tidy(graph);
   remove_detaches(graph);
   fuse_small_examples(graph);

@@ -6,9 +6,8 @@ namespace lamina::internal {
 
 /// A recorded graph, optimised.
 ///
-/// Some rewrites hold only for finite numbers: 0 x = 0, or |a ⊗ b| = |a| |b|. The optimised graph checks that as it
-/// runs, and if it finds otherwise the recorded one is run instead, so NaN and infinity come out as they would without
-/// it.
+/// Fusion takes 0 x for 0, which holds only for finite numbers. The optimised graph checks that as it runs, and if it
+/// finds otherwise the recorded one is run instead, so NaN and infinity come out as they would without it.
 class Plan {
  public:
   explicit Plan(Graph recorded);

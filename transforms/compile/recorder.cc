@@ -114,6 +114,9 @@ void Recorder::compute_pending() {
   Tensors inputs;
   inputs.reserve(all.inputs.size());
   for (Input& input : all.inputs) {
+    // A Buffer's owner may have refilled its memory before saying so.
+    const Call call("compile");
+    dense(input.value).storage().check_unchanged();
     all.graph.inputs.push_back(input.id);
     if (!input.is_data && is_literal(input.value)) all.graph.constants[input.id] = input.value;
     inputs.push_back(std::move(input.value));

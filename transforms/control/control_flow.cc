@@ -1,4 +1,3 @@
-#include <lamina/functorch/introspection.h>
 #include <lamina/functorch/vmap_level.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
@@ -27,7 +26,7 @@ std::vector<Shape> shapes_of(const FlatTree& tree) {
 }
 
 bool has_batched_leaf(const FlatTree& tree) {
-  return std::ranges::any_of(tree.leaves(), [](const Tensor& x) { return x.defined() && is_batched_at_any_level(x); });
+  return std::ranges::any_of(tree.leaves(), [](const Tensor& x) { return x.defined() && differs_by_example(x); });
 }
 
 }  // namespace

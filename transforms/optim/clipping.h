@@ -27,7 +27,8 @@ Tensor per_example_norms(const T& tree) {
   return internal::norms_of_examples(internal::batched_leaves(tree));
 }
 
-/// `tree`, with each example whose norm is above `max_norm` scaled down to that norm.
+/// `tree`, with each example whose norm is above `max_norm` scaled down to that norm. One whose norm is NaN or
+/// infinite becomes 0, since anything else would give it away.
 template <class T>
 [[nodiscard]] T clip_per_example(T tree, const Operand& max_norm) {
   internal::clip_examples(internal::batched_leaves(tree), max_norm);

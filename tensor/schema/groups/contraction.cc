@@ -24,6 +24,7 @@ void add_contraction_schemas(Registry& registry) {
                          Tensor(*)(std::string_view, const std::vector<Tensor>&));
   LAMINA_SCHEMA(linalg::cross, "input, other, dim");
   LAMINA_SCHEMA(cdist, "x1, x2, p");
+  LAMINA_SCHEMA(squared_cdist, "x1, x2");
 }
 
 }  // namespace lamina::internal

@@ -26,6 +26,36 @@ struct Boxing<ConvPadding> {
   }
 };
 
+namespace {
+
+using MaybeTensor = std::optional<Tensor>;
+
+/// Calls by name come from code that was written for PyTorch, where dim 1 holds the channels even inside `vmap`.
+template <class Options>
+Options with_pytorch_channels(Options options, const Tensor& x) {
+  if (!options.channel_dim && x.dim() == 3) options.channel_dim = 1;
+  return options;
+}
+
+Tensor group_norm_by_name(const Tensor& x, int64_t groups, const MaybeTensor& weight = {}, const MaybeTensor& bias = {},
+                          double eps = GroupNormOptions().eps, std::optional<Dim> channel_dim = {}) {
+  return group_norm(x, groups, weight, bias, with_pytorch_channels<GroupNormOptions>({.eps = eps, .channel_dim = channel_dim}, x));
+}
+
+NormResult batch_norm_by_name(const Tensor& x, const MaybeTensor& running_mean, const MaybeTensor& running_var,
+                              const MaybeTensor& weight = {}, const MaybeTensor& bias = {},
+                              const BatchNormOptions& options = {}) {
+  return batch_norm(x, running_mean, running_var, weight, bias, with_pytorch_channels(options, x));
+}
+
+NormResult instance_norm_by_name(const Tensor& x, const MaybeTensor& running_mean = {},
+                                 const MaybeTensor& running_var = {}, const MaybeTensor& weight = {},
+                                 const MaybeTensor& bias = {}, const InstanceNormOptions& options = {}) {
+  return instance_norm(x, running_mean, running_var, weight, bias, with_pytorch_channels(options, x));
+}
+
+}  // namespace
+
 void add_nn_schemas(Registry& registry) {
   LAMINA_SCHEMA(linear, "input, weight, bias");
 #define LAMINA_WINDOWED(axes)                                              \
@@ -43,9 +73,9 @@ void add_nn_schemas(Registry& registry) {
 
   LAMINA_SCHEMA(layer_norm, "input, normalized_shape, weight, bias, eps");
   LAMINA_SCHEMA(rms_norm, "input, normalized_shape, weight, eps");
-  LAMINA_SCHEMA(group_norm, "input, num_groups, weight, bias, eps");
-  LAMINA_SCHEMA(batch_norm, "input, running_mean, running_var, weight, bias, **");
-  LAMINA_SCHEMA(instance_norm, "input, running_mean, running_var, weight, bias, **");
+  LAMINA_SCHEMA_NAMED("group_norm", group_norm_by_name, "input, num_groups, weight, bias, eps=1e-05, channel_dim");
+  LAMINA_SCHEMA_NAMED("batch_norm", batch_norm_by_name, "input, running_mean, running_var, weight, bias, **");
+  LAMINA_SCHEMA_NAMED("instance_norm", instance_norm_by_name, "input, running_mean, running_var, weight, bias, **");
 
   LAMINA_SCHEMA(gelu, "input, approximate");
   LAMINA_SCHEMA(mish, "input");

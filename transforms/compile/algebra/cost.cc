@@ -31,7 +31,8 @@ double cost_of(const Graph& graph, const Node& node) {
     // It moves elements one at a time.
     written *= 4;
   }
-  return cost_of_product(terms * written, read, written);
+  const double width = !node.results.empty() && graph.dtype(node.results[0]) == kFloat64 ? 2 : 1;
+  return cost_of_product(width * terms * written, width * read, width * written);
 }
 
 }  // namespace lamina::internal

@@ -2,7 +2,7 @@
 
 #include <lamina/transforms/graph/graph.h>
 
-// Times, in units of what it takes to read one element.
+// Times, in units of what it takes to read one float32 element.
 namespace lamina::internal {
 
 double cost_of_product(double multiplications, double read, double written);

@@ -53,6 +53,13 @@ class Substitution {
     return {times({{node_.operands[0], chained(source)}})};
   }
 
+  /// The square of the norm.
+  Terms of(const Norm& p) {
+    Terms terms = of(Sum{p.dims, p.keepdim});
+    terms[0].factors.push_back(terms[0].factors.back());
+    return terms;
+  }
+
   Terms of(const Contract& p) {
     std::map<int, Labels> labels;
     for (size_t dim = 0; dim < dims_.size(); ++dim) labels[p.result[dim]] = dims_[dim];

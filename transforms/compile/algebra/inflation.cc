@@ -18,7 +18,7 @@ int64_t growth_needed(const Node& node) {
 }  // namespace
 
 bool is_summation(const Node& node) {
-  return node.primitive.get_if<Sum>() != nullptr || node.primitive.get_if<Contract>() != nullptr;
+  return node.primitive.visit([]<class P>(const P& /*p*/) { return kIsOneOf<P, Sum, Contract, Norm>; });
 }
 
 bool is_polynomial_in(const Graph& graph, const Node& node, size_t operand) {
@@ -31,9 +31,7 @@ bool is_polynomial_in(const Graph& graph, const Node& node, size_t operand) {
     } else if constexpr (std::same_as<P, Cast>) {
       return p.dtype == kFloat64 && graph.dtype(node.operands[0]) == kFloat32;
     } else {
-      return std::same_as<P, Reshape> || std::same_as<P, Permute> || std::same_as<P, Expand> ||
-             std::same_as<P, Detach> || std::same_as<P, ProductSum> || std::same_as<P, Sum> ||
-             std::same_as<P, Contract>;
+      return kIsOneOf<P, Reshape, Permute, Expand, Detach, ProductSum, Sum, Contract, Norm>;
     }
   });
 }
@@ -52,6 +50,7 @@ int64_t Inflation::factor_size(ValueId value) {
 int64_t Inflation::measure(const Node& node) {
   const Shape& shape = graph_.shape(node.results[0]);
   const int64_t own = numel_of(shape);
+  if (node.primitive.get_if<Norm>() != nullptr) return own;
   int64_t total = 0;
   bool inherits = false;
   for (size_t i = 0; i < node.operands.size(); ++i) {
@@ -61,7 +60,10 @@ int64_t Inflation::measure(const Node& node) {
     inherits = inherits || (is_factor && is_inflated(operand));
     total += is_factor ? factor_size(operand) : graph_.numel(operand);
   }
-  if (optimize_regardless_of_cost) return (inherits ? !is_summation(node) : growth_needed(node) > 0) ? 0 : own;
+  if (optimize_regardless_of_cost) {
+    const bool is_product = inherits ? !is_summation(node) : growth_needed(node) > 0;
+    return is_product ? 0 : own;
+  }
   if (inherits) return std::min(total, own);
   // Tiny examples are unrolled instead.
   const bool is_tiny = std::ranges::count_if(shape, [](int64_t size) { return size > small_dim_limit(); }) < 2;

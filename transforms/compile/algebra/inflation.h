@@ -27,10 +27,10 @@ class Inflation {
   std::vector<int64_t> sizes_;
 };
 
-/// Whether the node's result is a sum of products in which this operand can be a factor.
+/// Whether the node's result, or the square of a norm, is a sum of products in which this operand can be a factor.
 bool is_polynomial_in(const Graph& graph, const Node& node, size_t operand);
 
-/// Whether it is a `Sum` or a `Contract`.
+/// Whether it is a `Sum`, a `Contract` or a `Norm`.
 bool is_summation(const Node& node);
 
 }  // namespace lamina::internal

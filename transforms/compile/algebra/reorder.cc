@@ -2,11 +2,10 @@
 // factors, and computed in whatever order is cheapest. That alone gives |a ⊗ b|² = |a|² |b|², the Gram matrices for a
 // sum of outer products, and one matrix product for a weighted sum over examples.
 
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/transforms/compile/algebra/repair.h>
+#include <lamina/transforms/compile/algebra/bounds.h>
 #include <lamina/transforms/compile/algebra/cost.h>
-#include <lamina/transforms/compile/algebra/evaluation.h>
 #include <lamina/transforms/compile/algebra/inflation.h>
-#include <lamina/transforms/compile/constants.h>
 #include <lamina/transforms/compile/passes/disjoint_sets.h>
 #include <lamina/transforms/compile/passes/passes.h>
 #include <lamina/transforms/compile/step.h>
@@ -15,26 +14,10 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <numeric>
+#include <set>
 
 namespace lamina::internal {
 namespace {
-
-class AssumeFinite final : public Step {
- public:
-  const char* name() const override { return "AssumeFinite"; }
-
-  TensorList evaluate(std::span<Tensor> operands) const override {
-    const Sum everything{dim_range(0, operands[0].dim()), /*keepdim=*/false};
-    const Tensor total = operands[0].dim() == 0 ? operands[0] : run_kernel(everything, operands)[0];
-    if (!std::isfinite(uniform_value(total).value())) throw BrokenAssumption();
-    return {};
-  }
-};
-
-void assume_finite(Rewriter& rewriter, ValueId value) {
-  rewriter.add_without_result(Opaque{Ref<OpaqueBody>::make<AssumeFinite>()}, value);
-}
 
 /// The inflated values that can be done without, in clusters that stand or fall together with the sums that use them.
 class Candidates {
@@ -77,54 +60,82 @@ class Candidates {
   bool any_ = false;
 };
 
-/// If `term` is the sum of the squares of one value, the same sum of that value alone.
-std::optional<Term> square_root_of(Rewriter& rewriter, Term term, const Candidates& candidates) {
-  while (term.factors.size() == 1 && candidates.is_open(term.factors[0].value)) {
-    const std::optional<Terms> next = substitute(rewriter, term, 0, *rewriter.producer(term.factors[0].value));
-    if (!next || next->size() != 1) return std::nullopt;
-    term = next->front();
+/// Replaces sums by their factors' way, with a repair of what that gets wrong.
+class Reordering {
+ public:
+  explicit Reordering(const Candidates& candidates) : is_open_(std::bind_front(&Candidates::is_open, &candidates)) {}
+
+  std::optional<ValueId> from_factors(Rewriter& rewriter, const Node& sum) {
+    const std::optional<BoundedSum> bounded = bounded_sum(rewriter, sum, is_open_);
+    if (!bounded) return std::nullopt;
+    const ValueIds factors = closed_operands(rewriter, sum);
+    Graph recorded = extract(rewriter, factors, rewriter.add(sum.primitive, sum.operands));
+    ValueIds operands = {bounded->value, bounded->is_accurate};
+    operands.append(factors.begin(), factors.end());
+
+    std::optional<Repair::Examples> examples;
+    if (bounded->is_quadratic) {
+      note_examples(recorded, factors, bounded->is_accurate);
+    } else if (const auto checked = checked_examples(sum, recorded, factors)) {
+      examples = {checked->first, extract(rewriter, factors, {bounded->value, bounded->is_accurate})};
+      operands.push_back(checked->second);
+    }
+    const Opaque repair{Ref<OpaqueBody>::make<Repair>(std::move(recorded), std::move(examples))};
+    return rewriter.add(repair, operands, rewriter.graph().types[sum.results[0]]);
   }
-  if (term.factors.size() != 2 || term.factors[0] != term.factors[1]) return std::nullopt;
-  term.factors.pop_back();
-  term.coefficient = 1;
-  return term;
-}
 
-/// A sum of squares found from cross terms loses its digits, or even its sign, if those cancel. This assumes that they
-/// do not.
-void assume_little_cancellation(Rewriter& rewriter, ValueId squares, const Term& root, const Candidates& candidates) {
-  std::optional<Terms> terms = expand_fully(rewriter, {root}, std::bind_front(&Candidates::is_open, &candidates));
-  if (!terms) return;
-  const auto summed_size = [](const Term& term) {
-    return std::accumulate(term.sizes.begin(), term.sizes.end(), 1.0, std::multiplies());
-  };
-  if (terms->size() == 1 && summed_size(terms->front()) == summed_size(root)) return;
+ private:
+  /// Factors, each with its dim of examples.
+  using ExampleDims = std::set<std::pair<ValueId, int>>;
 
-  const TensorType& type = rewriter.graph().types[squares];
-  const double smallest_share = type.dtype == kFloat32 ? 1e-3 : 1e-4;
-  for (Term& term : *terms) {
-    term.coefficient *= term.coefficient * smallest_share;
-    for (size_t i = 0, count = term.factors.size(); i < count; ++i) term.factors.push_back(term.factors[i]);
+  static ExampleDims example_dims(const Sliced& one, const ValueIds& factors) {
+    ExampleDims dims;
+    for (const auto& [input, dim] : one.sliced_inputs()) dims.emplace(factors[input], dim);
+    return dims;
   }
-  const ValueId margin = rewriter.add(Binary{Binary::kSub}, {squares, evaluate_terms(rewriter, *terms, type)});
-  assume_finite(rewriter, rewriter.add(Unary{Unary::kSqrt}, margin));
-}
 
-std::optional<ValueId> from_factors(Rewriter& rewriter, const Node& sum, const Candidates& candidates) {
-  const TensorType& type = rewriter.graph().types[sum.results[0]];
-  Term whole;
-  whole.result = chained(whole.new_labels(type.shape));
-  whole.factors.push_back({sum.results[0], whole.result});
-  const Terms first = substitute(rewriter, whole, 0, sum).value();
-  const std::optional<Terms> terms = expand_fully(rewriter, first, std::bind_front(&Candidates::is_open, &candidates));
-  if (!terms) return std::nullopt;
+  /// What the open values under `sum` are computed from.
+  ValueIds closed_operands(const Rewriter& rewriter, const Node& sum) const {
+    ValueIds closed;
+    std::set<ValueId> seen;
+    for (std::vector<const Node*> nodes = {&sum}; !nodes.empty();) {
+      const Node* node = nodes.back();
+      nodes.pop_back();
+      for (const ValueId operand : node->operands) {
+        if (!seen.insert(operand).second) continue;
+        is_open_(operand) ? nodes.push_back(rewriter.producer(operand)) : closed.push_back(operand);
+      }
+    }
+    return closed;
+  }
 
-  const ValueId result = evaluate_terms(rewriter, *terms, type);
-  assume_finite(rewriter, result);
-  if (const std::optional<Term> root = square_root_of(rewriter, first[0], candidates))
-    assume_little_cancellation(rewriter, result, *root, candidates);
-  return result;
-}
+  /// If a sum has one result for each example, remembers which examples are sound.
+  void note_examples(const Graph& recorded, const ValueIds& factors, ValueId is_accurate) {
+    const std::vector<Axis> axes = parallel_axes(recorded, recorded.nodes.back());
+    if (axes.size() != 1) return;
+    if (const std::optional<Sliced> one = Sliced::of(recorded, axes[0], 1)) {
+      checks_.emplace_back(example_dims(*one, factors), is_accurate);
+    }
+  }
+
+  /// For a weighted sum over examples that an earlier sum has checked, their axis and which of them are sound.
+  std::optional<std::pair<Axis, ValueId>> checked_examples(const Node& sum, const Graph& recorded,
+                                                           const ValueIds& factors) const {
+    if (sum.primitive.get_if<Contract>() == nullptr || std::ranges::all_of(sum.operands, is_open_)) return std::nullopt;
+    for (const Axis& axis : summed_axes(recorded)) {
+      const std::optional<Sliced> one = Sliced::of(recorded, axis, 1);
+      if (!one) continue;
+      const ExampleDims own = example_dims(*one, factors);
+      for (const auto& [checked, is_sound] : checks_) {
+        if (!checked.empty() && std::ranges::includes(own, checked)) return std::pair(axis, is_sound);
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::function<bool(ValueId)> is_open_;
+  std::vector<std::pair<ExampleDims, ValueId>> checks_;
+};
 
 }  // namespace
 
@@ -140,19 +151,26 @@ void reorder_contractions(Graph& graph) {
       savings[candidates.cluster_of(node)] += cost_of(graph, node);
   }
   Graph trial = graph;
+  const auto is_open = std::bind_front(&Candidates::is_open, &candidates);
+  Reordering tried(candidates);
   Rewriter::run(trial, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
     if (!candidates.is_root(node)) return std::nullopt;
     double& saving = savings[candidates.cluster_of(node)];
     size_t added = rewriter.nodes().size();
-    const std::optional<ValueId> result = from_factors(rewriter, node, candidates);
-    for (; added < rewriter.nodes().size() && !optimize_regardless_of_cost; ++added)
-      saving -= kMargin * cost_of(trial, rewriter.nodes()[added]);
+    const std::optional<ValueId> result = tried.from_factors(rewriter, node);
+    for (; added < rewriter.nodes().size() && !optimize_regardless_of_cost; ++added) {
+      const Node& next = rewriter.nodes()[added];
+      // The recorded sum is kept only for the repair, which seldom has anything to do.
+      const bool is_for_repair = as_step(next) != nullptr || std::ranges::any_of(next.operands, is_open);
+      if (!is_for_repair) saving -= kMargin * cost_of(trial, next);
+    }
     if (!result) saving = -INFINITY;
     return result;
   });
+  Reordering reordering(candidates);
   Rewriter::run(graph, [&](Rewriter& rewriter, const Node& node) {
     const bool pays = candidates.is_root(node) && savings[candidates.cluster_of(node)] > 0;
-    return pays ? from_factors(rewriter, node, candidates) : std::nullopt;
+    return pays ? reordering.from_factors(rewriter, node) : std::nullopt;
   });
 }
 

@@ -34,6 +34,25 @@ ValueId one_product(Rewriter& rewriter, const std::vector<ValueId>& products) {
   return rewriter.add(product, stacks);
 }
 
+/// A stacked product holds its factors, and the other terms, until the end of the sum. So a sum ends where they come to
+/// a few times its own size, and the next one goes on from there.
+void cut_long_sums(const Graph& graph, const std::vector<int>& uses, std::vector<bool>& is_added) {
+  constexpr int64_t kMostTimesOwnSize = 4;
+  std::vector<int64_t> held(graph.types.size());
+  for (const Node& node : graph.nodes) {
+    if (node.results.empty()) continue;
+    const ValueId result = node.results[0];
+    if (is_addition(graph, &node)) {
+      for (const ValueId term : node.operands) held[result] += uses[term] == 1 && is_added[term] ? held[term] : 0;
+      if (held[result] > kMostTimesOwnSize * graph.numel(result)) is_added[result] = false;
+      continue;
+    }
+    const bool is_product = node.primitive.get_if<Contract>() != nullptr;
+    held[result] = graph.numel(result);
+    if (is_product) held[result] = std::min(held[result], graph.numel(node.operands[0]) + graph.numel(node.operands[1]));
+  }
+}
+
 }  // namespace
 
 void stack_repeated_products(Graph& graph) {
@@ -47,6 +66,7 @@ void stack_repeated_products(Graph& graph) {
       is_added[operand] = is_addition(graph, &node);
     }
   }
+  cut_long_sums(graph, uses, is_added);
   const auto is_only_added = [&](ValueId value) {
     return value < std::ssize(uses) && uses[value] == 1 && is_added[value];
   };

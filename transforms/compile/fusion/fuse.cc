@@ -1,3 +1,4 @@
+#include <ranges>
 #include <lamina/transforms/compile/fusion/unroll.h>
 #include <lamina/transforms/compile/parameters.h>
 #include <lamina/transforms/compile/passes/passes.h>
@@ -45,9 +46,39 @@ class FusedStep final : public Step {
   Shape domain_;
 };
 
+/// Whether the sign of a zero in this operand can change the result by more than the sign of a zero.
+bool shows_sign_of_zero(const Node& node, size_t operand) {
+  if (const auto* unary = node.primitive.get_if<Unary>()) {
+    return unary->function == Unary::kReciprocal || unary->function == Unary::kRsqrt || unary->function == Unary::kDigamma;
+  }
+  const auto* binary = node.primitive.get_if<Binary>();
+  if (binary == nullptr) return node.primitive.get_if<SolveTriangular>() != nullptr && operand == 0;
+  switch (binary->function) {
+    case Binary::kAtan2: return true;
+    case Binary::kDiv:
+    case Binary::kFloorDivide:
+    case Binary::kTruncDivide: return operand == 1;
+    case Binary::kPower:
+    case Binary::kConstantPower: return operand == 0;
+    default: return false;
+  }
+}
+
+/// For each value, whether nothing that is computed from it shows the sign of its zeros.
+std::vector<bool> ignores_signs_of_zeros(const Graph& graph) {
+  std::vector<bool> ignores(graph.types.size(), true);
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    const bool results_ignore = std::ranges::all_of(node.results, [&](ValueId value) -> bool { return ignores[value]; });
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (!results_ignore || shows_sign_of_zero(node, i)) ignores[node.operands[i]] = false;
+    }
+  }
+  return ignores;
+}
+
 class Fusion {
  public:
-  Fusion(Graph& graph, int limit) : graph_(graph), limit_(limit), producers_(producers_of(graph)) {
+  Fusion(Graph& graph, int limit) : graph_(graph), limit_(limit), producers_(producers_of(graph)), drops_zeros_(limit > 1 ? ignores_signs_of_zeros(graph) : std::vector<bool>(graph.types.size())) {
     for (const Node& node : graph.nodes) placements_.push_back(place(graph, node, limit));
   }
 
@@ -101,7 +132,7 @@ class Fusion {
     if (!pays && !optimize_regardless_of_cost) return std::nullopt;
     if (operations > kNamesShown) names += " and " + std::to_string(operations - kNamesShown) + " more";
 
-    auto [program, inputs] = unroll(graph_, group, placements_, /*drops_zeros=*/limit_ > 1);
+    auto [program, inputs] = unroll(graph_, group, placements_, drops_zeros_);
     std::string name = "Fused{" + names + "; " + std::to_string(program.steps.size()) + " steps}";
     const Opaque step{Ref<OpaqueBody>::make<FusedStep>(std::move(name),
                                                        std::make_shared<cpu::TileProgram>(std::move(program)), domain)};
@@ -111,6 +142,7 @@ class Fusion {
   Graph& graph_;
   int limit_;
   std::vector<int> producers_;
+  std::vector<bool> drops_zeros_;
   std::vector<std::optional<Placement>> placements_;
 };
 

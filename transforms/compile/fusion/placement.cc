@@ -35,8 +35,9 @@ bool has_scalar_form(const Graph& graph, const Node& node) {
     const bool is_power = binary->function == Binary::kPower || binary->function == Binary::kConstantPower;
     return !is_power || graph.is_constant(node.operands[1]) || graph.numel(node.operands[1]) > 1;
   }
+  if (const auto* product = node.primitive.get_if<Contract>()) return !product->ignores_non_finite;
   return is_elementwise(node) || is_view(node) || is_reduction(node) || node.primitive.get_if<Assemble>() != nullptr ||
-         node.primitive.get_if<Cross>() != nullptr || node.primitive.get_if<Contract>() != nullptr;
+         node.primitive.get_if<Cross>() != nullptr;
 }
 
 /// A product of matrices that are long on both sides belongs to the kernels that block it.

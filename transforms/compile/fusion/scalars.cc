@@ -63,15 +63,12 @@ Scalars::Id Scalars::watch(Id x) {
 }
 
 Scalars::Id Scalars::unary(Unary::Function function, Id x) {
-  const Id y = compute(cpu::unary_kernel(function, dtype_of(x)), dtype_of(x), x);
-  // Dropping zeros can change the sign of one, which would show in the sign of an infinity.
-  return dropped_zero_ && (function == Unary::kReciprocal || function == Unary::kRsqrt) ? watch(y) : y;
+  return compute(cpu::unary_kernel(function, dtype_of(x)), dtype_of(x), x);
 }
 
 std::optional<Scalars::Id> Scalars::without_zero_or_one(Binary::Function function, Id a, Id b) {
   const DType dtype = dtype_of(a);
   const auto zero_if_finite = [&](Id x) {
-    dropped_zero_ = true;
     watch(x);
     return zero(dtype);
   };
@@ -107,8 +104,7 @@ Scalars::Id Scalars::binary(Binary::Function function, Id a, Id b) {
     return compute(cpu::integer_power_kernel(dtype), dtype, {a, b});
   }
   const bool compares = Binary::kRows[function].domain == Domain::kComparison;
-  const Id y = compute(cpu::binary_kernel(function, dtype), compares ? kBool : dtype, {a, b});
-  return dropped_zero_ && function == Binary::kDiv && !value_of(b) ? watch(y) : y;
+  return compute(cpu::binary_kernel(function, dtype), compares ? kBool : dtype, {a, b});
 }
 
 Scalars::Id Scalars::where(Id condition, Id a, Id b) {

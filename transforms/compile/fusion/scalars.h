@@ -12,9 +12,9 @@ class Scalars {
  public:
   using Id = int64_t;
 
-  /// With `drops_zeros`, a product with a constant zero is zero, and the program watches that the other factor is
-  /// finite.
-  explicit Scalars(bool drops_zeros) : drops_zeros_(drops_zeros) {}
+  /// While this is set, a product with a constant zero is zero, whatever its sign would be, and the program watches that
+  /// the other factor is finite.
+  void set_drops_zeros(bool drops_zeros) { drops_zeros_ = drops_zeros; }
 
   Id constant(const std::byte* element, DType dtype);
   Id zero(DType dtype);
@@ -49,8 +49,7 @@ class Scalars {
   DType dtype_of(Id x) const { return expressions_[x].dtype; }
   bool is_zero(Id x) const { return drops_zeros_ && value_of(x) == 0; }
 
-  bool drops_zeros_;
-  bool dropped_zero_ = false;
+  bool drops_zeros_ = false;
   /// Steps whose operands are ids rather than registers.
   std::vector<Step> expressions_;
   std::vector<bool> watched_;

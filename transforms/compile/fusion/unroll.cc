@@ -107,7 +107,8 @@ class NodeUnroller {
     const Ids b = spread(operands_[1], p.rhs);
     const int64_t terms = numel_of(sizes) / numel_of(shape_);
     return tabulate([&](int64_t result) {
-      Ids parts;
+      // As in the kernel, a total of zero is never negative.
+      Ids parts = {scalars_.zero(dtype_)};
       for (int64_t i = result * terms, end = i + terms; i < end; i += 2) {
         parts.push_back(i + 1 < end ? scalars_.product_pair(a[i], b[i], a[i + 1], b[i + 1])
                                     : scalars_.binary(Binary::kMul, a[i], b[i]));
@@ -186,10 +187,10 @@ Tensor outer_components(const Graph& graph, ValueId value, const Dims& axes, int
 }  // namespace
 
 Unrolled unroll(const Graph& graph, const Group& group, const std::vector<std::optional<Placement>>& placements,
-                bool drops_zeros) {
+                const std::vector<bool>& drops_zeros) {
   Unrolled result;
   result.program.outputs.resize(group.outputs.size());
-  Scalars scalars(drops_zeros);
+  Scalars scalars;
   std::unordered_map<ValueId, Tensor> components;
   for (const int index : group.nodes) {
     const Node& node = graph.nodes[index];
@@ -203,6 +204,7 @@ Unrolled unroll(const Graph& graph, const Group& group, const std::vector<std::o
                                                 rank_of(placement.domain), scalars, result));
     }
     const ValueId value = node.results[0];
+    scalars.set_drops_zeros(drops_zeros[value]);
     const Shape shape = component_shape(graph.shape(value), placement.result_axes);
     components[value] = node.primitive.visit(NodeUnroller(scalars, operands, shape, graph.dtype(value)));
 

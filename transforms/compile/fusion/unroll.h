@@ -27,6 +27,6 @@ struct Unrolled {
 };
 
 Unrolled unroll(const Graph& graph, const Group& group, const std::vector<std::optional<Placement>>& placements,
-                bool drops_zeros);
+                const std::vector<bool>& drops_zeros);
 
 }  // namespace lamina::internal

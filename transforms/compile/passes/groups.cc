@@ -13,7 +13,42 @@ struct Edge {
   int from;
   int to;
   bool joins;
+  ValueId value;
 };
+
+/// A group runs when its last node would, and until then holds what its other nodes would have freed. This cuts the
+/// edges of a long chain where that comes to more than a few values.
+void limit_what_is_held(const Graph& graph, const std::vector<bool>& members, std::vector<Edge>& edges) {
+  constexpr int64_t kMostValues = 4;
+  constexpr int64_t kNegligibleBytes = 1 << 20;
+  struct Held {
+    int64_t bytes = 0;
+    int64_t largest = 0;
+  };
+  std::vector<int> last_use(graph.types.size());
+  for (const Edge& edge : edges) last_use[edge.value] = edge.to;
+  DisjointSets sets(members.size());
+  std::vector<Held> held(members.size());
+  for (auto first = edges.begin(), last = first; first != edges.end(); first = last) {
+    const int node = first->to;
+    last = std::find_if(first, edges.end(), [&](const Edge& edge) { return edge.to != node; });
+    // The lightest go first, so that it is the chain that is cut, and not what feeds this link of it.
+    std::sort(first, last, [&](const Edge& a, const Edge& b) {
+      return held[sets.find(a.from)].bytes < held[sets.find(b.from)].bytes;
+    });
+    for (Edge& edge : std::span(first, last)) {
+      if (!members[node] || sets.find(edge.from) == sets.find(node)) continue;
+      const Held own = held[sets.find(node)];
+      const int64_t bytes = graph.bytes(edge.value);
+      const Held theirs = held[sets.find(edge.from)];
+      const Held both{own.bytes + theirs.bytes, std::max({own.largest, theirs.largest, bytes})};
+      edge.joins = edge.joins && both.bytes <= kMostValues * both.largest + kNegligibleBytes;
+      if (edge.joins) sets.unite(edge.from, node);
+      const int64_t freed = last_use[edge.value] == node ? bytes : 0;
+      held[sets.find(node)] = edge.joins ? both : Held{own.bytes + freed, std::max(own.largest, bytes)};
+    }
+  }
+}
 
 /// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
 /// members of one stage and comes back to it. `edges` are in the order of their ends.
@@ -47,9 +82,10 @@ void merge_groups(Graph& graph, const std::vector<bool>& members, absl::Function
   for (int node = 0; node < count; ++node) {
     for (int operand = 0; operand < std::ssize(graph.nodes[node].operands); ++operand) {
       const int from = producers[graph.nodes[node].operands[operand]];
-      if (from != kNoNode) edges.push_back({from, node, members[from] && members[node] && joins(node, operand)});
+      if (from != kNoNode) edges.push_back({from, node, members[from] && members[node] && joins(node, operand), graph.nodes[node].operands[operand]});
     }
   }
+  limit_what_is_held(graph, members, edges);
   const std::vector<int> stages = stages_of(members, edges);
   DisjointSets sets(count);
   for (const Edge& edge : edges) {

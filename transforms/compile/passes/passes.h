@@ -30,6 +30,9 @@ void split_concatenations(Graph& graph);
 /// Computes sums over large products from their factors, where that is cheaper than making the products.
 void reorder_contractions(Graph& graph);
 
+/// Writes the norms of many short vectors as elementwise work and sums, which can be fused.
+void spell_out_small_norms(Graph& graph);
+
 /// Makes one tile program of each chain of work on many small tensors, with their dims unrolled.
 void fuse_small_examples(Graph& graph);
 

@@ -46,8 +46,11 @@ const Node& Rewriter::keep(Node node) {
 ValueId Rewriter::add(Primitive primitive, ValueIds operands) {
   TensorList types;
   for (const ValueId operand : operands) types.push_back(shape_only(shape(operand), graph_.dtype(operand)));
-  const ValueId result = graph_.add_value(result_types(primitive, types)[0]);
-  return keep({primitive, std::move(operands), result, call_}).results[0];
+  return add(primitive, std::move(operands), result_types(primitive, types)[0]);
+}
+
+ValueId Rewriter::add(Primitive primitive, ValueIds operands, const TensorType& type) {
+  return keep({primitive, std::move(operands), graph_.add_value(type), call_}).results[0];
 }
 
 ValueId Rewriter::constant(Tensor value) {

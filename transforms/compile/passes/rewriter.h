@@ -35,7 +35,8 @@ class Rewriter {
   }
 
   ValueId add(Primitive primitive, ValueIds operands);
-  void add_without_result(Primitive primitive, ValueIds operands) { keep({primitive, std::move(operands), {}, call_}); }
+  /// For a step, which has no shape rule.
+  ValueId add(Primitive primitive, ValueIds operands, const TensorType& type);
   ValueId constant(Tensor value);
   ValueId number(Scalar value, DType dtype);
 

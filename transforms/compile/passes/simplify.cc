@@ -95,6 +95,17 @@ class Simplifier {
     return rewriter_.reshape(rewriter_.add(Sum{*dims, /*keepdim=*/false}, terms), shape());
   }
 
+  Replacement operator()(const Norm& p) const {
+    const ValueId flat = node_.operands[0];
+    if (rewriter_.made_by<Reshape>(flat) == nullptr || graph_.numel(flat) == 0) return std::nullopt;
+    const ValueId source = rewriter_.producer(flat)->operands[0];
+    const std::optional<Dims> dims = dims_merged_into(p.dims, graph_.shape(flat), graph_.shape(source));
+    if (!dims) return std::nullopt;
+    return rewriter_.reshape(rewriter_.add(Norm{*dims, /*keepdim=*/false}, source), shape());
+  }
+
+  Replacement operator()(const Nondifferentiable& /*p*/) const { return node_.operands[0]; }
+
   Replacement operator()(const Unary& p) const {
     if (p.function == Unary::kSquare && rewriter_.made_by<Unary>(node_.operands[0]) != nullptr)
       return square(node_.operands[0]);

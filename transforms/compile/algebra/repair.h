@@ -1,0 +1,37 @@
+#pragma once
+
+#include <lamina/transforms/compile/algebra/slices.h>
+#include <lamina/transforms/compile/step.h>
+#include <lamina/transforms/graph/schedule.h>
+
+namespace lamina::internal {
+
+/// Passes on a sum that was found from factors, after computing again, as it was recorded, what is not finite or not
+/// within its error bound.
+///
+/// Its operands are the sum, which of its elements are within the bound, the inputs of the recorded graph, and, if the
+/// sum is over `Examples`, which of those are sound.
+class Repair final : public Step {
+ public:
+  /// The axis of a weighted sum whose terms have had their norms checked. A term that cancels must be added with the
+  /// very rounding that its norm saw, or clipping would not bound it.
+  struct Examples {
+    Axis axis;
+    Graph from_factors;  ///< Gives the first two operands.
+  };
+
+  Repair(Graph recorded, std::optional<Examples> examples)
+      : recorded_(std::move(recorded)), examples_(std::move(examples)) {}
+
+  const char* name() const override { return "Repair"; }
+  TensorList evaluate(std::span<Tensor> operands) const override;
+
+ private:
+  /// Writes the first two operands anew, with each example that is not `sound` taken by itself.
+  void take_apart(std::span<Tensor> operands, std::span<const Tensor> inputs, const Tensor& sound) const;
+
+  Graph recorded_;
+  std::optional<Examples> examples_;
+};
+
+}  // namespace lamina::internal
