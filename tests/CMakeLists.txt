@@ -49,7 +49,12 @@ set_tests_properties(allocation PROPERTIES ENVIRONMENT GTEST_FILTER=-LongTrainin
 
 lamina_test_folder(io nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set(LAMINA_FILES_DIR "${PROJECT_SOURCE_DIR}/../shared/files" CACHE PATH "The folder of sample tensor files")
-set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR}")
+set(LAMINA_RELEASED_DIR "${PROJECT_SOURCE_DIR}/../shared/released" CACHE PATH "The folder of files that releases saved")
+set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR};LAMINA_RELEASED_DIR=${LAMINA_RELEASED_DIR}")
+
+lamina_program(unseeded_draw unseeded/draw.cc)
+add_test(NAME unseeded COMMAND "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:unseeded_draw>
+                               -P "${CMAKE_CURRENT_SOURCE_DIR}/unseeded/check.cmake")
 
 include(conformance/conformance.cmake)
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 #include <thread>
+#include <numbers>
 
 #include "support/checks.h"
 #include "support/sampler.h"
@@ -293,6 +294,50 @@ TEST(Checkpoint, CutsThePeakOfAHundredLayersFourfold) {
   EXPECT_LE(4 * recomputed, kept);
   EXPECT_LE(4 * compiled, kept);
   EXPECT_TRUE(matches(gradient_of(checkpoint(ten_layers))(x), gradient_of(ten_layers)(x)));
+}
+
+TEST(Compile, KeepsTheSignOfAZeroThatShows) {
+  const auto angle = [](const Tensor& x) {
+    const Tensor y = x * tensor({1.0F, 0, 1});
+    return stack({atan2(y[1], y[0]), 1 / y[1], pow(y[1], -3)});
+  };
+  const Tensor negative = -1 - rand({2000});
+  EXPECT_TRUE(compiles_faithfully([&](const Tensors& x) { return Tensors{vmap(angle)(x[0])}; }, {negative}));
+  EXPECT_TRUE(holds(compile(vmap(angle))(negative)[0], {3}, {-std::numbers::pi, -INFINITY, -INFINITY}));
+}
+
+TEST(Compile, NeverReadsABufferThatWasRefilledInTheMeantime) {
+  std::vector<float> memory(1);
+  const Buffer buffer(memory.data(), {1});
+  const auto total = [&](Tensor x) {
+    for (const float value : {1.0F, 2.0F, 3.0F}) {
+      memory[0] = value;
+      buffer.mark_written();
+      x = x + buffer.view();
+    }
+    return x;
+  };
+  EXPECT_TRUE(holds(total(zeros({1})), {1}, {6}));
+  EXPECT_ERROR(compile(total)(zeros({1})), "view of");
+}
+
+TEST(Compile, ALongChainHoldsOnlyAFewOfItsValues) {
+  const auto walk = [](Tensor x) {
+    for (int step = 0; step < 200; ++step) x = 0.99 * x + 0.1 * randn(x.shape());
+    return x;
+  };
+  const Tensor start = zeros({250'000});
+  EXPECT_LT(peak_bytes_of([&] { compile(walk)(start); }), 12'000'000);
+
+  const auto accumulated = [](const Tensor& w, const Tensor& batches) {
+    const auto loss = [](const Tensor& weight, const Tensor& x) { return sum(tanh(linear(x, weight))); };
+    Tensor total = zeros_like(w);
+    for (const Tensor& batch : unbind(batches)) total += clipped_sum(vmap(grad(loss), {.in_dims = {kUnmapped, 0}})(w, batch), 1);
+    return total;
+  };
+  const Tensor w = randn({500, 500}) / 20;
+  const Tensor batches = randn({200, 8, 500});
+  EXPECT_LT(peak_bytes_of([&] { compile(accumulated)(w, batches); }), 12'000'000);
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ TEST_F(StateDict, SavesAndLoadsTrees) {
   EXPECT_EQ(load_safetensors_metadata(path).at("format"), "pt");
   const Model loaded = load_safetensors(path, like);
   EXPECT_EQ(tree_leaves(loaded), tree_leaves(model()));
-  EXPECT_EQ(loaded.rate, 0.25);
+  EXPECT_EQ(loaded.rate, 0.5);
   EXPECT_ERROR(load_safetensors(path, like, {.max_bytes = 1}), "limit");
 }
 
@@ -85,6 +85,56 @@ TEST_F(StateDict, NamesWhatCannotBeSaved) {
     return x;
   };
   EXPECT_ERROR(vmap(saving)(ones({2})), "entry \"bias\"");
+}
+
+struct Schedule {
+  Fixed<double> decay = 1;
+  std::vector<int> milestones{};
+  LAMINA_FIELDS(decay, milestones);
+};
+
+struct Progress {
+  Tensor weight = zeros({2});
+  int64_t step = 0;
+  double sigma = 0;
+  std::string note{};
+  std::optional<Schedule> schedule{};
+  std::map<std::string, float> scores{};
+  Reduction reduction = kMean;
+  AdamOptions options{};
+  LAMINA_FIELDS(weight, step, sigma, note, schedule, scores, reduction, options);
+};
+
+TEST_F(StateDict, PlainFieldsComeBackExactly) {
+  const Progress saved{ones({2}), INT64_MAX, 0.1 + 0.2, std::string("\"caf\xe9\0\n", 7), Schedule{0.9, {10, 20}},
+                       {{"best", -INFINITY}}, kSum, {.learning_rate = 0.25}};
+  save_npz(folder / "a", saved);
+  save_safetensors(folder / "b", saved, {{"epoch", "3"}});
+  for (const Progress& loaded : {load_npz<Progress>(folder / "a"), load_safetensors<Progress>(folder / "b")}) {
+    EXPECT_EQ(loaded.weight, saved.weight);
+    EXPECT_EQ(std::tie(loaded.step, loaded.sigma, loaded.note, loaded.scores), std::tie(saved.step, saved.sigma, saved.note, saved.scores));
+    EXPECT_EQ(*loaded.schedule.value_or(Schedule()).decay, 0.9);
+    EXPECT_EQ(loaded.schedule.value_or(Schedule()).milestones, std::vector({10, 20}));
+    EXPECT_TRUE(loaded.reduction == kSum);
+    EXPECT_TRUE(holds(ones({}, kFloat64) * loaded.options.learning_rate, {}, {0.25}));
+  }
+  EXPECT_EQ(load_npz(folder / "a"), to_state_dict(saved));
+  EXPECT_EQ(load_safetensors_metadata(folder / "b"), (std::map<std::string, std::string>{{"epoch", "3"}}));
+}
+
+template <class Step>
+struct Counted {
+  Tensor weight = zeros({});
+  Step step{};
+  LAMINA_FIELDS(weight, step);
+};
+
+TEST_F(StateDict, APlainFieldIsNeverDroppedOrCutShort) {
+  save_safetensors(path, Counted<int64_t>{.step = int64_t{1} << 40});
+  EXPECT_ERROR(load_safetensors<Counted<int>>(path), "does not suit");
+  EXPECT_ERROR(load_safetensors<Layer>(path), "\"step\"");
+  save_npz(path, Counted<double>{.step = 0.5});
+  EXPECT_ERROR(load_npz<Counted<int>>(path), "does not suit");
 }
 
 }  // namespace

@@ -104,5 +104,27 @@ TEST(Dropout, HasOneMaskForAllColumnsOfAJacobian) {
   EXPECT_TRUE(matches(second, outer(diagonal(second), diagonal(second)) / 4));
 }
 
+TEST(Attention, WhatIsMaskedHasNoEffectOnValuesOrDerivatives) {
+  const Tensor clean = tensor({{1.0}, {2.0}});
+  for (const Tensor& mask : {tensor({true, false}), tensor({0.0, -INFINITY})}) {
+    const auto attend = [&](const Tensor& all) { return scaled_dot_product_attention(all[0], all[1], all[2], mask); };
+    const Tensor finite = stack({clean, clean, clean});
+    for (const double bad : {double{NAN}, double{INFINITY}, 1e308}) {
+      const Tensor all = index_put(finite, {Slice(1, 3), 1}, bad);
+      EXPECT_TRUE(holds(attend(all), {2, 1}, {1, 1}));
+      EXPECT_TRUE(matches(jacrev(attend)(all), jacrev(attend)(finite)));
+      EXPECT_TRUE(matches(jacfwd(attend)(all), jacrev(attend)(finite)));
+      EXPECT_TRUE(matches(jacfwd(jacrev(attend))(all), jacfwd(jacrev(attend))(finite)));
+    }
+  }
+}
+
+TEST(Attention, ANanReachesOnlyTheQueriesThatSeeIt) {
+  const Tensor x = tensor({{1.0}, {2.0}});
+  const Tensor spoilt = tensor({{1.0}, {NAN}});
+  EXPECT_TRUE(holds(scaled_dot_product_attention(x, spoilt, x, {}, {.is_causal = true}), {2, 1}, {1, NAN}));
+  EXPECT_TRUE(holds(scaled_dot_product_attention(x, x, spoilt, {}, {.is_causal = true}), {2, 1}, {1, NAN}));
+}
+
 }  // namespace
 }  // namespace lamina::test

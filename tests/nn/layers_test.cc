@@ -159,5 +159,29 @@ TEST(Tags, ConvertToOptionsAndToAndFromText) {
   EXPECT_ERROR(Reduction::parse("batchmean"), "none, mean, sum");
 }
 
+TEST(OneImage, IsNotTakenForABatchOfLines) {
+  using Layer = std::function<Tensor(const Tensor&, std::optional<Dim>)>;
+  const std::vector<Layer> layers = {
+      [](const Tensor& x, std::optional<Dim> dim) { return group_norm(x, 2, {}, {}, {.channel_dim = dim}); },
+      [](const Tensor& x, std::optional<Dim> dim) { return instance_norm(x, {}, {}, {}, {}, {.channel_dim = dim}).output; },
+      [](const Tensor& x, std::optional<Dim> dim) { return batch_norm(x, {}, {}, {}, {}, {.training = true, .channel_dim = dim}).output; },
+      [](const Tensor& x, std::optional<Dim> dim) { return interpolate(x, {.size = 3, .channel_dim = dim}); }};
+  const Tensor images = randn({2, 4, 4, 4});
+  for (const Layer& layer : layers) {
+    const auto mapped = [&](std::optional<Dim> dim) { return vmap([=](const Tensor& x) { return layer(x, dim); }); };
+    EXPECT_ERROR(mapped({})(images), "channel_dim");
+    EXPECT_TRUE(matches(mapped(0)(images)[1], layer(images[{1, kNewAxis}], {})[0]));
+    EXPECT_TRUE(matches(mapped(1)(images)[1], layer(images[1], {})));
+    EXPECT_TRUE(matches(mapped({})(images[{Slice(), Slice(0, 1)}])[1], layer(images[{1, Slice(0, 1)}], {})));
+  }
+  const auto by_name = [](const Tensor& x) { return schema::call("group_norm", {x, 2}).as_tensor(); };
+  EXPECT_TRUE(matches(vmap(by_name)(images)[1], group_norm(images[1], 2)));
+}
+
+TEST(Dropout, RemovesWhatIsNotFiniteToo) {
+  const Tensor kept = dropout(random_key(1), ones({50}), 0.5) > 0;
+  EXPECT_EQ(isnan(dropout(random_key(1), full({50}, NAN), 0.5)), kept);
+}
+
 }  // namespace
 }  // namespace lamina::test

@@ -32,6 +32,16 @@ AssertionResult near(const Numbers& actual, const Numbers& expected, double tole
   return AssertionSuccess();
 }
 
+AssertionResult has_digits(const Tensor& x, const Numbers& expected, double tolerance) {
+  const Numbers actual = values_of(x);
+  if (actual.size() != expected.size()) return AssertionFailure() << "the shape is " << x.shape();
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i] == expected[i] || std::abs(actual[i] / expected[i] - 1) <= tolerance) continue;
+    return AssertionFailure() << "element " << i << " is " << actual[i] << ", not " << expected[i];
+  }
+  return AssertionSuccess();
+}
+
 AssertionResult holds(const Tensor& x, const Shape& shape, const Numbers& values) {
   if (x.shape() != shape) return AssertionFailure() << "the shape is " << x.shape() << " instead of " << shape;
   const double rounding = x.dtype() == kFloat32 ? 1e-5 : 1e-11;

@@ -19,6 +19,9 @@ inline Numbers values_of(const Tensor& x) { return x.to_vector<double>(); }
 /// Whether each |actual - expected| <= tolerance (1 + |expected|). NaNs and infinities must match.
 testing::AssertionResult near(const Numbers& actual, const Numbers& expected, double tolerance);
 
+/// Whether each element is within `tolerance` of its own expected size, so that a zero must be exact.
+testing::AssertionResult has_digits(const Tensor& x, const Numbers& expected, double tolerance = 1e-5);
+
 /// Whether `x` has this shape and these values, up to the rounding of its dtype.
 testing::AssertionResult holds(const Tensor& x, const Shape& shape, const Numbers& values);
 

@@ -9,17 +9,6 @@ namespace {
 
 using ScalarFunction = std::function<Tensor(const Tensor&)>;
 
-/// Whether each element is within `tolerance` of its own expected size.
-testing::AssertionResult has_digits(const Tensor& x, const Numbers& expected, double tolerance = 1e-5) {
-  const Numbers actual = values_of(x);
-  if (actual.size() != expected.size()) return testing::AssertionFailure() << "the shape is " << x.shape();
-  for (size_t i = 0; i < actual.size(); ++i) {
-    if (actual[i] == expected[i] || std::abs(actual[i] / expected[i] - 1) <= tolerance) continue;
-    return testing::AssertionFailure() << "element " << i << " is " << actual[i] << ", not " << expected[i];
-  }
-  return testing::AssertionSuccess();
-}
-
 testing::AssertionResult has_slopes(const ScalarFunction& f, const Tensor& x, const Numbers& expected) {
   if (testing::AssertionResult result = has_digits(jacrev(f)(x), expected); !result) return result << " in jacrev";
   if (testing::AssertionResult result = has_digits(jacfwd(f)(x), expected); !result) return result << " in jacfwd";
@@ -143,6 +132,34 @@ TEST_P(Accuracy, LongSumsDoNotDrift) {
 TEST_P(Accuracy, AScatteredInfinityStaysInItsOwnSum) {
   const Tensor terms = index_put(ones({200}), {0}, INFINITY);
   EXPECT_TRUE(has_digits(index_add(zeros({2}), 0, remainder(arange(200, kInt64), 2), terms), {INFINITY, 100}));
+}
+
+TEST_P(Accuracy, NormsSurviveSquaresThatLeaveTheRange) {
+  const ScalarFunction norm = [](const Tensor& x) { return linalg::vector_norm(x); };
+  EXPECT_TRUE(has_digits(norm(tensor({1e20F, 1, 1})), {1e20}));
+  EXPECT_TRUE(has_slopes(norm, tensor({1e20F, 1, 1}), {1, 1e-20, 1e-20}));
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    const double step = dtype == kFloat32 ? 1 : 8;
+    for (const int exponent : {-37, -30, -23, -20, -19, 0, 18, 19, 20, 30, 37}) {
+      const double scale = std::pow(10, step * exponent);
+      SCOPED_TRACE(scale);
+      const Tensor x = (scale * tensor({3.0, 0, -4})).to(dtype);
+      EXPECT_TRUE(has_digits(norm(x), {5 * scale}));
+      EXPECT_TRUE(has_slopes(norm, x, {0.6, 0, -0.8}));
+      EXPECT_TRUE(has_digits(compile(vmap(norm))(expand(x, {300, 3})), Numbers(300, 5 * scale)));
+      EXPECT_TRUE(has_digits(linalg::vector_norm(stack({x, ones({3}, dtype)}, 1), 2, 0), {5 * scale, std::sqrt(3)}));
+      EXPECT_TRUE(has_digits(linalg::matrix_norm(diag(x)), {5 * scale}));
+      EXPECT_TRUE(has_digits(normalize(x, {.dim = 0, .eps = 0}), {0.6, 0, -0.8}));
+      EXPECT_TRUE(has_digits(cosine_similarity(x, x, 0, 0), {1}));
+      EXPECT_TRUE(has_digits(cdist(x[kNewAxis], zeros({1, 3}, dtype)), {5 * scale}));
+    }
+  }
+}
+
+TEST_P(Accuracy, AHighPowerOfADistanceDoesNotOverflow) {
+  const ScalarFunction distance = [](const Tensor& x) { return sum(cdist(x[kNewAxis], zeros({1, 2}), 100)); };
+  EXPECT_TRUE(has_digits(distance(tensor({3.0F, 1})), {3}));
+  EXPECT_TRUE(holds(grad(distance)(tensor({3.0F, 1})), {2}, {1, 0}));
 }
 
 }  // namespace

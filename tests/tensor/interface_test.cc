@@ -44,5 +44,18 @@ TEST(Interface, EmptyBracesGiveTheDefaultTolerances) {
   EXPECT_FALSE(allclose(tensor(1.0), tensor(1.000001), 0));
 }
 
+TEST(Arguments, AreNeverReadAsSomethingElse) {
+  EXPECT_ERROR(zeros({2}, {}), "dtype");
+  EXPECT_TRUE(has_digits(full({1}, SIZE_MAX, kFloat64), {0x1p64}));
+  EXPECT_TRUE(has_digits(ones({1}, kFloat64) * SIZE_MAX, {0x1p64}));
+  EXPECT_ERROR(full({1}, SIZE_MAX, kInt64), "int64");
+  const int64_t wraps_to_zero = int64_t{1} << 32;
+  const Tensor x = ones({2, 3});
+  EXPECT_ERROR(sum(x, wraps_to_zero), "4294967296");
+  EXPECT_ERROR(sum(x, {wraps_to_zero, int64_t{1}}), "4294967296");
+  EXPECT_ERROR(softmax(x, wraps_to_zero), "4294967296");
+  EXPECT_ERROR(x.size(wraps_to_zero), "4294967296");
+}
+
 }  // namespace
 }  // namespace lamina::test

@@ -212,5 +212,14 @@ TEST(LinalgCases, ErrorsNameTheCallAndTheCause) {
   EXPECT_ERROR(matrix_function(a, [&](const Tensor& w) { return w * a[0]; }), "linalg::matrix_function: f must be");
 }
 
+TEST(Factorizations, FailAndSucceedAlikeAtEverySize) {
+  for (const int64_t size : {3, 16, 17, 40}) {
+    Tensor a = index_put(eye(size), {0, 0}, 1e-30);
+    a = index_put(index_put(a, {0, 2}, 1e30), {2, 0}, 1e30);
+    EXPECT_ERROR(linalg::cholesky(a), "positive definite") << size;
+    EXPECT_TRUE(has_digits(linalg::solve(1e-39 * eye(size), full({size}, 1e-39)), Numbers(size, 1))) << size;
+  }
+}
+
 }  // namespace
 }  // namespace lamina::test

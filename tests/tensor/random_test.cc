@@ -58,5 +58,29 @@ TEST(Distributions, DoNotDependOnChunksAtAnyLevel) {
   EXPECT_GT(amin(diff(sort(whole).values)).item<double>(), 0);
 }
 
+TEST(Generator, ResumesFromASavedState) {
+  const Tensor before = randn({3});
+  const Tensor state = get_rng_state();
+  const Tensor after = randn({3});
+  manual_seed(9);
+  set_rng_state(state);
+  EXPECT_EQ(randn({3}), after);
+  EXPECT_NE(before, after);
+  EXPECT_ERROR(set_rng_state(zeros({5})), "set_rng_state");
+}
+
+TEST(Generator, GivesEveryModeOfDifferentiationTheSameDraws) {
+  const auto noisy = [](const Tensor& w) { return sum(w * randn({2}) + w * dropout(ones({2}), 0.5)); };
+  const auto seeded = [](const auto& f) {
+    manual_seed(3);
+    const Tensor result = f(ones({2}));
+    return cat({result, rand({1})});
+  };
+  const Tensor expected = seeded(grad(noisy));
+  EXPECT_TRUE(matches(seeded(jacrev(noisy)), expected));
+  EXPECT_TRUE(matches(seeded(jacfwd(noisy)), expected));
+  EXPECT_TRUE(matches(seeded(jacfwd(noisy, {.chunk_size = 1})), expected));
+}
+
 }  // namespace
 }  // namespace lamina::test
