@@ -35,16 +35,18 @@ class Stream {
   uint64_t state_ = 0;
 };
 
-/// Times `job`, which returns a tree. Outside the timed loop it reports the sum of the squares of the result, to
-/// compare with the peers', and the result's size beside the peak of memory that one warm call adds.
+/// Times `job`, which returns a tree. Outside the timed loop it reports two checksums of the result, to compare with
+/// the peers', and the result's size beside the peak of memory that one warm call adds.
 template <class Job>
 void measure(benchmark::State& state, const Job& job) {
   using lamina::Tensor;
   double sum_of_squares = 0;
+  double projection = 0;
   size_t result_bytes = 0;
   for (const Tensor& leaf : lamina::tree_leaves(job())) {
     const Tensor wide = flatten(leaf.to(lamina::kFloat64));
     sum_of_squares += dot(wide, wide).item<double>();
+    projection += dot(wide, cos(lamina::arange(wide.numel(), lamina::kFloat64))).item<double>();
     result_bytes += leaf.numel() * element_size(leaf.dtype());
   }
   const size_t before = lamina::memory_stats().current_bytes;
@@ -54,6 +56,7 @@ void measure(benchmark::State& state, const Job& job) {
   state.counters["result_bytes"] = static_cast<double>(result_bytes);
   state.counters["sum_of_squares"] = sum_of_squares;
 
+  state.counters["projection"] = projection;
   while (state.KeepRunning()) benchmark::DoNotOptimize(job());
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-HEADING = "| Workload | Mode | lamina | torch.func | `torch.compile` | `jax.jit` | Speed-up | Target |"
+HEADING = "| Workload | Mode | lamina | Fastest peer | Its time | Speed-up | Target |"
 COLOURS = {"eager": "#3b75af", "compiled": "#e08a2e"}
 FONT = "font: 13px sans-serif"
 LABELS, PER_DOUBLING, ROW = 190, 100, 22  # Pixels.
@@ -20,24 +20,27 @@ LABELS, PER_DOUBLING, ROW = 190, 100, 22  # Pixels.
 class Case(NamedTuple):
     workload: str
     mode: str
-    times: list[float]
+    ms: float
+    peer: str
+    peer_ms: float
     speed_up: float
     target: float
 
 
 def parse(line: str) -> Case:
-    name, *numbers = line.split()[:7]
+    name, ms, speed_up, target, peer, peer_ms = line.replace(",", " ").split()[:6]
     workload, _, mode = name.rpartition("/")
-    *times, speed_up, target = map(float, numbers)
-    return Case(workload, mode, times, speed_up, target)
+    return Case(workload, mode, float(ms), peer, float(peer_ms), float(speed_up), float(target))
 
 
 def table(cases: list[Case]) -> str:
-    lines = [HEADING, "| --- | --- |" + " --: |" * 6]
+    def time(ms: float) -> str:
+        return f"{ms:.{3 if ms < 1 else 1}f}"
+
+    lines = [HEADING, "| --- | --- | --: | --- | --: | --: | --: |"]
     for case in cases:
-        times = ["fails" if math.isnan(ms) else f"{ms:.{3 if ms < 1 else 1}f}" for ms in case.times]
-        cells = [f"`{case.workload}`", case.mode, *times, f"{case.speed_up:.2f}", str(case.target)]
-        lines.append(f"| {' | '.join(cells)} |")
+        cells = [f"`{case.workload}`", case.mode, time(case.ms), f"`{case.peer}`", time(case.peer_ms)]
+        lines.append(f"| {' | '.join(cells)} | {case.speed_up:.2f} | {case.target} |")
     return "\n".join(lines) + "\n"
 
 
@@ -58,7 +61,7 @@ def chart(cases: list[Case]) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" style="{FONT}">',
         '<rect width="100%" height="100%" fill="white"/>',
-        text(10, ROW, "Speed-up over the fastest of torch.func, torch.compile and jax.jit"),
+        text(10, ROW, "Speed-up over the fastest of PyTorch, JAX and Opacus"),
         *(text(width - 150 + 60 * i, ROW, mode, colour=colour) for i, (mode, colour) in enumerate(COLOURS.items())),
     ]
     for tick in (2**power for power in range(lowest, highest + 1)):
@@ -74,7 +77,7 @@ def chart(cases: list[Case]) -> str:
 
 
 def main() -> None:
-    cases = [parse(line) for line in sys.stdin if re.match(r"\S+/(eager|compiled) ", line)]
+    cases = [parse(line) for line in sys.stdin if re.match(r"\S+/(eager|compiled) +\d", line)]
     if not cases:
         sys.exit("publish.py: standard input holds none of compare.py's rows")
     page = DOCS / "performance.md"

@@ -10,7 +10,7 @@ import torch_peer
 
 
 def peak_bytes(workload: str) -> int:
-    run = torch_peer.build(workload, compiled=False)
+    run = torch_peer.build(workload, "eager")
     run()
     with torch.profiler.profile(profile_memory=True) as profile:
         run()
