@@ -28,7 +28,8 @@ struct Saved {
 /// One application of a primitive, as its `vjp_rule` sees it.
 class BackwardStep {
  public:
-  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients, std::span<const Tensor> usages = {})
+  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients,
+               std::span<const Tensor> usages = {})
       : saved_(saved), cotangents_(cotangents), gradients_(gradients), usages_(usages) {}
 
   int operand_count() const { return static_cast<int>(saved_.operands.size()); }

@@ -1,5 +1,3 @@
-#include <lamina/tensor/ops/factories.h>
-#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/autograd/tape.h>
@@ -7,6 +5,8 @@
 #include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
 
 namespace lamina::internal {
 

@@ -1,13 +1,13 @@
 // All of lamina's public interface. Names in `lamina::internal` are not part of it.
 #pragma once
 
-#include <lamina/tensor/core/fixed.h>
 #include <lamina/functorch/introspection.h>
 #include <lamina/tensor/buffer/buffer.h>
 #include <lamina/tensor/buffer/contiguous_data.h>
 #include <lamina/tensor/buffer/writes.h>
 #include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/error.h>
+#include <lamina/tensor/core/fixed.h>
 #include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/cpu/threads.h>
@@ -57,16 +57,16 @@
 #include <lamina/transforms/compile/compile.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/custom_op.h>
-#include <lamina/transforms/solvers/roots.h>
 #include <lamina/transforms/debug/debug_print.h>
 #include <lamina/transforms/debug/eval_shape.h>
 #include <lamina/transforms/debug/gradcheck.h>
 #include <lamina/transforms/grad.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/jvp.h>
-#include <lamina/transforms/spectral/matrix_function.h>
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/optimizers.h>
+#include <lamina/transforms/solvers/roots.h>
+#include <lamina/transforms/spectral/matrix_function.h>
 #include <lamina/transforms/strong_zeros.h>
 #include <lamina/transforms/tree/ravel.h>
 #include <lamina/transforms/tree/state_dict.h>

@@ -24,7 +24,9 @@ Tensor times_shares(const Tensor& t, const Extremum& p, const Tensor& x, const T
 }
 
 /// The slopes of `y`, the norm of `x`, where that is not 0.
-Tensor direction_of(const Norm& p, const Tensor& x, const Tensor& y) { return x / unreduced(where(eq(y, 0), 1, y), x, p.dims); }
+Tensor direction_of(const Norm& p, const Tensor& x, const Tensor& y) {
+  return x / unreduced(where(eq(y, 0), 1, y), x, p.dims);
+}
 
 /// `x` moved one place along `dim`, backwards if `reverse`, with `first` in the gap.
 Tensor shifted(const Tensor& x, int dim, bool reverse, int first) {

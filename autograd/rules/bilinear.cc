@@ -19,7 +19,8 @@ Tensor cross_product(const Cross& p, const Tensor& a, const Tensor& b) {
 /// `p` on a tangent or cotangent `t` and the other factor, in that order if `t_first`.
 Tensor along(Primitive p, const Tensor& t, const Tensor& factor, bool t_first = true) {
   if (!t.defined()) return t;
-  if (const Cross* cross = p.get_if<Cross>()) return t_first ? cross_product(*cross, t, factor) : cross_product(*cross, factor, t);
+  if (const Cross* cross = p.get_if<Cross>())
+    return t_first ? cross_product(*cross, t, factor) : cross_product(*cross, factor, t);
   const auto product = [&](const Tensor& u, const Tensor& x) {
     return t_first ? apply_primitive(p, u, x) : apply_primitive(p, x, u);
   };

@@ -1,6 +1,6 @@
 // Factorisations. Where a factor has no derivative the answer is NaN, which reaches only results that use that factor.
-#include <lamina/autograd/rules/spectrum.h>
 #include <lamina/autograd/rules/rules.h>
+#include <lamina/autograd/rules/spectrum.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
@@ -80,6 +80,12 @@ TensorList with_vectors(const Eigh& p, const Tensor& a, const Tensor& values, co
   return p.vectors ? TensorList{values, vectors} : factorize(Eigh{.vectors = true}, a);
 }
 
+/// `x`, whose coordinates in the orthonormal `basis` are `old`, with `wanted` in their place.
+Tensor with_coordinates(const Tensor& x, const Tensor& basis, const Tensor& old, const Tensor& wanted) {
+  // Outside a square basis there is nothing but rounding error.
+  return basis.size(-2) == basis.size(-1) ? matmul(basis, wanted) : x + matmul(basis, wanted - old);
+}
+
 /// The thin factors, from the results of `Svd`.
 struct ThinSvd {
   ThinSvd(const Svd& p, const Tensor& a, TensorList results) {
@@ -124,7 +130,7 @@ TensorList jvp_rule(const Qr& /*p*/, const ForwardStep& step) {
   const Tensor within = matmul(transposed(q), x);
   const Tensor turn = 2 * skew_part(tril(within, -1));
   const int64_t inner = step.results[0].size(-1);
-  return {padded_to(x + matmul(q, turn - within), -1, inner, kNan),
+  return {padded_to(with_coordinates(x, q, within, turn), -1, inner, kNan),
           padded_to(triu(matmul(transposed(q), t) - matmul(turn, r)), -2, inner, 0)};
 }
 
@@ -138,7 +144,7 @@ void vjp_rule(const Qr& /*p*/, BackwardStep& step) {
   const Tensor tr = triu(narrow(or_zeros(step.cotangent(1), r), -2, 0, count));
   const Tensor within = matmul(transposed(q), tq);
   const Tensor turn = tril(2 * skew_part(within - matmul(tr, transposed(r))), -1);
-  const Tensor x = solve_triangular(transposed(first_columns(r, count)), tq + matmul(q, turn - within),
+  const Tensor x = solve_triangular(transposed(first_columns(r, count)), with_coordinates(tq, q, within, turn),
                                     {.upper = false, .left = false});
   step.gradient(0).add(matmul(q, tr) + padded_to(x, -1, r.size(-1), 0));
 }

@@ -1,5 +1,4 @@
 // Solutions of linear systems, and functions of a matrix.
-#include <lamina/tensor/ops/logic.h>
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
@@ -7,10 +6,13 @@
 #include <lamina/tensor/ops/diagonal.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/autograd/rules/strong_zeros.h>
+#include <cmath>
 #include <limits>
 
 namespace lamina::internal {
@@ -63,9 +65,7 @@ Tensor pseudo_inverse_derivative(const Tensor& a, const Tensor& x, const Tensor&
   return matmul(within_kernel - xt, x) + outside_range;
 }
 
-Tensor nan_where(const Tensor& mask, const Tensor& t) {
-  return where(mask, std::numeric_limits<double>::quiet_NaN(), ones({}, t.dtype())) * t;
-}
+Tensor nan_where(const Tensor& mask, const Tensor& t) { return chained(t, where(mask, NAN, ones({}, t.dtype()))); }
 
 }  // namespace
 

@@ -21,7 +21,9 @@ Tensor row_slope(const RowSlope& p, Tensor t, const Tensor& y) {
   return apply_primitive(p, std::move(t), std::move(muted_y));
 }
 
-Tensor softmax_product(Tensor t, const Tensor& y, int dim) { return row_slope({dim, /*softmax=*/true}, std::move(t), y); }
+Tensor softmax_product(Tensor t, const Tensor& y, int dim) {
+  return row_slope({dim, /*softmax=*/true}, std::move(t), y);
+}
 
 /// The slopes of `y`, the `LogSumExp` of `x`. A sum whose terms are all 0 has none to share its derivative among.
 Tensor shares_of_total(const Tensor& x, const Tensor& y, int dim) {
@@ -144,8 +146,8 @@ void vjp_rule(const RowSlope& p, BackwardStep& step) {
   const Tensor& y = step.operand(1);
   if (step.wants(0)) step.gradient(0).add(row_slope(p, cotangent, y));
   if (step.wants(1)) {
- step.gradient(1).add(chained(cotangent, factor_of_y(p, t, y)) - chained(inner(p, cotangent, y), t));
-}
+    step.gradient(1).add(chained(cotangent, factor_of_y(p, t, y)) - chained(inner(p, cotangent, y), t));
+  }
 }
 
 }  // namespace lamina::internal

@@ -59,7 +59,9 @@ Tensor Spectrum::vetted_tangent(const Tensor& t) const { return spoilt_where(nea
 Tensor Spectrum::vetted_gradient(const Tensor& gradient, const Tensor& t, const Tensor& uses) const {
   const auto some = [&](const Tensor& marks) { return any(logical_and(uses, marks), -1, /*keepdim=*/true); };
   if (order_ > 1 || gradient.numel() == 0) return spoilt_where(some(near_), gradient);
-  const auto size_of = [](const Tensor& x, const Dims& dims) { return linalg::vector_norm(x, 2, dims, /*keepdim=*/true); };
+  const auto size_of = [](const Tensor& x, const Dims& dims) {
+    return linalg::vector_norm(x, 2, dims, /*keepdim=*/true);
+  };
   const Tensor size = size_of(detach(gradient), {-2, -1});
   // A cotangent is off by its own rounding, and by what the rounding of its value does to it.
   const Tensor sensitivity = abs(as_row(detach(values_))) * size / values_.size(-1);

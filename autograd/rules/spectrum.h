@@ -22,8 +22,8 @@ class Spectrum {
   /// The tangent of the vectors, with NaN in those that are too near another.
   Tensor vetted_tangent(const Tensor& t) const;
 
-  /// The gradient of the matrix, or NaN if it cannot be trusted. It came from the cotangent `t` of the vectors, of which
-  /// a result `uses` some, as a row of bools.
+  /// The gradient of the matrix, or NaN if it cannot be trusted. It came from the cotangent `t` of the vectors, of
+  /// which a result `uses` some, as a row of bools.
   Tensor vetted_gradient(const Tensor& gradient, const Tensor& t, const Tensor& uses) const;
 
  private:

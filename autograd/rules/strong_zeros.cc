@@ -68,11 +68,13 @@ void muted_matrix_vjp(absl::FunctionRef<void(BackwardStep&)> rule, BackwardStep&
   }
   const int batch_rank = rank_of(step.shape(0)) - 2;
   const Tensor moves = moving_matrices(cotangents, batch_rank);
-  // The rule sees every operand with the whole batch, so that a shared one's gradients are muted before they are summed.
+  // The rule sees every operand with the whole batch, so that a shared one's gradients are muted before they are
+  // summed.
   for (int i = 0; i < step.operand_count(); ++i) {
     const Shape shape = joined(moves.shape(), Shape(step.shape(i).begin() + batch_rank, step.shape(i).end()));
     const Tensor& x = step.operand(i);
-    saved.operands.push_back({step.wants(i) ? i : kUntracked, shape, step.dtype(i), x.defined() ? expand(x, shape) : x});
+    saved.operands.push_back(
+        {step.wants(i) ? i : kUntracked, shape, step.dtype(i), x.defined() ? expand(x, shape) : x});
   }
   std::vector<Gradient> gradients(step.operand_count());
   BackwardStep unshared(saved, cotangents, gradients, step.usages());

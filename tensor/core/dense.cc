@@ -47,8 +47,8 @@ Tensor shape_only(const Shape& shape, DType dtype) {
     Absent() : Storage(0, nullptr, Form::kShapeOnly) {}
   };
   check_shape(shape);
-  return TensorAccess::make<DenseTensor>(Shape(shape), zero_strides(shape), checked_dtype(dtype), Ref<Storage>::make<Absent>(),
-                                         nullptr);
+  return TensorAccess::make<DenseTensor>(Shape(shape), zero_strides(shape), checked_dtype(dtype),
+                                         Ref<Storage>::make<Absent>(), nullptr);
 }
 
 Tensor uninitialized(const Shape& shape, DType dtype) { return uninitialized(shape, row_major_strides(shape), dtype); }

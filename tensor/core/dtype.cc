@@ -1,5 +1,5 @@
-#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/fail.h>
 
 #include <array>
 #include <ostream>

@@ -84,7 +84,8 @@ int derivative_order(const Tensor& x) {
 
 bool differs_by_example(const Tensor& x) {
   const Wrapper* wrapper = wrapper_of(x);
-  return wrapper != nullptr && !wrapper->is_pending() && (wrapper->is_example() || differs_by_example(wrapper->value()));
+  return wrapper != nullptr && !wrapper->is_pending() &&
+         (wrapper->is_example() || differs_by_example(wrapper->value()));
 }
 
 Tensor plain_value(Tensor x) {

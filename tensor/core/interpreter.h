@@ -1,9 +1,9 @@
 #pragma once
 
-#include <array>
 #include <lamina/tensor/core/ref.h>
 #include <lamina/tensor/core/scoped_value.h>
 #include <lamina/tensor/core/tensor.h>
+#include <array>
 
 #include <atomic>
 #include <span>
@@ -160,7 +160,8 @@ Own* Interpreter::own_wrapper(const Tensor& x) const {
 /// cannot be used here: it has leaked from a `vmap`, or belongs to another thread.
 const Wrapper* live_wrapper(Tensor& x);
 
-/// How many running transforms differentiate by something that `x` depends on. No higher derivative can pass through it.
+/// How many running transforms differentiate by something that `x` depends on. No higher derivative can pass through
+/// it.
 int derivative_order(const Tensor& x);
 
 /// Whether some `vmap` has a value of `x` for each of its examples.

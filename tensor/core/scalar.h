@@ -1,8 +1,8 @@
 #pragma once
 
-#include <utility>
-#include <lamina/tensor/core/fixed.h>
 #include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/fixed.h>
+#include <utility>
 
 #include <cstdint>
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <limits>
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <type_traits>
 #include <utility>

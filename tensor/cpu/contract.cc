@@ -1,6 +1,5 @@
 // Turns a contraction into matrix products, and shares them among threads.
 
-#include <cmath>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/cpu/blas.h>
 #include <lamina/tensor/cpu/copy.h>
@@ -10,6 +9,7 @@
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
+#include <cmath>
 
 #include <optional>
 

@@ -1,13 +1,13 @@
 // Reductions. Partial results are combined pairwise, so rounding error grows with the logarithm of the count.
-#include <optional>
 #include <absl/functional/function_ref.h>
-#include <limits>
-#include <cmath>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/simd/tile_kernels.h>
+#include <cmath>
+#include <limits>
+#include <optional>
 
 namespace lamina::internal::cpu {
 namespace {
@@ -24,7 +24,8 @@ using Prepare = std::optional<absl::FunctionRef<void(std::byte* out, const std::
 class Reduction {
  public:
   Reduction(Binary::Function function, DType dtype, const Loop& kept, const Loop& reduced, bool folds, Prepare prepare)
-      : prepare_(prepare), kept_(kept),
+      : prepare_(prepare),
+        kept_(kept),
         reduced_(reduced),
         vector_(folds ? reduced_.take_inner() : kept_.take_inner()),
         tiles_(ceil_div(vector_.size, kTile)),
@@ -137,7 +138,8 @@ class Reduction {
   BlockCopy copy_;
 };
 
-Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim, const TensorType& result, Prepare prepare = {}) {
+Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim, const TensorType& result,
+              Prepare prepare = {}) {
   if (x.numel() == 0) return filled(result.shape, 0, result.dtype);
   Walk walk(x.shape());
   walk.set(kIn, dense(x));
@@ -165,7 +167,8 @@ Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool
   Loop kept_loop;
   const auto bytes = static_cast<int64_t>(element_size(x.dtype()));
   for (const int dim : kept) kept_loop.add_outer(x.shape()[dim], {walk.steps(dim)[kIn], strides[dim] * bytes});
-  Reduction(function, x.dtype(), kept_loop, walk.loop(reduced), folds, prepare).run(dense(out).bytes(), dense(x).bytes());
+  Reduction(function, x.dtype(), kept_loop, walk.loop(reduced), folds, prepare)
+      .run(dense(out).bytes(), dense(x).bytes());
   return out;
 }
 

@@ -28,6 +28,12 @@ std::map<std::string, std::string> load_safetensors_metadata(const std::string& 
 
 namespace internal {
 
+/// The name of a saved tree's record of plain fields: an array of bytes in an npz, and metadata in a safetensors file.
+/// Only the two functions below show it.
+inline constexpr const char* kFieldsName = "__lamina__";
+
+NamedTensors read_npz(const std::string& path, const LoadOptions& options);
+
 struct FileContents {
   NamedTensors tensors;
   Metadata metadata;

@@ -42,7 +42,7 @@ struct NpyBytes {
 
 }  // namespace
 
-NamedTensors load_npz(const std::string& path, const LoadOptions& options) {
+NamedTensors internal::read_npz(const std::string& path, const LoadOptions& options) {
   return file_call("load_npz", path, [&] {
     const ZipReader archive(path);
     const auto members = members_by_array_name(archive);
@@ -56,6 +56,12 @@ NamedTensors load_npz(const std::string& path, const LoadOptions& options) {
     }
     return tensors;
   });
+}
+
+NamedTensors load_npz(const std::string& path, const LoadOptions& options) {
+  NamedTensors tensors = internal::read_npz(path, options);
+  tensors.erase(internal::kFieldsName);
+  return tensors;
 }
 
 void save_npz(const std::string& path, const NamedTensors& tensors) {

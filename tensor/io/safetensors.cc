@@ -31,7 +31,9 @@ NamedTensors load_safetensors(const std::string& path, const LoadOptions& option
 Metadata load_safetensors_metadata(const std::string& path) {
   return file_call("load_safetensors_metadata", path, [&] {
     InputFile file(path);
-    return read_safetensors_header(file).metadata;
+    Metadata metadata = read_safetensors_header(file).metadata;
+    metadata.erase(internal::kFieldsName);
+    return metadata;
   });
 }
 

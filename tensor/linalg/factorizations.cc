@@ -1,10 +1,10 @@
-#include <lamina/tensor/ops/elementwise.h>
-#include <lamina/tensor/ops/contraction.h>
-#include <lamina/tensor/linalg/subspaces.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/linalg/subspaces.h>
+#include <lamina/tensor/ops/contraction.h>
+#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 
 namespace lamina::linalg {

@@ -1,6 +1,6 @@
-#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/norms.h>

@@ -1,10 +1,10 @@
-#include <lamina/tensor/core/interpreter.h>
-#include <lamina/tensor/linalg/subspaces.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
+#include <lamina/tensor/linalg/subspaces.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
@@ -55,6 +55,9 @@ Tensor significant(const Tensor& a, const Tensor& s, const linalg::PinvOptions& 
   return s > maximum(largest_size(s, -1) * rtol, atol);
 }
 
+/// Derivatives of a pseudo-inverse cancel terms as large as powers of the condition number, so they take float64.
+Tensor widened_for_derivatives(const Tensor& a) { return derivative_order(a) > 0 ? a.to(kFloat64) : a; }
+
 Tensor pseudo_inverse(const Tensor& a, const linalg::SvdResult& factors, const Tensor& kept) {
   const linalg::SvdResult constant{detach(factors.u), detach(factors.s), detach(factors.vh)};
   const Tensor scaled = constant.u * as_row(where(kept, 1 / constant.s, 0));
@@ -88,19 +91,21 @@ Tensor linalg::inv(const Tensor& a) {
 Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
   const Call call("linalg::pinv");
   const Tensor matrices = as_matrices(a);
-  const SvdResult factors = svd(detach(matrices), /*full_matrices=*/false);
-  return pseudo_inverse(matrices, factors, significant(matrices, factors.s, options));
+  const Tensor wide = widened_for_derivatives(matrices);
+  const SvdResult factors = svd(detach(wide), /*full_matrices=*/false);
+  return pseudo_inverse(wide, factors, significant(matrices, factors.s, options)).to(matrices.dtype());
 }
 
 linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond) {
   const Call call("linalg::lstsq");
   const System system(a, b, /*left=*/true, /*allow_vectors=*/true);
-  const Tensor matrices = a.to(system.a.dtype());
-  const SvdResult factors = svd(matrices, /*full_matrices=*/false);
-  const Tensor kept = significant(matrices, detach(factors.s), {.rtol = rcond});
-  const Tensor x = matmul(pseudo_inverse(matrices, factors, kept), system.b);
-  const Tensor residuals = sum(square(matmul(matrices, x) - system.b), -2);
-  return {system.restored(x), residuals, sum(kept, -1), factors.s};
+  const DType dtype = system.a.dtype();
+  const Tensor wide = widened_for_derivatives(a.to(dtype));
+  const SvdResult factors = svd(wide, /*full_matrices=*/false);
+  const Tensor kept = significant(system.a, detach(factors.s), {.rtol = rcond});
+  const Tensor x = matmul(pseudo_inverse(wide, factors, kept), system.b);
+  const Tensor residuals = sum(square(matmul(wide, x) - system.b), -2);
+  return {system.restored(x).to(dtype), residuals.to(dtype), sum(kept, -1), factors.s.to(dtype)};
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {

@@ -33,7 +33,8 @@ Tensor as_bias(const Tensor& mask, bool hides, DType dtype) {
 
 /// Whether each query is kept from each key, as a tensor of at least two dims.
 Tensor hidden_pairs(const std::optional<Tensor>& bias, bool is_causal, int64_t queries, int64_t keys) {
-  const Tensor hidden = is_causal ? arange(keys, kInt64) > unsqueeze(arange(queries, kInt64), 1) : zeros({1, keys}, kBool);
+  const Tensor hidden =
+      is_causal ? arange(keys, kInt64) > unsqueeze(arange(queries, kInt64), 1) : zeros({1, keys}, kBool);
   return bias ? logical_or(hidden, eq(*bias, kHidden)) : hidden;
 }
 
@@ -81,7 +82,8 @@ std::vector<Tensor> project(std::vector<Tensor> inputs, const MultiHeadAttention
 }
 
 /// Both masks, as one that is added to the scores of `heads` heads, [..., heads, L, S].
-std::optional<Tensor> merged_masks(const Tensor& query, const Tensor& key, int64_t heads, const MultiHeadAttentionOptions& options) {
+std::optional<Tensor> merged_masks(const Tensor& query, const Tensor& key, int64_t heads,
+                                   const MultiHeadAttentionOptions& options) {
   std::optional<Tensor> bias;
   if (const std::optional<Tensor>& mask = options.attn_mask) {
     const Shape shared{query.size(-2), key.size(-2)};

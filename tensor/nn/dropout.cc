@@ -1,7 +1,7 @@
-#include <lamina/tensor/ops/factories.h>
-#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/dropout.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/random.h>
 

@@ -1,5 +1,5 @@
-#include <lamina/tensor/nn/channels.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/nn/channels.h>
 #include <lamina/tensor/nn/pooling.h>
 #include <lamina/tensor/nn/resampling.h>
 #include <lamina/tensor/nn/sliding.h>

@@ -1,10 +1,10 @@
-#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/loss.h>
 #include <lamina/tensor/nn/softmax.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>

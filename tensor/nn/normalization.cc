@@ -1,15 +1,14 @@
-#include <cmath>
+#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/nn/channels.h>
-#include <lamina/tensor/core/dispatch.h>
-#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/normalization.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
-
+#include <cmath>
 
 namespace lamina {
 
@@ -127,7 +126,8 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Optional& 
   const Call call("rms_norm");
   check_floating(x);
   const Dims dims = dim_range(first_normalized_dim(x, normalized_shape), x.dim());
-  return affine(over_root_mean_square(x, dims, eps.value_or(epsilon_of(x.dtype()))).values, weight, {}, normalized_shape, 0);
+  return affine(over_root_mean_square(x, dims, eps.value_or(epsilon_of(x.dtype()))).values, weight, {},
+                normalized_shape, 0);
 }
 
 Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias, Scalar eps) {
@@ -137,7 +137,8 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const
 Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias,
                   const GroupNormOptions& options) {
   const Call call("group_norm");
-  const bool fit_both = fit_both_dims(x, {weight, bias}) && groups > 0 && x.size(0) % groups == 0 && x.size(1) % groups == 0;
+  const bool fit_both =
+      fit_both_dims(x, {weight, bias}) && groups > 0 && x.size(0) % groups == 0 && x.size(1) % groups == 0;
   if (is_one_example(x, options.channel_dim, fit_both)) {
     return squeeze(group_norm(unsqueeze(x, 0), groups, weight, bias, {.eps = options.eps, .channel_dim = 1}), 0);
   }
@@ -157,7 +158,8 @@ NormResult instance_norm(const Tensor& x, const Optional& running_mean, const Op
                          const Optional& weight, const Optional& bias, const InstanceNormOptions& options) {
   const Call call("instance_norm");
   return channel_norm(x, {{}, running_mean, running_var}, weight, bias,
-                      {options.use_input_stats, options.momentum, options.eps, options.channel_dim}, /*over_batch=*/false);
+                      {options.use_input_stats, options.momentum, options.eps, options.channel_dim},
+                      /*over_batch=*/false);
 }
 
 }  // namespace lamina

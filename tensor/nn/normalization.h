@@ -1,8 +1,8 @@
 #pragma once
 
-#include <lamina/tensor/core/scalar.h>
 #include <lamina/tensor/core/by_name.h>
 #include <lamina/tensor/core/fields.h>
+#include <lamina/tensor/core/scalar.h>
 #include <lamina/tensor/core/tensor.h>
 
 #include <optional>

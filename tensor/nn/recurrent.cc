@@ -42,9 +42,10 @@ RnnState step(RnnMode mode, const Tensor& from_input, const RnnState& state, con
   Tensor from_state = linear(state.h, weights.weight_hh, weights.bias_hh);
   if (mode == kGRU) {
     const Tensor reset = sigmoid(gate(from_input, 0) + gate(from_state, 0));
-    const Tensor update = sigmoid(gate(from_input, 1) + gate(from_state, 1));
+    const Tensor update = gate(from_input, 1) + gate(from_state, 1);
     const Tensor candidate = tanh(gate(from_input, 2) + reset * gate(from_state, 2));
-    return {candidate + update * (state.h - candidate)};
+    // 1 - sigmoid(update) would round a small share away.
+    return {sigmoid(-update) * candidate + sigmoid(update) * state.h};
   }
   const Tensor gates = from_input + std::move(from_state);
   if (mode != kLSTM) return {mode == kRnnTanh ? tanh(gates) : relu(gates)};

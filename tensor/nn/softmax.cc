@@ -19,7 +19,7 @@ Tensor normalize_exponentials(const char* name, const Tensor& x, int dim, bool l
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, int dim) { return normalize_exponentials("softmax", x, dim, /*log=*/false); }
+Tensor softmax(const Tensor& x, Dim dim) { return normalize_exponentials("softmax", x, dim, /*log=*/false); }
 
 Tensor log_softmax(const Tensor& x, Dim dim) { return normalize_exponentials("log_softmax", x, dim, /*log=*/true); }
 

@@ -169,7 +169,8 @@ Tensor log1p_exp(const Tensor& x);
 Tensor one_minus_square(const Tensor& x);
 Tensor over_hypot(Operand a, Operand b);
 
-/// The derivatives of `sigmoid`, `silu` and `tanh`. They take `x`, since a sigmoid rounds to 1 long before its slope is 0.
+/// The derivatives of `sigmoid`, `silu` and `tanh`. They take `x`, since a sigmoid rounds to 1 long before its slope is
+/// 0.
 Tensor sigmoid_slope(const Tensor& x);
 Tensor silu_slope(const Tensor& x);
 Tensor tanh_slope(const Tensor& x);

@@ -1,6 +1,6 @@
-#include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/geometry.h>
 #include <lamina/tensor/ops/operators.h>

@@ -1,11 +1,9 @@
-#include <pthread.h>
-#include <random>
-#include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/random.h>
@@ -13,6 +11,8 @@
 #include <lamina/tensor/ops/scan.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
+#include <pthread.h>
+#include <random>
 
 #include <mutex>
 
@@ -54,7 +54,9 @@ class Generator {
   }
 
  private:
-  Generator() { pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().start_child(); }); }
+  Generator() {
+    pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().start_child(); });
+  }
 
   void start_child() {
     if (stream_ && !stream_->is_seeded) stream_.reset();

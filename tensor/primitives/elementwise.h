@@ -112,8 +112,8 @@ enum class Domain : uint8_t {
 inline constexpr double kTanhGeluLinear = 1.5957691216057308;  // 2 sqrt(2 / pi)
 inline constexpr double kTanhGeluCubic = 0.044715 * kTanhGeluLinear;
 
-/// Beyond these, exp(-x² / 2) and exp(-|x|) are 0 even in float64. Formulas stop x here, so that they never multiply that
-/// 0 by infinity.
+/// Beyond these, exp(-x² / 2) and exp(-|x|) are 0 even in float64. Formulas stop x here, so that they never multiply
+/// that 0 by infinity.
 inline constexpr double kEndOfBell = 40;
 inline constexpr double kEndOfTail = 800;
 

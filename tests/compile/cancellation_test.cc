@@ -28,7 +28,8 @@ testing::AssertionResult is_as_accurate_as_eager(const Program& f, const Tensors
     const double error = length_of(compiled[row] - exact[row]);
     const double allowed = 8 * length_of(eager[row] - exact[row]) + 1e-5 * length_of(exact[row]) + FLT_MIN;
     if (!(error <= allowed)) {
-      return testing::AssertionFailure() << "row " << row << " of size " << length_of(exact[row]) << " is off by " << error << ", where " << allowed << " is allowed";
+      return testing::AssertionFailure() << "row " << row << " of size " << length_of(exact[row]) << " is off by "
+                                         << error << ", where " << allowed << " is allowed";
     }
   }
   return testing::AssertionSuccess();
@@ -42,15 +43,25 @@ void expect_accurate_rewrite(const Program& f, const Tensors& arguments) {
 TEST(Cancellation, TheDistanceOfTwoLowRankMatrices) {
   const Tensor u = randn({2000, 4});
   const Program distance = [](const Tensors& x) { return sum(0.5 * square(matmul(x[0], x[2]) - matmul(x[1], x[2]))); };
-  for (const double noise : {0.0, 1e-4, 1e-2, 1.0}) expect_accurate_rewrite(distance, {u, u + noise * randn({2000, 4}), randn({4, 2000})});
+  for (const double noise : {0.0, 1e-4, 1e-2, 1.0})
+    expect_accurate_rewrite(distance, {u, u + noise * randn({2000, 4}), randn({4, 2000})});
 }
 
 TEST(Cancellation, GradientsOfADifferenceOfNearbyInputs) {
-  const auto loss = [](const Tensor& w, const Tensor& a, const Tensor& b) { return sum(tanh(linear(a, w)) - tanh(linear(b, w))); };
-  const auto rows = [&](const Tensors& x) { return flatten(vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}})(x[0], x[1], x[2]), 1); };
+  const auto loss = [](const Tensor& w, const Tensor& a, const Tensor& b) {
+    return sum(tanh(linear(a, w)) - tanh(linear(b, w)));
+  };
+  const auto rows = [&](const Tensors& x) {
+    return flatten(vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}})(x[0], x[1], x[2]), 1);
+  };
   const Tensor a = randn({32, 256});
   const Tensors arguments = {randn({256, 256}) / 16, a, a + 1e-4 * randn({32, 256}), rand({256 * 256L}) + 0.5};
-  expect_accurate_rewrite([&](const Tensors& x) { const Tensor g = rows(x); return diagonal(matmul(g, transpose(g, 0, 1))); }, arguments);
+  expect_accurate_rewrite(
+      [&](const Tensors& x) {
+        const Tensor g = rows(x);
+        return diagonal(matmul(g, transpose(g, 0, 1)));
+      },
+      arguments);
   const Program whitened = [&](const Tensors& x) { return sum(square(rows(x)) / x[3], 1); };
   EXPECT_TRUE(is_as_accurate_as_eager(whitened, arguments));
 }
@@ -65,7 +76,9 @@ Program clipped_outer_products(double limit) {
 
 /// Clips one example among others that are all zeros.
 void expect_clipped_to(double limit, const Tensor& x, const Tensor& c) {
-  const auto first_of_batch = [](const Tensor& example) { return index_put(zeros({8, example.size(0), example.size(1)}), {0}, example); };
+  const auto first_of_batch = [](const Tensor& example) {
+    return index_put(zeros({8, example.size(0), example.size(1)}), {0}, example);
+  };
   const Tensors all = {zeros({c.size(1), x.size(1)}), first_of_batch(x), first_of_batch(c)};
   const Program f = clipped_outer_products(limit);
   EXPECT_TRUE(uses_factors(f, all));
@@ -95,7 +108,9 @@ TEST(Cancellation, FactorsWhoseSquaresLeaveTheRangeStayWithinTheLimit) {
 
 TEST(Cancellation, OnlyTheExamplesThatFailAreRedone) {
   const Program f = [](const Tensors& all) {
-    const auto loss = [](const Tensor& w, const Tensor& a, const Tensor& b) { return sum(square(linear(a, w) - linear(b, w))); };
+    const auto loss = [](const Tensor& w, const Tensor& a, const Tensor& b) {
+      return sum(square(linear(a, w) - linear(b, w)));
+    };
     return clipped_sum(vmap(grad(loss), {.in_dims = {kUnmapped, 0, 0}})(all[0], all[1], all[2]), 1);
   };
   const Tensor w = randn({1024, 1024}) / 32;
@@ -119,14 +134,20 @@ class CancellingPrograms : public testing::TestWithParam<int> {
   /// Two pairs of factors [examples, tokens, width], and weights for the examples, the rows and the columns.
   Tensors draw_arguments() {
     const Shape shape{kExamples, 1 + sampler_.below(3), kWidth};
-    const auto exponents = [&](double low, double high) { return pow(10, sampler_.uniform({kExamples, 1, 1}, kFloat64, low, high)); };
+    const auto exponents = [&](double low, double high) {
+      return pow(10, sampler_.uniform({kExamples, 1, 1}, kFloat64, low, high));
+    };
     const double scale = std::pow(10, 6 * (sampler_.below(5) - 2));
     const auto offset = static_cast<double>(10 * sampler_.below(2));
     const Tensor a = (offset + sampler_.uniform(shape)) * scale;
     const Tensor b = sampler_.uniform(shape) / scale;
     const Tensor gaps = exponents(-7, 1);
     const auto nearby = [&](const Tensor& x) { return x * (1 + gaps * sampler_.uniform(shape)); };
-    const Tensors wide = {a, b, nearby(a), sampler_.below(2) == 0 ? b : nearby(b), sampler_.uniform({kExamples}),
+    const Tensors wide = {a,
+                          b,
+                          nearby(a),
+                          sampler_.below(2) == 0 ? b : nearby(b),
+                          sampler_.uniform({kExamples}),
                           sampler_.uniform({kWidth, 1}, kFloat64, 0.1, 3)};
     return tree_map([](const Tensor& x) { return x.to(kFloat32); }, wide);
   }

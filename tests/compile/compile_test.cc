@@ -1,9 +1,9 @@
 #include <lamina/transforms/compile/plan_cache.h>
 
 #include <cmath>
+#include <numbers>
 #include <sstream>
 #include <thread>
-#include <numbers>
 
 #include "support/checks.h"
 #include "support/sampler.h"
@@ -332,7 +332,8 @@ TEST(Compile, ALongChainHoldsOnlyAFewOfItsValues) {
   const auto accumulated = [](const Tensor& w, const Tensor& batches) {
     const auto loss = [](const Tensor& weight, const Tensor& x) { return sum(tanh(linear(x, weight))); };
     Tensor total = zeros_like(w);
-    for (const Tensor& batch : unbind(batches)) total += clipped_sum(vmap(grad(loss), {.in_dims = {kUnmapped, 0}})(w, batch), 1);
+    for (const Tensor& batch : unbind(batches))
+      total += clipped_sum(vmap(grad(loss), {.in_dims = {kUnmapped, 0}})(w, batch), 1);
     return total;
   };
   const Tensor w = randn({500, 500}) / 20;

@@ -30,6 +30,7 @@ struct Case {
   std::vector<schema::Value> operands;
   std::vector<schema::Keyword> options;
   bool must_be_refused = false;
+  std::string reason;  ///< What the refusal must say.
 
   std::vector<Tensor> results;
   /// For each result, whether its sign is arbitrary, so that its absolute value stands for it.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "conformance/case.h"
+#include "conformance/corrections.h"
 #include "conformance/replay.h"
 
 namespace lamina::conformance {
@@ -72,7 +73,7 @@ class Tally {
  private:
   void add_line(const std::string& line, const std::string& place, const Names& left_out) {
     try {
-      const Case expected = parse_case(line);
+      const Case expected = corrected(parse_case(line));
       if (!left_out.contains(expected.operation)) record(expected.id, replay(expected));
     } catch (const std::exception& error) {
       record(place, {std::string("malformed case: ") + error.what()});

@@ -5,6 +5,7 @@
 #include <lamina/lamina.h>
 #include <lamina/transforms/compile/tuning.h>
 
+#include <absl/strings/match.h>
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
@@ -118,8 +119,9 @@ class Replay {
 
   std::vector<std::string> run() && {
     if (case_.must_be_refused) {
-      if (try_call([&] { return computed([&] { return evaluate(inputs_); }); }).ok())
-        problems_.emplace_back("the call was not refused");
+      const absl::Status status = try_call([&] { return computed([&] { return evaluate(inputs_); }); }).status();
+      if (status.ok()) problems_.emplace_back("the call was not refused");
+      if (!absl::StrContains(status.message(), case_.reason)) problems_.push_back("it did not say " + case_.reason);
       return std::move(problems_);
     }
     attempt("out", &Replay::check_values);

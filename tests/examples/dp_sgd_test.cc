@@ -40,7 +40,7 @@ using DpSgd = ProgramTest;
 TEST_F(DpSgd, LearnsAnEasyTaskInAFewSteps) {
   write_split("train", 2500, 28, 2);
   write_split("t10k", 50, 28, 2);
-  const auto [status, log] = run(LAMINA_DP_SGD, "--steps 4");
+  const auto [status, log] = run(LAMINA_DP_SGD, "--steps 4 --seed 0");
   ASSERT_EQ(status, 0) << log;
   EXPECT_NE(log.find("not cryptographic"), std::string::npos) << log;
   EXPECT_NE(log.find("4/4  epsilon"), std::string::npos) << log;
@@ -78,8 +78,8 @@ TEST_F(DpSgdOnRanks, TrainsWhatOneProcessDoes) {
   for (const uint32_t count : {3, 2101}) {
     write_split("train", count, 28, 2);
     write_split("t10k", 3, 28, 2);
-    const auto [status_alone, alone] = run(LAMINA_DP_SGD, "--steps 2");
-    const auto [status, together] = run(LAMINA_DP_SGD, "--steps 2", launcher_);
+    const auto [status_alone, alone] = run(LAMINA_DP_SGD, "--steps 2 --seed 0");
+    const auto [status, together] = run(LAMINA_DP_SGD, "--steps 2 --seed 0", launcher_);
     ASSERT_EQ(status_alone, 0) << alone;
     ASSERT_EQ(status, 0) << together;
     EXPECT_NEAR(weight_norm(together) / weight_norm(alone), 1, 1e-5);

@@ -171,11 +171,11 @@ TEST(Stack, DetachStopsBothModes) {
   }
 }
 
-TEST(Stack, ValuesCanBeReadInsideGrad) {
+TEST(Stack, DetachedValuesCanBeReadInsideGrad) {
   const Unary f = [](const Tensor& x) {
-    EXPECT_EQ(x.to_vector<double>(), Numbers{3});
+    EXPECT_EQ(detach(x).to_vector<double>(), Numbers{3});
     EXPECT_TRUE(x == tensor(3.0) && allclose(x, tensor(3.0)));
-    return x * x.item<double>();
+    return x * detach(x).item<double>();
   };
   for (const auto mode : {reverse, forward}) EXPECT_TRUE(holds(mode(f)(tensor(3.0)), {}, {3}));
 }

@@ -106,13 +106,20 @@ struct Progress {
 };
 
 TEST_F(StateDict, PlainFieldsComeBackExactly) {
-  const Progress saved{ones({2}), INT64_MAX, 0.1 + 0.2, std::string("\"caf\xe9\0\n", 7), Schedule{0.9, {10, 20}},
-                       {{"best", -INFINITY}}, kSum, {.learning_rate = 0.25}};
+  const Progress saved{ones({2}),
+                       INT64_MAX,
+                       0.1 + 0.2,
+                       std::string("\"caf\xe9\0\n", 7),
+                       Schedule{0.9, {10, 20}},
+                       {{"best", -INFINITY}},
+                       kSum,
+                       {.learning_rate = 0.25}};
   save_npz(folder / "a", saved);
   save_safetensors(folder / "b", saved, {{"epoch", "3"}});
   for (const Progress& loaded : {load_npz<Progress>(folder / "a"), load_safetensors<Progress>(folder / "b")}) {
     EXPECT_EQ(loaded.weight, saved.weight);
-    EXPECT_EQ(std::tie(loaded.step, loaded.sigma, loaded.note, loaded.scores), std::tie(saved.step, saved.sigma, saved.note, saved.scores));
+    EXPECT_EQ(std::tie(loaded.step, loaded.sigma, loaded.note, loaded.scores),
+              std::tie(saved.step, saved.sigma, saved.note, saved.scores));
     EXPECT_EQ(*loaded.schedule.value_or(Schedule()).decay, 0.9);
     EXPECT_EQ(loaded.schedule.value_or(Schedule()).milestones, std::vector({10, 20}));
     EXPECT_TRUE(loaded.reduction == kSum);

@@ -104,7 +104,7 @@ TEST(Dropout, HasOneMaskForAllColumnsOfAJacobian) {
   EXPECT_TRUE(matches(second, outer(diagonal(second), diagonal(second)) / 4));
 }
 
-TEST(Attention, WhatIsMaskedHasNoEffectOnValuesOrDerivatives) {
+TEST_F(Attention, WhatIsMaskedHasNoEffectOnValuesOrDerivatives) {
   const Tensor clean = tensor({{1.0}, {2.0}});
   for (const Tensor& mask : {tensor({true, false}), tensor({0.0, -INFINITY})}) {
     const auto attend = [&](const Tensor& all) { return scaled_dot_product_attention(all[0], all[1], all[2], mask); };
@@ -119,7 +119,7 @@ TEST(Attention, WhatIsMaskedHasNoEffectOnValuesOrDerivatives) {
   }
 }
 
-TEST(Attention, ANanReachesOnlyTheQueriesThatSeeIt) {
+TEST_F(Attention, ANanReachesOnlyTheQueriesThatSeeIt) {
   const Tensor x = tensor({{1.0}, {2.0}});
   const Tensor spoilt = tensor({{1.0}, {NAN}});
   EXPECT_TRUE(holds(scaled_dot_product_attention(x, spoilt, x, {}, {.is_causal = true}), {2, 1}, {1, NAN}));

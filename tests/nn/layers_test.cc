@@ -163,8 +163,12 @@ TEST(OneImage, IsNotTakenForABatchOfLines) {
   using Layer = std::function<Tensor(const Tensor&, std::optional<Dim>)>;
   const std::vector<Layer> layers = {
       [](const Tensor& x, std::optional<Dim> dim) { return group_norm(x, 2, {}, {}, {.channel_dim = dim}); },
-      [](const Tensor& x, std::optional<Dim> dim) { return instance_norm(x, {}, {}, {}, {}, {.channel_dim = dim}).output; },
-      [](const Tensor& x, std::optional<Dim> dim) { return batch_norm(x, {}, {}, {}, {}, {.training = true, .channel_dim = dim}).output; },
+      [](const Tensor& x, std::optional<Dim> dim) {
+        return instance_norm(x, {}, {}, {}, {}, {.channel_dim = dim}).output;
+      },
+      [](const Tensor& x, std::optional<Dim> dim) {
+        return batch_norm(x, {}, {}, {}, {}, {.training = true, .channel_dim = dim}).output;
+      },
       [](const Tensor& x, std::optional<Dim> dim) { return interpolate(x, {.size = 3, .channel_dim = dim}); }};
   const Tensor images = randn({2, 4, 4, 4});
   for (const Layer& layer : layers) {

@@ -6,7 +6,8 @@
 namespace lamina::test {
 namespace {
 
-void expect_value_and_slopes(const std::function<Tensor(const Tensor&)>& f, const Tensor& x, double value, const Numbers& slopes) {
+void expect_value_and_slopes(const std::function<Tensor(const Tensor&)>& f, const Tensor& x, double value,
+                             const Numbers& slopes) {
   EXPECT_TRUE(holds(f(x), {}, {value}));
   EXPECT_TRUE(holds(jacrev(f)(x), x.shape(), slopes));
   EXPECT_TRUE(holds(jacfwd(f)(x), x.shape(), slopes));
@@ -17,14 +18,19 @@ TEST(Losses, AnImpossibleOutcomeAddsNothing) {
   const Tensor certain = tensor({0.0F, 1});
   expect_value_and_slopes([&](const Tensor& x) { return cross_entropy(x, certain); }, ruled_out, 0, {0, 0});
   expect_value_and_slopes([&](const Tensor& x) { return kl_div(x, certain, kSum); }, ruled_out, 0, {0, -1});
-  expect_value_and_slopes([&](const Tensor& x) { return kl_div(x, ruled_out, {.reduction = kSum, .log_target = true}); }, ruled_out, 0, {0, -1});
-  expect_value_and_slopes([&](const Tensor& x) { return binary_cross_entropy_with_logits(x, certain); }, tensor({-INFINITY, INFINITY}), 0, {0, 0});
+  expect_value_and_slopes(
+      [&](const Tensor& x) { return kl_div(x, ruled_out, {.reduction = kSum, .log_target = true}); }, ruled_out, 0,
+      {0, -1});
+  expect_value_and_slopes([&](const Tensor& x) { return binary_cross_entropy_with_logits(x, certain); },
+                          tensor({-INFINITY, INFINITY}), 0, {0, 0});
   const CrossEntropyOptions smoothed{.weight = certain, .reduction = kSum, .label_smoothing = 0.1};
   expect_value_and_slopes([&](const Tensor& x) { return cross_entropy(x, tensor(1), smoothed); }, ruled_out, 0, {0, 0});
 }
 
 TEST(Losses, ATeacherThatUnderflowsHasNoSlope) {
-  const auto distillation = [](const Tensor& teacher) { return kl_div(log_softmax(zeros({2}), 0), softmax(teacher, 0), kSum); };
+  const auto distillation = [](const Tensor& teacher) {
+    return kl_div(log_softmax(zeros({2}), 0), softmax(teacher, 0), kSum);
+  };
   for (const float logit : {-80.0F, -100.0F, -104.0F, -110.0F, -1e4F}) {
     expect_value_and_slopes(distillation, tensor({logit, 0}), std::log(2), {0, 0});
   }
@@ -52,7 +58,8 @@ TEST(Losses, RefuseAMeanThatCancelsTheWeight) {
   const Tensor weight = tensor({3.0F, 1});
   EXPECT_ERROR(cross_entropy(zeros({2}), tensor(0), {.weight = weight}), "kSum");
   EXPECT_ERROR(nll_loss(zeros({2}), tensor(0), {.weight = weight}), "kSum");
-  EXPECT_TRUE(holds(cross_entropy(zeros({2}), tensor(0), {.weight = weight, .reduction = kSum}), {}, {3 * std::log(2)}));
+  EXPECT_TRUE(
+      holds(cross_entropy(zeros({2}), tensor(0), {.weight = weight, .reduction = kSum}), {}, {3 * std::log(2)}));
 }
 
 }  // namespace

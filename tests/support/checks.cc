@@ -12,7 +12,8 @@ class SeedEachTest final : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& /*test*/) override { manual_seed(0); }
 };
 
-[[maybe_unused]] const bool kTestsAreSeeded = (testing::UnitTest::GetInstance()->listeners().Append(new SeedEachTest), true);
+[[maybe_unused]] const bool kTestsAreSeeded =
+    (testing::UnitTest::GetInstance()->listeners().Append(new SeedEachTest), true);
 
 }  // namespace
 

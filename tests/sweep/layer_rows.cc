@@ -79,7 +79,7 @@ const Rows kPools = {
 const Rows kNormalizations = {
     {"layer_norm", OP(layer_norm(x[0], 5)), {real({5})}},
     {"layer_norm", OP(layer_norm(x[0], {2, 3}, x[1], x[2], 0.1)), {real({2, 2, 3}), real({2, 3}), real({2, 3})}},
-    {"rms_norm", OP(rms_norm(x[0], 4, x[1])), {real({2, 4}), real({4})}},
+    {"rms_norm", OP(rms_norm(x[0], 4, x[1], 1e-6)), {real({2, 4}), real({4})}},
     {"group_norm", OP(group_norm(x[0], 2, x[1], x[2])), {real({2, 4, 3}), real({4}), real({4})}},
     {"batch_norm", OP(batch_norm(x[0], x[1], x[2], x[3])), {real({2, 3}), real({3}), positive({3}), real({3})}},
     {"batch_norm",
@@ -89,8 +89,13 @@ const Rows kNormalizations = {
      OP(batch_norm(x[0], x[1], x[2], {}, {}, {.training = true})),
      {real({5, 2}), real({2}), positive({2})},
      kByDefinition},
-    {"instance_norm", OP(instance_norm(x[0], {}, {}, x[1], x[2])), {real({2, 2, 5}), real({2}), real({2})}},
-    {"instance_norm", OP(instance_norm(x[0], x[1], x[2])), {real({2, 2, 5}), real({2}), positive({2})}, kByDefinition},
+    {"instance_norm",
+     OP(instance_norm(x[0], {}, {}, x[1], x[2], {.channel_dim = 1})),
+     {real({2, 2, 5}), real({2}), real({2})}},
+    {"instance_norm",
+     OP(instance_norm(x[0], x[1], x[2], {}, {}, {.channel_dim = 1})),
+     {real({2, 2, 5}), real({2}), positive({2})},
+     kByDefinition},
 };
 
 const Rows kActivations = {

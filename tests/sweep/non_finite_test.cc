@@ -79,7 +79,8 @@ bool are_all_zero(const Tensors& tensors) {
 
 TEST(NonFinite, StrongZerosPassThroughEveryRow) {
   for (const NamedRow& named : named_rows(/*only_floating=*/true)) {
-    if (named.row->name == "while_loop") continue;
+    // A custom rule is the user's own arithmetic.
+    if (named.row->name == "while_loop" || named.row->name == "custom_op") continue;
     const Subject operation{strong_zeros(named.row->function), named.row->inputs};
     Sampler sampler(named.name);
     for (const Subject& derivative : {reverse(operation), forward(operation)}) {

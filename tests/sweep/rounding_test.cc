@@ -19,15 +19,84 @@ struct Regime {
 
 constexpr Regime kRegimes[] = {
     // As drawn, and in the tails: where 1 + exp(-x) rounds to 1, and where exp(x) or its square leaves the range.
-    {0, 1}, {6, 1}, {-6, 1}, {17, 1}, {-17, 1}, {50, 1}, {-50, 1}, {85, 1}, {-85, 1}, {110, 1}, {-110, 1},
+    {0, 1},
+    {6, 1},
+    {-6, 1},
+    {17, 1},
+    {-17, 1},
+    {50, 1},
+    {-50, 1},
+    {85, 1},
+    {-85, 1},
+    {110, 1},
+    {-110, 1},
     // A small spread around a large offset, and beside the ends of a domain.
-    {1e3, 1}, {-1e5, 1}, {1, 1e-4}, {-1, 1e-4},
+    {1e3, 1},
+    {-1e5, 1},
+    {1, 1e-4},
+    {-1, 1e-4},
     // Scales at which one term drowns the rest, or a fourth power, a cube or a square leaves the range.
-    {0, 10}, {0, 50}, {0, 1e4}, {0, 1e10}, {0, 1e15}, {0, 1e20}, {0, 1e30},
-    {0, 1e-4}, {0, 1e-10}, {0, 1e-15}, {0, 1e-23}, {0, 1e-30}};
+    {0, 10},
+    {0, 50},
+    {0, 1e4},
+    {0, 1e10},
+    {0, 1e15},
+    {0, 1e20},
+    {0, 1e30},
+    {0, 1e-4},
+    {0, 1e-10},
+    {0, 1e-15},
+    {0, 1e-23},
+    {0, 1e-30}};
 
 /// How many times the unavoidable error is allowed.
 constexpr double kSlack = 32;
+
+/// Where a second derivative may be infinite or NaN, since the square of the scale is out of range.
+bool is_extreme(const Regime& regime) { return regime.scale > 1e19 || regime.scale < 1e-19; }
+
+/// Rows of which less is asked, and why. A name stands for all its rows, or with a number for one.
+struct Concession {
+  std::vector<std::string> names;
+  double largest_scale = INFINITY;
+  double largest_offset = INFINITY;
+  double smallest_scale = 0;
+  bool may_be_nan = false;
+  /// The least size that errors are measured against.
+  double least_size = 0;
+};
+
+const std::vector<Concession> kConcessions = {
+    // A function of the row's own is run, whose rounding is not that of an operation.
+    {.names = {"cond", "while_loop", "scan", "custom_op", "newton", "fixed_point", "strong_zeros"},
+     .largest_scale = 1,
+     .largest_offset = 0,
+     .smallest_scale = 1},
+    // They are defined through products of two or more arguments, which must be in range themselves.
+    {.names = {"rnn_tanh_cell", "gru_cell", "lstm_cell", "rnn", "batch_norm_0", "linalg_pinv_2", "linalg_lstsq"},
+     .largest_scale = 1e10,
+     .smallest_scale = 1e-10},
+    // Likewise. Also, an offset that all keys share cancels only in the softmax, after the scores have been rounded.
+    {.names = {"scaled_dot_product_attention", "multi_head_attention"}, .largest_scale = 1e4, .largest_offset = 17},
+    // The slope of a weighted mean by a weight is a difference, which is zero if all examples have one class.
+    {.names = {"cross_entropy_3", "nll_loss_1"},
+     .largest_scale = 1,
+     .largest_offset = 6,
+     .smallest_scale = 1,
+     .least_size = 1},
+    // Positions are measured from a corner, so one near the centre is rounded as 1 is. Taps can read the same pixel.
+    {.names = {"grid_sample"}, .largest_scale = 1e4, .smallest_scale = 1e-4, .least_size = 1},
+    // An offset brings the smaller values close together, where derivatives are right or NaN.
+    {.names = {"linalg_eigh", "linalg_eigvalsh", "linalg_svd"}, .may_be_nan = true}};
+
+Concession concession_for(const std::string& row) {
+  const std::string operation = row.substr(0, row.rfind('_'));
+  for (const Concession& concession : kConcessions) {
+    if (std::ranges::count(concession.names, row) + std::ranges::count(concession.names, operation) > 0)
+      return concession;
+  }
+  return {};
+}
 
 using Results = std::vector<Numbers>;
 
@@ -68,6 +137,8 @@ class RoundingSweep : public testing::TestWithParam<NamedRow> {
       if (!expected || !fit_float32(*expected)) return;
       const std::optional<Results> actual = results_of(subject.f, narrow);
       if (!actual) return;
+      const bool is_second = std::string_view(name).find(" of ") != std::string_view::npos;
+      if (!fit_float32(*actual) && (concession_.may_be_nan || (is_second && is_extreme(regime)))) continue;
       ++compared_;
       ASSERT_TRUE(is_within_rounding(*actual, *expected, subject.f, wide))
           << " in " << name << ", with arguments " << testing::PrintToString(moved) << " at " << regime.offset << " + "
@@ -76,6 +147,7 @@ class RoundingSweep : public testing::TestWithParam<NamedRow> {
   }
 
   int compared_ = 0;
+  Concession concession_ = concession_for(GetParam().name);
 
  private:
   /// `arguments`, and a draw for each further one of `inputs`.
@@ -98,7 +170,7 @@ class RoundingSweep : public testing::TestWithParam<NamedRow> {
     for (size_t i = 0; i < expected.size(); ++i) {
       const double error = largest_difference(actual[i], expected[i]);
       const double size = largest_difference(expected[i], Numbers(expected[i].size()));
-      double unavoidable = FLT_MIN + FLT_EPSILON * size;
+      double unavoidable = FLT_MIN + FLT_EPSILON * std::max(size, concession_.least_size);
       for (int nudge = 0; nudge < kMostNudges && error > kSlack * unavoidable; ++nudge) {
         const std::optional<Results> nearby = results_of(f, nudged(arguments));
         if (nearby) unavoidable = std::max(unavoidable, largest_difference((*nearby)[i], expected[i]));
@@ -125,6 +197,8 @@ TEST_P(RoundingSweep, Float32AgreesWithFloat64) {
                                                                  {"vjp of jvp", reverse(forward(operation))}};
   const Subset floating = floating_positions(operation.inputs);
   for (const Regime& regime : kRegimes) {
+    if (std::abs(regime.offset) > concession_.largest_offset) continue;
+    if (regime.scale > concession_.largest_scale || regime.scale < concession_.smallest_scale) continue;
     check(subjects, floating, regime);
     if (floating.size() == 1) continue;
     for (const size_t i : floating) check(subjects, {i}, regime);

@@ -18,38 +18,38 @@ Tensors sample_of(const std::vector<Input>& inputs) {
 
 }  // namespace
 
-  std::vector<Input> with_weights(const Subject& subject) {
-    std::vector<Input> inputs = subject.inputs;
-    for (const Tensor& y : subject.f(sample_of(subject.inputs))) {
-      if (is_floating(y)) inputs.push_back(between(-1, 1, y.shape()));
-    }
-    return inputs;
+std::vector<Input> with_weights(const Subject& subject) {
+  std::vector<Input> inputs = subject.inputs;
+  for (const Tensor& y : subject.f(sample_of(subject.inputs))) {
+    if (is_floating(y)) inputs.push_back(between(-1, 1, y.shape()));
   }
+  return inputs;
+}
 
-  Subject reverse(const Subject& subject) {
-    const auto f = [subject](const Tensors& all) {
-      const Subset tracked = floating_positions(subject.inputs);
-      size_t next = subject.inputs.size();
-      auto [cotangents, pullback] =
-          vjp(restricted(subject.f, picked(all, first_positions(next)), tracked), picked(all, tracked));
-      for (Tensor& y : cotangents) y = is_floating(y) ? all[next++] : y;
-      return std::get<0>(pullback(cotangents));
-    };
-    return {f, with_weights(subject)};
-  }
-
-  Subject forward(const Subject& subject) {
+Subject reverse(const Subject& subject) {
+  const auto f = [subject](const Tensors& all) {
     const Subset tracked = floating_positions(subject.inputs);
-    const auto f = [subject, tracked](const Tensors& all) {
-      const auto tangents = all.begin() + std::ssize(subject.inputs);
-      return jvp(restricted(subject.f, Tensors(all.begin(), tangents), tracked), std::make_tuple(picked(all, tracked)),
-                 std::make_tuple(Tensors(tangents, all.end())))
-          .second;
-    };
-    std::vector<Input> inputs = subject.inputs;
-    for (const Tensor& x : picked(sample_of(subject.inputs), tracked)) inputs.push_back(between(-1, 1, x.shape()));
-    return {f, inputs};
-  }
+    size_t next = subject.inputs.size();
+    auto [cotangents, pullback] =
+        vjp(restricted(subject.f, picked(all, first_positions(next)), tracked), picked(all, tracked));
+    for (Tensor& y : cotangents) y = is_floating(y) ? all[next++] : y;
+    return std::get<0>(pullback(cotangents));
+  };
+  return {f, with_weights(subject)};
+}
+
+Subject forward(const Subject& subject) {
+  const Subset tracked = floating_positions(subject.inputs);
+  const auto f = [subject, tracked](const Tensors& all) {
+    const auto tangents = all.begin() + std::ssize(subject.inputs);
+    return jvp(restricted(subject.f, Tensors(all.begin(), tangents), tracked), std::make_tuple(picked(all, tracked)),
+               std::make_tuple(Tensors(tangents, all.end())))
+        .second;
+  };
+  std::vector<Input> inputs = subject.inputs;
+  for (const Tensor& x : picked(sample_of(subject.inputs), tracked)) inputs.push_back(between(-1, 1, x.shape()));
+  return {f, inputs};
+}
 
 Subset first_positions(size_t count) {
   Subset positions(count);

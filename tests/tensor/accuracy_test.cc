@@ -54,7 +54,8 @@ TEST_P(Accuracy, SlopesAreRightInTheTails) {
     EXPECT_TRUE(has_slopes(sigmoid, at, {slope})) << x;
     EXPECT_TRUE(has_slopes(tanh, at / 2, {4 * slope})) << x;
     EXPECT_TRUE(has_slopes(grad(sigmoid), at, {-slope * std::tanh(x / 2)})) << x;
-    EXPECT_TRUE(has_slopes([](const Tensor& v) { return softmax(v, 0)[0]; }, stack({at, 0 * at}), {slope, -slope})) << x;
+    EXPECT_TRUE(has_slopes([](const Tensor& v) { return softmax(v, 0)[0]; }, stack({at, 0 * at}), {slope, -slope}))
+        << x;
     const double other = 1 / (1 + std::exp(x));
     const auto log_probability = [](const Tensor& v) { return log_softmax(v, 0)[0]; };
     EXPECT_TRUE(has_slopes(log_probability, stack({at, 0 * at}), {other, -other})) << x;

@@ -48,13 +48,13 @@ TEST(Arguments, AreNeverReadAsSomethingElse) {
   EXPECT_ERROR(zeros({2}, {}), "dtype");
   EXPECT_TRUE(has_digits(full({1}, SIZE_MAX, kFloat64), {0x1p64}));
   EXPECT_TRUE(has_digits(ones({1}, kFloat64) * SIZE_MAX, {0x1p64}));
-  EXPECT_ERROR(full({1}, SIZE_MAX, kInt64), "int64");
+  EXPECT_ERROR(full({1}, SIZE_MAX, kInt64), "does not fit");
   const int64_t wraps_to_zero = int64_t{1} << 32;
   const Tensor x = ones({2, 3});
-  EXPECT_ERROR(sum(x, wraps_to_zero), "4294967296");
-  EXPECT_ERROR(sum(x, {wraps_to_zero, int64_t{1}}), "4294967296");
-  EXPECT_ERROR(softmax(x, wraps_to_zero), "4294967296");
-  EXPECT_ERROR(x.size(wraps_to_zero), "4294967296");
+  EXPECT_ERROR(sum(x, wraps_to_zero), "out of range");
+  EXPECT_ERROR(sum(x, {wraps_to_zero, int64_t{1}}), "out of range");
+  EXPECT_ERROR(softmax(x, wraps_to_zero), "out of range");
+  EXPECT_ERROR(x.size(wraps_to_zero), "out of range");
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ struct Pair {
   LAMINA_FIELDS(a, b);
 };
 
-Tensor polar(const Tensor& x) { return stack({x[0] * cos(x[1]), x[0] * sin(x[1]), x[0] * x[0]}); }
+Tensor from_polar(const Tensor& x) { return stack({x[0] * cos(x[1]), x[0] * sin(x[1]), x[0] * x[0]}); }
 const Numbers kPolarJacobian = {std::cos(0.5), -2 * std::sin(0.5), std::sin(0.5), 2 * std::cos(0.5), 4, 0};
 
 template <class F>
@@ -25,10 +25,10 @@ void expect_hessian_in_all_modes(F f, const Tensor& x, const Shape& shape, const
 TEST(Jacobian, MatchesTheClosedFormInBothModesAndAnyChunking) {
   const Tensor x = tensor({2.0, 0.5});
   for (const std::optional<int64_t> chunk_size : {std::optional<int64_t>(), {1}, {2}}) {
-    EXPECT_TRUE(holds(jacrev(polar, {.chunk_size = chunk_size})(x), {3, 2}, kPolarJacobian));
-    EXPECT_TRUE(holds(jacfwd(polar, {.chunk_size = chunk_size})(x), {3, 2}, kPolarJacobian));
+    EXPECT_TRUE(holds(jacrev(from_polar, {.chunk_size = chunk_size})(x), {3, 2}, kPolarJacobian));
+    EXPECT_TRUE(holds(jacfwd(from_polar, {.chunk_size = chunk_size})(x), {3, 2}, kPolarJacobian));
   }
-  EXPECT_ERROR(jacrev(polar, {.chunk_size = 0})(x), "jacrev: chunk_size");
+  EXPECT_ERROR(jacrev(from_polar, {.chunk_size = 0})(x), "jacrev: chunk_size");
 }
 
 TEST(Jacobian, HasTheResultsShapeThenTheArgumentsAndTheArgumentsDType) {
@@ -127,7 +127,7 @@ TEST(Ravel, RoundTripsShapesAndDTypesAndCanBeDifferentiated) {
 
 TEST(Gradcheck, AcceptsRightDerivativesAndLocatesWrongOnes) {
   const Tensor x = tensor({2.0, 0.5});
-  EXPECT_TRUE(gradcheck(polar, x));
+  EXPECT_TRUE(gradcheck(from_polar, x));
   const auto pick = [](const Pair& p, const Tensor& i, double scale) {
     return std::pair(scale * p.a[i] * p.b, argmax(p.a));
   };

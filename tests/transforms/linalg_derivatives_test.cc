@@ -262,11 +262,15 @@ TEST(MatrixFunction, FollowsASteepFunctionThroughEveryGap) {
     for (const double digit : {0.0, 1.0, 3.0}) {
       const double gap = std::min(digit * std::pow(10, exponent), 1.0);
       SCOPED_TRACE(gap);
-      const auto moved = [&](const Tensor& t) { return diag(tensor({-0.2, -0.2 + gap})) + t * tensor({{1.0, 2}, {2, -1}}); };
+      const auto moved = [&](const Tensor& t) {
+        return diag(tensor({-0.2, -0.2 + gap})) + t * tensor({{1.0, 2}, {2, -1}});
+      };
       const MatrixFunction occupation = [&](const Tensor& t) {
         return matrix_function(moved(t), [](const Tensor& e) { return sigmoid(-e / 0.02); })[0][1];
       };
-      const MatrixFunction by_exponential = [&](const Tensor& t) { return inv(identity(2) + matrix_exp(moved(t) / 0.02))[0][1]; };
+      const MatrixFunction by_exponential = [&](const Tensor& t) {
+        return inv(identity(2) + matrix_exp(moved(t) / 0.02))[0][1];
+      };
       if (gap <= 0.3) expect_same_derivatives(occupation, by_exponential, 3, tensor(0.0), 1e-5);
       if (gap <= 1e-8) expect_derivative(occupation, 3, tensor(0.0), tensor(-56.73), 1e-3);
     }
@@ -275,7 +279,8 @@ TEST(MatrixFunction, FollowsASteepFunctionThroughEveryGap) {
 
 TEST(MatrixFunction, DoesNotMagnifyTheRoundingOfItsFunction) {
   const MatrixFunction f = [](const Tensor& t) {
-    return matrix_function(diag(tensor({-15, -15 + 1e-10})) + t * kSwap, [](const Tensor& e) { return log(1 + exp(e)); })[0][0];
+    return matrix_function(diag(tensor({-15, -15 + 1e-10})) + t * kSwap,
+                           [](const Tensor& e) { return log(1 + exp(e)); })[0][0];
   };
   for (const Tensor& curvature : in_all_modes(f, 2, tensor(0.0))) EXPECT_TRUE(has_digits(curvature, {std::exp(-15)}));
 }
@@ -285,7 +290,9 @@ TEST(MatrixFunction, ASecondDerivativeTakesMemoryForAFewMatrices) {
   const Tensor a = sampler.uniform({256, 256}) / 16;
   const Tensor v = sampler.uniform({256, 256}) / 16;
   Tensor actual;
-  EXPECT_LT(peak_bytes_of([&] { actual = hvp([&](const Tensor& x) { return sum(v * matrix_function(x, exp)); }, a, v); }), 100'000'000);
+  EXPECT_LT(
+      peak_bytes_of([&] { actual = hvp([&](const Tensor& x) { return sum(v * matrix_function(x, exp)); }, a, v); }),
+      100'000'000);
   const Tensor expected = hvp([&](const Tensor& x) { return sum(v * matrix_exp((x + mt(x)) / 2)); }, a, v);
   EXPECT_TRUE(near(values_of(actual), values_of(expected), 1e-8));
 }

@@ -10,8 +10,11 @@ TEST(ReadingAValue, IsRefusedWhereItWouldDropADerivative) {
   const auto by_item = [](const Tensor& x) { return x * x.item<double>(); };
   EXPECT_ERROR(grad(by_item)(tensor(3.0)), "detach(x).item<double>()");
   EXPECT_ERROR(jvp(by_item, std::make_tuple(tensor(3.0)), std::make_tuple(tensor(1.0))), "detach(x).item<double>()");
-  EXPECT_ERROR(grad([](const Tensor& x) { return x * sin(x).to_vector<float>()[0]; })(tensor(3.0)), "detach(x).to_vector");
-  const auto outer = [&](const Tensor& x) { return grad([&](const Tensor& y) { return y * by_item(x); })(tensor(1.0)); };
+  EXPECT_ERROR(grad([](const Tensor& x) { return x * sin(x).to_vector<float>()[0]; })(tensor(3.0)),
+               "detach(x).to_vector");
+  const auto outer = [&](const Tensor& x) {
+    return grad([&](const Tensor& y) { return y * by_item(x); })(tensor(1.0));
+  };
   EXPECT_ERROR(grad(outer)(tensor(3.0)), "detach(x)");
 }
 
@@ -37,9 +40,12 @@ TEST(FixedFields, AreConstantsOfADifferentiatedTree) {
 }
 
 TEST(ARuleThatIsNotLinear, HasNoTranspose) {
-  const std::vector<std::function<Tensor(const Tensor&)>> rules = {
-      sign, abs, tanh, [](const Tensor& dy) { return clamp(dy, -10, 10); }, [](const Tensor& dy) { return dy * dy; },
-      [](const Tensor& dy) { return dy + 1; }};
+  const std::vector<std::function<Tensor(const Tensor&)>> rules = {sign,
+                                                                   abs,
+                                                                   tanh,
+                                                                   [](const Tensor& dy) { return clamp(dy, -10, 10); },
+                                                                   [](const Tensor& dy) { return dy * dy; },
+                                                                   [](const Tensor& dy) { return dy + 1; }};
   for (const auto& rule : rules) {
     const auto op = custom_op("op", [](const Tensor& x) { return x; });
     const auto with_rule = [=](const Tensor& t, const Tensor& /*y*/, const Tensor& /*x*/) { return rule(t); };
@@ -68,7 +74,9 @@ TEST(PlainFields, MustAgreeToBeStacked) {
 
 TEST(LoopsUnderVmap, RefuseWhatWouldFailOnlyOnceExamplesPart) {
   const auto growing = [](const Tensor& x) {
-    const auto step = [](const Tensor& seen, const Tensor& next) { return std::pair(cat({seen, next[kNewAxis]}), next); };
+    const auto step = [](const Tensor& seen, const Tensor& next) {
+      return std::pair(cat({seen, next[kNewAxis]}), next);
+    };
     return scan(step, zeros({0}), x).first;
   };
   EXPECT_TRUE(holds(growing(ones({3})), {3}, {1, 1, 1}));

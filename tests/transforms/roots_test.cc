@@ -243,7 +243,8 @@ TEST(Roots, DerivativesOfABadlyScaledSystemAreRightInEveryElement) {
     };
     const Numbers slopes = values_of(1 / (1 + 0.3 * square(solve(c))));
     for (const Tensor& direction : {ones_like(c), uneven, 1 / uneven}) {
-      EXPECT_TRUE(near(values_of(jvp(solve, std::make_tuple(c), std::make_tuple(direction)).second / direction), slopes, 1e-4));
+      EXPECT_TRUE(
+          near(values_of(jvp(solve, std::make_tuple(c), std::make_tuple(direction)).second / direction), slopes, 1e-4));
       EXPECT_TRUE(near(values_of(std::get<0>(vjp(solve, c).second(direction)) / direction), slopes, 1e-4));
     }
   }

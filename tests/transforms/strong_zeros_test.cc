@@ -32,8 +32,8 @@ TEST(StrongZeros, CoverReductions) {
 
 TEST(StrongZeros, CoverEachMatrixOfABatch) {
   const Tensor singular_and_regular = stack({zeros({2, 2}, kFloat64), 2 * eye(2, kFloat64)});
-  expect_strong_jacobian([](const Tensor& a) { return linalg::slogdet(a).logabsdet[1]; },
-                         singular_and_regular, {0, 0, 0, 0, 0.5, 0, 0, 0.5});
+  expect_strong_jacobian([](const Tensor& a) { return linalg::slogdet(a).logabsdet[1]; }, singular_and_regular,
+                         {0, 0, 0, 0, 0.5, 0, 0, 0.5});
   const Tensor spoilt_and_regular = stack({full({2, 2}, NAN, kFloat64), 2 * eye(2, kFloat64)});
   const auto second_solution = [&](const Tensor& b) {
     return linalg::solve_triangular(spoilt_and_regular, b, {.upper = true})[1];

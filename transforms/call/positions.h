@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lamina/transforms/tree/differentiable.h>
 #include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/tree/differentiable.h>
 #include <lamina/transforms/tree/with_aux.h>
 
 #include <bit>

@@ -119,7 +119,8 @@ void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<W
   }
 }
 
-void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree()> carry, absl::FunctionRef<WholeTree(bool shapes_only)> step) {
+void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree()> carry,
+              absl::FunctionRef<WholeTree(bool shapes_only)> step) {
   const NestedCall nested("scan");
   const Tensors xs = usable_leaves("scan", x, "the sequence");
   const int64_t length = [&] {

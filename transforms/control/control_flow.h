@@ -37,7 +37,8 @@ void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<W
                absl::FunctionRef<Tensor()> keep_going, absl::FunctionRef<void()> step);
 
 /// `x` starts as the whole sequence, and `step` sees one element in it. The stacked results end in its last tree.
-void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree()> carry, absl::FunctionRef<WholeTree(bool shapes_only)> step);
+void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree()> carry,
+              absl::FunctionRef<WholeTree(bool shapes_only)> step);
 
 template <class KeepGoing, class Step, class State>
 void loop_as(const char* name, KeepGoing& keep_going, Step& step, State& state, const LoopOptions& options) {

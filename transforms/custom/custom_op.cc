@@ -1,8 +1,8 @@
-#include <lamina/transforms/custom/transpose.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/transforms/custom/custom_op.h>
 #include <lamina/transforms/custom/sealed.h>
+#include <lamina/transforms/custom/transpose.h>
 
 namespace lamina::internal {
 namespace {

@@ -1,8 +1,8 @@
-#include <lamina/transforms/distributed/collectives.h>
-#include <lamina/tensor/ops/random.h>
 #include <absl/strings/str_cat.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/random.h>
 #include <lamina/transforms/distributed/agreement.h>
+#include <lamina/transforms/distributed/collectives.h>
 #include <lamina/transforms/distributed/job.h>
 
 #include <cstdio>

@@ -1,11 +1,11 @@
-#include <lamina/tensor/core/interpreter.h>
-#include <lamina/tensor/ops/logic.h>
-#include <lamina/tensor/linalg/matrices.h>
-#include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/optim/clipping.h>
@@ -17,32 +17,30 @@
 namespace lamina::internal {
 namespace {
 
-/// What each example is multiplied by: `factors`, and then `unit`.
+/// What each example is multiplied by: its factor, and then the unit.
 class Clipping {
  public:
   Clipping(const FlatTree& tree, const Operand& max_norm) {
     const Tensor limit = hyperparameter(max_norm, "max_norm", kNormLimit);
     const Tensor norms = norms_of_examples(tree).to(kFloat64);
-    is_finite_ = isfinite(norms);
     // This never divides by a norm, which may be 0.
-    factors_ = where(is_finite_, 1 / maximum(norms / limit, 1), 0);
+    factors_ = where(isfinite(norms), 1 / maximum(norms / limit, 1), 0);
     // A tiny limit over a large norm would underflow, so it is applied by itself.
     if (max_norm.scalar() && max_norm.scalar()->as<double>() >= 1e-3) return;
     unit_ = clamp(detach(limit), 1e-30, 1);
     factors_ /= *unit_;
   }
 
-  const Tensor& is_finite() const { return is_finite_; }
-
-  Tensor factors(DType dtype) const {
+  Tensor apply(const Tensor& x, bool sums) const {
     // A subnormal factor has few digits, so it must be rounded down.
-    return relu(factors_ - smallest_normal_of(dtype) * epsilon_of(dtype) / 2).to(dtype);
+    const Tensor factors = relu(factors_ - smallest_normal_of(x.dtype()) * epsilon_of(x.dtype()) / 2).to(x.dtype());
+    const Contract product{{0}, dim_range(0, x.dim()), dim_range(sums ? 1 : 0, x.dim()), /*ignores_non_finite=*/true};
+    Tensor scaled = apply_primitive(product, factors, x);
+    return unit_ ? std::move(scaled) * unit_->to(x.dtype()) : scaled;
   }
 
-  Tensor times_unit(Tensor x) const { return unit_ ? x * unit_->to(x.dtype()) : x; }
-
  private:
-  Tensor is_finite_, factors_;
+  Tensor factors_;
   std::optional<Tensor> unit_;
 };
 
@@ -65,22 +63,13 @@ Tensor norms_of_examples(const FlatTree& tree) {
 void clip_examples(const FlatTree& tree, const Operand& max_norm) {
   const Call call("clip_per_example");
   const Clipping clipping(tree, max_norm);
-  for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
-    Tensor& x = tree[leaf];
-    const int rank = x.dim();
-    const Tensor factors = along_dim(clipping.factors(x.dtype()), 0, rank);
-    x = clipping.times_unit(where(along_dim(clipping.is_finite(), 0, rank), std::move(x), 0) * factors);
-  }
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/false);
 }
 
 void sum_clipped_examples(const FlatTree& tree, const Operand& max_norm) {
   const Call call("clipped_sum");
   const Clipping clipping(tree, max_norm);
-  for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
-    Tensor& x = tree[leaf];
-    const Contract weighted{{0}, dim_range(0, x.dim()), dim_range(1, x.dim()), /*ignores_non_finite=*/true};
-    x = clipping.times_unit(apply_primitive(weighted, clipping.factors(x.dtype()), x));
-  }
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/true);
 }
 
 }  // namespace lamina::internal

@@ -15,20 +15,25 @@ namespace lamina::internal {
 namespace {
 
 /// Whether `x` is within the tolerance of a root. Unknowns no larger than `negligible` may stand for a root at 0, which
-/// has no scale of its own; without it, none do.
-Tensor is_near_root(const System& f, const Tolerance& tolerance, const Tensor& x,
-                    const std::optional<Tensor>& negligible) {
+/// has no scale of its own.
+Tensor is_near_root(const System& f, const Tolerance& tolerance, const Tensor& x, const Tensor& negligible) {
   const auto has_short_step = [&] {
-    const Tensor residual = f(x);
     const Linearization jacobian(f.call(), f, x);
+    const auto is_short = [&](const Tensor& from, const Tensor& residual, const Tensor& step) {
+      const Tensor allowed = tolerance.at(from);
+      // An unknown that is small by cancellation takes its scale from the other terms of its equations.
+      const Tensor balanced = logical_and(all(step <= amax(allowed)), all(abs(residual) <= jacobian.reach(allowed)));
+      return logical_or(all(step <= allowed), balanced);
+    };
+    const Tensor residual = f(x);
     const Tensor step = abs(jacobian.solve(residual));
-    const Tensor allowed = tolerance.at(x);
-    // An unknown that is small by cancellation takes its scale from the other terms of its equations.
-    const Tensor balanced = logical_and(all(step <= amax(allowed)), all(abs(residual) <= jacobian.reach(allowed)));
-    Tensor near = logical_or(all(step <= allowed), balanced);
-    if (!negligible) return near;
-    const Tensor zeroed = where(logical_and(step > allowed, abs(x) <= *negligible), 0, x);
-    return test_where(logical_not(near), [&] { return is_near_root(f, tolerance, zeroed, {}); }, /*otherwise=*/true);
+    const auto is_short_from_zeros = [&] {
+      const Tensor zeroed = where(logical_and(step > tolerance.at(x), abs(x) <= negligible), 0, x);
+      const Tensor there = f(zeroed);
+      return logical_or(is_root_up_to_rounding(f.call(), f, zeroed, 0),
+                        is_short(zeroed, there, abs(jacobian.solve(there))));
+    };
+    return test_where(logical_not(is_short(x, residual, step)), is_short_from_zeros, /*otherwise=*/true);
   };
   return test_where(logical_not(is_root_up_to_rounding(f.call(), f, x, 0)), has_short_step, /*otherwise=*/true);
 }

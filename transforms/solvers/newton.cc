@@ -69,15 +69,16 @@ class Newton {
     to.step = jacobian.solve(from.residual);
     f_.check_finite(to.step);
     const Tensor lagging = abs(to.step) > tolerance_.at(from.x);
-    const Tensor arrived = test_where(
-        logical_not(any(lagging)), [&] { return brackets_root(from, to.step); }, /*otherwise=*/false);
+    const Tensor arrived =
+        test_where(logical_not(any(lagging)), [&] { return brackets_root(from, to.step); }, /*otherwise=*/false);
 
     const Merit merit(from, jacobian.row_scales());
     std::tie(to.x, to.residual) = search_line(from.x, to.step, merit, arrived);
     to.largest = maximum(from.largest, abs(to.x));
 
     const Tensor stalled = logical_not(logical_or(arrived, merit.is_below(to.residual, 0.25)));
-    to.noise = cond(stalled, [&] { return rounding_noise(f_.call(), f_, to.x, iteration_); }, [&] { return from.noise; });
+    to.noise =
+        cond(stalled, [&] { return rounding_noise(f_.call(), f_, to.x, iteration_); }, [&] { return from.noise; });
     const Tensor within_noise = all(abs(to.residual) <= where(stalled, to.noise, 0));
     to.solved = logical_or(logical_and(arrived, all(isfinite(to.residual))), within_noise);
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <lamina/transforms/tree/differentiable.h>
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/tree/differentiable.h>
 #include <lamina/transforms/tree/ravel.h>
 
 #include <functional>
@@ -17,7 +17,8 @@ namespace lamina {
 /// The options of `newton` and `fixed_point`.
 struct SolverOptions {
   /// An example has converged once the estimated error of each unknown is within `atol + rtol * |x|`, or rounding
-  /// allows no better. By default `rtol` is the dtype's epsilon to the power 2/3, and `atol` its smallest normal number.
+  /// allows no better. By default `rtol` is the dtype's epsilon to the power 2/3, and `atol` its smallest normal
+  /// number.
   std::optional<double> rtol{};
   std::optional<double> atol{};
   /// An example that needs more is an error, which names it. By default, 200 for `newton` and 10,000 for `fixed_point`.
@@ -72,11 +73,12 @@ T solve_on_vectors(const char* call, const Run& run, const T& guess, F&... f) {
 
 }  // namespace internal
 
-/// `solve(guess)`, which is checked to be an `x` where `residual(x)` is zero. The solver is not differentiated, so it can
-/// be any code; outside `vmap` it can read values.
+/// `solve(guess)`, which is checked to be an `x` where `residual(x)` is zero. The solver is not differentiated, so it
+/// can be any code; outside `vmap` it can read values.
 template <class Residual = internal::TensorFunction, class Solve = internal::TensorFunction, class T>
 T custom_root(Residual residual, Solve solve, const T& guess, const RootOptions& options = {}) {
-  return internal::solve_on_vectors("custom_root", std::bind_front(internal::run_custom_root, options), guess, residual, solve);
+  return internal::solve_on_vectors("custom_root", std::bind_front(internal::run_custom_root, options), guess, residual,
+                                    solve);
 }
 
 /// The `x` with `step(x) = x`, found by applying `step` again and again.

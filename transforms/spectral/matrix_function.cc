@@ -18,9 +18,9 @@
 #include <cmath>
 #include <optional>
 
-// Write a = V (W + E) Vᵀ, with V and the diagonal W constant. Then E is zero but carries all derivatives. Each transform
-// that follows `a` can differentiate it once, so the series of f(W + E) may stop at their number, and nothing needs `f`
-// after the call.
+// Write a = V (W + E) Vᵀ, with V and the diagonal W constant. Then E is zero but carries all derivatives. Each
+// transform that follows `a` can differentiate it once, so the series of f(W + E) may stop at their number, and nothing
+// needs `f` after the call.
 namespace lamina::internal {
 namespace {
 
@@ -59,7 +59,8 @@ struct Expansion {
 
 Expansion expand_at(SpectralFunction f, const Tensor& x, int degree) {
   const Trace traced = trace(kName, {x}, [&](const Tensors& at) { return Tensors{call_elementwise(f, at[0])}; });
-  Expansion expansion{.coefficients = taylor_coefficients(*traced.schedule, traced.inputs, degree), .nearby = {}, .noise = {}};
+  Expansion expansion{
+      .coefficients = taylor_coefficients(*traced.schedule, traced.inputs, degree), .nearby = {}, .noise = {}};
 
   Trace constant = traced;
   Tensors nudged = traced.inputs;
@@ -71,7 +72,8 @@ Expansion expand_at(SpectralFunction f, const Tensor& x, int degree) {
   if (std::ranges::any_of(traced.inputs, derivative_order)) {
     expansion.nearby = taylor_coefficients(*traced.schedule, nudged, degree);
   }
-  expansion.noise = maximum(Jittered(kName, constant, random_key(0)).noise(), Jittered(kName, constant, random_key(1)).noise());
+  expansion.noise =
+      maximum(Jittered(kName, constant, random_key(0)).noise(), Jittered(kName, constant, random_key(1)).noise());
   return expansion;
 }
 

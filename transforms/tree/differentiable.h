@@ -32,7 +32,7 @@ struct HarmlessMember {
 template <class T, int kDepth>
 consteval bool could_pass_for_derivative() {
   using Plain = std::remove_cv_t<std::remove_all_extents_t<std::remove_reference_t<T>>>;
-  if constexpr (std::floating_point<Plain> || std::same_as<Plain, Scalar> || std::same_as<Plain, Operand>) {
+  if constexpr (std::floating_point<Plain> || std::same_as<Plain, Scalar>) {
     return true;
   } else if constexpr (kDepth == 0 || kIsInstance<Plain, Fixed>) {
     return false;

@@ -9,7 +9,8 @@ Outline::Outline(const WholeTree& tree) : structure_(tree.leaves.structure()) {
 
 void Outline::check_comparable(const std::string& name) const {
   if (fields_.is_complete) return;
-  fail(name, " has a field that cannot be compared, so one value would stand for all. Give its class LAMINA_FIELDS, or ",
+  fail(name,
+       " has a field that cannot be compared, so one value would stand for all. Give its class LAMINA_FIELDS, or ",
        "mark a function that never differs as Fixed.");
 }
 

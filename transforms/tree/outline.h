@@ -9,7 +9,8 @@ namespace lamina::internal {
 struct WholeTree {
   template <class T>
   static WholeTree of(const T& tree) {
-    return {FlatTree::of(tree), &tree, [](const void* node, Spelling& out) { spell(*static_cast<const T*>(node), out); }};
+    return {FlatTree::of(tree), &tree,
+            [](const void* node, Spelling& out) { spell(*static_cast<const T*>(node), out); }};
   }
 
   FlatTree leaves{};

@@ -72,7 +72,8 @@ void spell(const T& value, Spelling& out) {
     spell(fields_of(const_cast<T&>(value)), out);
   } else if constexpr (Map<T>) {
     spell(value.size(), out);
-    for_each_child(const_cast<T&>(value), [&](const auto& key, const auto& child) { spell(std::tie(key, child), out); });
+    for_each_child(const_cast<T&>(value),
+                   [&](const auto& key, const auto& child) { spell(std::tie(key, child), out); });
   } else if constexpr (Container<T>) {
     if constexpr (std::same_as<T, Dims>) spell(value.is_all(), out);
     spell(std::ranges::size(value), out);

@@ -105,7 +105,8 @@ void read_container(T& items, FieldReader& in) {
   const size_t size = in.next_size();
   if constexpr (Map<T>) {
     items.clear();
-    for (size_t i = 0; i < size; ++i) items.insert(read_new<std::pair<typename T::key_type, typename T::mapped_type>>(in));
+    for (size_t i = 0; i < size; ++i)
+      items.insert(read_new<std::pair<typename T::key_type, typename T::mapped_type>>(in));
   } else if constexpr (requires { typename T::key_type; }) {
     items.clear();
     for (size_t i = 0; i < size; ++i) items.insert(read_new<Item>(in));

@@ -1,7 +1,7 @@
-#include <lamina/tensor/ops/literal.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <lamina/tensor/io/errors.h>
+#include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/transforms/tree/state_dict.h>
 
@@ -13,9 +13,6 @@ namespace {
 
 using io::in_quotes;
 using Names = std::vector<std::string>;
-
-/// The name of the record of plain fields: an array of bytes in an npz, and metadata in a safetensors file.
-constexpr const char* kFieldsName = "__lamina__";
 
 NamedTensors leaves_by_name(const FlatTree& tree) {
   const Names names = tree.leaf_paths();
@@ -101,15 +98,14 @@ void save_safetensors_tree(const std::string& path, const FlatTree& tree, GetFie
   NamedTensors tensors;
   io::file_call("save_safetensors", path, [&] {
     tensors = leaves_by_name(tree);
-    // Metadata that was carried over from an earlier file holds that one's record.
-    metadata.erase(kFieldsName);
+    if (metadata.contains(kFieldsName)) fail("the name ", in_quotes(kFieldsName), " is reserved.");
     if (const NamedFields plain = fields(); !plain.empty()) metadata[kFieldsName] = encode_fields(plain);
   });
   save_safetensors(path, tensors, metadata);
 }
 
 void load_npz_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take) {
-  NamedTensors tensors = load_npz(path, options);
+  NamedTensors tensors = read_npz(path, options);
   io::file_call("load_npz", path, [&] {
     const Tensor record = tensors.contains(kFieldsName) ? tensors.at(kFieldsName) : Tensor();
     fill_leaves(tree, std::move(tensors));

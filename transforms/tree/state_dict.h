@@ -1,8 +1,8 @@
 #pragma once
 
-#include <lamina/transforms/tree/saved_fields.h>
 #include <lamina/tensor/io/files.h>
 #include <lamina/transforms/tree/flat_tree.h>
+#include <lamina/transforms/tree/saved_fields.h>
 
 #include <concepts>
 #include <map>
@@ -60,8 +60,8 @@ void save_safetensors(const std::string& path, const T& tree, const std::map<std
   internal::save_safetensors_tree(path, internal::named_tree(tree), fields, metadata);
 }
 
-/// Loads a tree, as `from_state_dict` does: `load_npz(path, like)` or `load_npz<Mlp>(path)`. A plain field that the file
-/// lacks keeps its value in `like`.
+/// Loads a tree, as `from_state_dict` does: `load_npz(path, like)` or `load_npz<Mlp>(path)`. A plain field that the
+/// file lacks keeps its value in `like`.
 template <class T>
 [[nodiscard]] T load_npz(const std::string& path, T like = {}, const LoadOptions& options = {}) {
   const auto take = [&](internal::NamedFields& fields) { internal::take_fields(like, fields); };

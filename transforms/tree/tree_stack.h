@@ -1,7 +1,7 @@
 #pragma once
 
-#include <lamina/transforms/tree/outline.h>
 #include <lamina/transforms/tree/flat_tree.h>
+#include <lamina/transforms/tree/outline.h>
 
 #include <initializer_list>
 #include <span>

@@ -112,8 +112,7 @@ consteval bool some_member_refuses() {
   if constexpr (kCount > kMostMembers ||
                 (kInitializable<T, AnyMember, kCount - 1> && !kInitializable<T, AnyMember, kCount>)) {
     return false;
-  } else if constexpr (kInitializable<T, AnyMember, kCount> &&
-                       !kInitializable<T, StandIn, kCount>) {
+  } else if constexpr (kInitializable<T, AnyMember, kCount> && !kInitializable<T, StandIn, kCount>) {
     return true;
   } else {
     return some_member_refuses<T, StandIn, kCount + 1>();

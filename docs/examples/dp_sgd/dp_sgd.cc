@@ -106,8 +106,8 @@ Cnn clipped_gradients_in_pieces(const Cnn& cnn, const Tensor& batch, const demo:
 
 /// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
 ///
-/// The ranks have one random state, so they draw the same sample, of which each takes a shard. They also draw the same noise,
-/// which goes on after their sums have been added up, and so counts once.
+/// The ranks have one random state, so they draw the same sample, of which each takes a shard. They also draw the same
+/// noise, which goes on after their sums have been added up, and so counts once.
 Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
   const int64_t count = data.labels.size(0);
   const Tensor batch = flatten(nonzero(rand({count}, kFloat64) < mechanism.sampling_rate));

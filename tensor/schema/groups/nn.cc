@@ -39,7 +39,8 @@ Options with_pytorch_channels(Options options, const Tensor& x) {
 
 Tensor group_norm_by_name(const Tensor& x, int64_t groups, const MaybeTensor& weight = {}, const MaybeTensor& bias = {},
                           double eps = GroupNormOptions().eps, std::optional<Dim> channel_dim = {}) {
-  return group_norm(x, groups, weight, bias, with_pytorch_channels<GroupNormOptions>({.eps = eps, .channel_dim = channel_dim}, x));
+  return group_norm(x, groups, weight, bias,
+                    with_pytorch_channels<GroupNormOptions>({.eps = eps, .channel_dim = channel_dim}, x));
 }
 
 NormResult batch_norm_by_name(const Tensor& x, const MaybeTensor& running_mean, const MaybeTensor& running_var,

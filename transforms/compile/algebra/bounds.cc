@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numeric>
 
-// A sum that is linear in the open values adds the same products in another order, so its rounding error is like that of
-// the sum as written. Only an intermediate product can newly leave the dtype's range.
+// A sum that is linear in the open values adds the same products in another order, so its rounding error is like that
+// of the sum as written. Only an intermediate product can newly leave the dtype's range.
 //
-// A product of two open sums is another matter: (a - b)² from a² - 2ab + b² loses twice the digits that a - b does. So it
-// is computed in float64, and each of the two is checked for cancellation. If one has N terms whose squares add up to D,
-// the error of its square is at most about epsilon N D, which is held against the square itself.
+// A product of two open sums is another matter: (a - b)² from a² - 2ab + b² loses twice the digits that a - b does. So
+// it is computed in float64, and each of the two is checked for cancellation. If one has N terms whose squares add up
+// to D, the error of its square is at most about epsilon N D, which is held against the square itself.
 namespace lamina::internal {
 namespace {
 
@@ -62,7 +62,8 @@ class Products {
     }
     if (other || sums.size() == 1) {
       const size_t next = other ? *other : sums[0];
-      const std::optional<Terms> parts = substitute(rewriter_, term, next, *rewriter_.producer(term.factors[next].value));
+      const std::optional<Terms> parts =
+          substitute(rewriter_, term, next, *rewriter_.producer(term.factors[next].value));
       return parts && std::ranges::all_of(*parts, [&](const Term& part) { return search(part); });
     }
     if (sums.size() != 2) return sums.empty();
@@ -128,7 +129,8 @@ class Bounds {
     const ValueId holds = apply(Binary::kLe, least, evaluate_terms(rewriter_, *squared, type));
     Shape spread;
     for (const int label : square.result) spread.push_back(contains(whole.result, label) ? whole.sizes[label] : 1);
-    return rewriter_.reshape(rewriter_.expand(rewriter_.reshape(holds, spread), whole.sizes_of(square.result)), type_.shape);
+    return rewriter_.reshape(rewriter_.expand(rewriter_.reshape(holds, spread), whole.sizes_of(square.result)),
+                             type_.shape);
   }
 
   /// Whether `size` dwarfs what underflow can have cost. Each product may lose the smallest subnormal number, which the

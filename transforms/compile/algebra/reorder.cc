@@ -2,10 +2,10 @@
 // factors, and computed in whatever order is cheapest. That alone gives |a ⊗ b|² = |a|² |b|², the Gram matrices for a
 // sum of outer products, and one matrix product for a weighted sum over examples.
 
-#include <lamina/transforms/compile/algebra/repair.h>
 #include <lamina/transforms/compile/algebra/bounds.h>
 #include <lamina/transforms/compile/algebra/cost.h>
 #include <lamina/transforms/compile/algebra/inflation.h>
+#include <lamina/transforms/compile/algebra/repair.h>
 #include <lamina/transforms/compile/passes/disjoint_sets.h>
 #include <lamina/transforms/compile/passes/passes.h>
 #include <lamina/transforms/compile/step.h>
@@ -73,11 +73,11 @@ class Reordering {
     ValueIds operands = {bounded->value, bounded->is_accurate};
     operands.append(factors.begin(), factors.end());
 
-    std::optional<Repair::Examples> examples;
+    std::optional<Axis> examples;
     if (bounded->is_quadratic) {
       note_examples(recorded, factors, bounded->is_accurate);
-    } else if (const auto checked = checked_examples(sum, recorded, factors)) {
-      examples = {checked->first, extract(rewriter, factors, {bounded->value, bounded->is_accurate})};
+    } else if (const auto checked = checked_examples(recorded, factors)) {
+      examples = checked->first;
       operands.push_back(checked->second);
     }
     const Opaque repair{Ref<OpaqueBody>::make<Repair>(std::move(recorded), std::move(examples))};
@@ -118,10 +118,8 @@ class Reordering {
     }
   }
 
-  /// For a weighted sum over examples that an earlier sum has checked, their axis and which of them are sound.
-  std::optional<std::pair<Axis, ValueId>> checked_examples(const Node& sum, const Graph& recorded,
-                                                           const ValueIds& factors) const {
-    if (sum.primitive.get_if<Contract>() == nullptr || std::ranges::all_of(sum.operands, is_open_)) return std::nullopt;
+  /// For a sum over examples that an earlier sum has checked, their axis and which of them are sound.
+  std::optional<std::pair<Axis, ValueId>> checked_examples(const Graph& recorded, const ValueIds& factors) const {
     for (const Axis& axis : summed_axes(recorded)) {
       const std::optional<Sliced> one = Sliced::of(recorded, axis, 1);
       if (!one) continue;
@@ -143,12 +141,16 @@ void reorder_contractions(Graph& graph) {
   Candidates candidates(graph);
   if (!candidates.any()) return;
 
-  // A trial on a copy prices every cluster both ways. The factors' way must win clearly, since the model is rough.
+  // A trial on a copy prices every cluster both ways. The factors' way must win clearly, since the model is rough,
+  // unless it saves a great deal of memory.
   constexpr double kMargin = 1.2;
+  constexpr int64_t kHugeBytes = 32 << 20;
+  constexpr double kPenaltyIfHuge = 1.5;
   std::map<int, double> savings;
   for (const Node& node : graph.nodes) {
-    if (candidates.is_root(node) || (!node.results.empty() && candidates.is_open(node.results[0])))
-      savings[candidates.cluster_of(node)] += cost_of(graph, node);
+    if (node.results.empty() || (!candidates.is_root(node) && !candidates.is_open(node.results[0]))) continue;
+    const bool is_huge = !candidates.is_root(node) && graph.bytes(node.results[0]) >= kHugeBytes;
+    savings[candidates.cluster_of(node)] += (is_huge ? kPenaltyIfHuge : 1) * cost_of(graph, node);
   }
   Graph trial = graph;
   const auto is_open = std::bind_front(&Candidates::is_open, &candidates);

@@ -1,11 +1,12 @@
-#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/compile/algebra/bounds.h>
 #include <lamina/transforms/compile/algebra/repair.h>
 
 namespace lamina::internal {
@@ -17,6 +18,20 @@ Tensor copy_of(const Tensor& x) {
   Tensor copy = uninitialized(x.shape(), x.dtype());
   cpu::copy_into(copy, x);
   return copy;
+}
+
+/// A graph with the inputs of `recorded`, which gives its sum from the factors, and whether that is within its bound.
+Graph from_factors(Graph recorded) {
+  const std::vector<int> producers = producers_of(recorded);
+  const auto is_open = [&](ValueId value) { return value < std::ssize(producers) && producers[value] != kNoNode; };
+  Graph graph;
+  Rewriter::run(recorded, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
+    if (node.results[0] != recorded.outputs[0]) return std::nullopt;
+    const BoundedSum sum = bounded_sum(rewriter, node, is_open).value();
+    graph = extract(rewriter, recorded.inputs, {sum.value, sum.is_accurate});
+    return sum.value;
+  });
+  return graph;
 }
 
 }  // namespace
@@ -37,13 +52,12 @@ TensorList Repair::evaluate(std::span<Tensor> operands) const {
 }
 
 void Repair::take_apart(std::span<Tensor> operands, std::span<const Tensor> inputs, const Tensor& sound) const {
-  const Examples& examples = examples_.value();
-  const Sliced one = Sliced::of(recorded_, examples.axis, 1).value();
+  const Sliced one = Sliced::of(recorded_, examples_.value(), 1).value();
   Tensors others(inputs.begin(), inputs.end());
   for (const auto& [input, dim] : one.sliced_inputs()) {
     others[input] = masked_fill(others[input], along_dim(logical_not(sound), dim, others[input].dim()), 0);
   }
-  Tensors results = Schedule(examples.from_factors).compute(others);
+  Tensors results = Schedule(from_factors(recorded_)).compute(others);
   const Schedule alone(one.graph());
   const std::vector<bool> flags = sound.to_vector<bool>();
   for (int64_t example = 0; example < std::ssize(flags); ++example) {

@@ -10,17 +10,12 @@ namespace lamina::internal {
 /// within its error bound.
 ///
 /// Its operands are the sum, which of its elements are within the bound, the inputs of the recorded graph, and, if the
-/// sum is over `Examples`, which of those are sound.
+/// sum is over examples, which of those are sound.
 class Repair final : public Step {
  public:
-  /// The axis of a weighted sum whose terms have had their norms checked. A term that cancels must be added with the
-  /// very rounding that its norm saw, or clipping would not bound it.
-  struct Examples {
-    Axis axis;
-    Graph from_factors;  ///< Gives the first two operands.
-  };
-
-  Repair(Graph recorded, std::optional<Examples> examples)
+  /// `examples` is the axis of a sum whose terms have had their norms checked. A term that cancels must be added with
+  /// the very rounding that its norm saw, or clipping would not bound it.
+  Repair(Graph recorded, std::optional<Axis> examples)
       : recorded_(std::move(recorded)), examples_(std::move(examples)) {}
 
   const char* name() const override { return "Repair"; }
@@ -31,7 +26,7 @@ class Repair final : public Step {
   void take_apart(std::span<Tensor> operands, std::span<const Tensor> inputs, const Tensor& sound) const;
 
   Graph recorded_;
-  std::optional<Examples> examples_;
+  std::optional<Axis> examples_;
 };
 
 }  // namespace lamina::internal

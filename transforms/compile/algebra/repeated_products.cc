@@ -49,7 +49,8 @@ void cut_long_sums(const Graph& graph, const std::vector<int>& uses, std::vector
     }
     const bool is_product = node.primitive.get_if<Contract>() != nullptr;
     held[result] = graph.numel(result);
-    if (is_product) held[result] = std::min(held[result], graph.numel(node.operands[0]) + graph.numel(node.operands[1]));
+    if (is_product)
+      held[result] = std::min(held[result], graph.numel(node.operands[0]) + graph.numel(node.operands[1]));
   }
 }
 

@@ -151,7 +151,8 @@ class Sliced::Builder {
     const bool is_kept = axis != nullptr && !axis->results.empty();
     Node copy{is_kept ? resized(node, *axis, size_) : node.primitive, {}, {}, node.call};
     for (size_t i = 0; i < node.operands.size(); ++i) {
-      const std::optional<ValueId> operand = copy_of(node.operands[i], axis != nullptr ? axis->operands[i] : Axis::kShared);
+      const std::optional<ValueId> operand =
+          copy_of(node.operands[i], axis != nullptr ? axis->operands[i] : Axis::kShared);
       if (!operand) return std::nullopt;
       copy.operands.push_back(*operand);
     }

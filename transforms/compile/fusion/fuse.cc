@@ -1,9 +1,9 @@
-#include <ranges>
 #include <lamina/transforms/compile/fusion/unroll.h>
 #include <lamina/transforms/compile/parameters.h>
 #include <lamina/transforms/compile/passes/passes.h>
 #include <lamina/transforms/compile/step.h>
 #include <lamina/transforms/compile/tuning.h>
+#include <ranges>
 
 #include <functional>
 
@@ -49,7 +49,8 @@ class FusedStep final : public Step {
 /// Whether the sign of a zero in this operand can change the result by more than the sign of a zero.
 bool shows_sign_of_zero(const Node& node, size_t operand) {
   if (const auto* unary = node.primitive.get_if<Unary>()) {
-    return unary->function == Unary::kReciprocal || unary->function == Unary::kRsqrt || unary->function == Unary::kDigamma;
+    return unary->function == Unary::kReciprocal || unary->function == Unary::kRsqrt ||
+           unary->function == Unary::kDigamma;
   }
   const auto* binary = node.primitive.get_if<Binary>();
   if (binary == nullptr) return node.primitive.get_if<SolveTriangular>() != nullptr && operand == 0;
@@ -68,7 +69,8 @@ bool shows_sign_of_zero(const Node& node, size_t operand) {
 std::vector<bool> ignores_signs_of_zeros(const Graph& graph) {
   std::vector<bool> ignores(graph.types.size(), true);
   for (const Node& node : graph.nodes | std::views::reverse) {
-    const bool results_ignore = std::ranges::all_of(node.results, [&](ValueId value) -> bool { return ignores[value]; });
+    const bool results_ignore =
+        std::ranges::all_of(node.results, [&](ValueId value) -> bool { return ignores[value]; });
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (!results_ignore || shows_sign_of_zero(node, i)) ignores[node.operands[i]] = false;
     }
@@ -78,7 +80,11 @@ std::vector<bool> ignores_signs_of_zeros(const Graph& graph) {
 
 class Fusion {
  public:
-  Fusion(Graph& graph, int limit) : graph_(graph), limit_(limit), producers_(producers_of(graph)), drops_zeros_(limit > 1 ? ignores_signs_of_zeros(graph) : std::vector<bool>(graph.types.size())) {
+  Fusion(Graph& graph, int limit)
+      : graph_(graph),
+        limit_(limit),
+        producers_(producers_of(graph)),
+        drops_zeros_(limit > 1 ? ignores_signs_of_zeros(graph) : std::vector<bool>(graph.types.size())) {
     for (const Node& node : graph.nodes) placements_.push_back(place(graph, node, limit));
   }
 

@@ -12,8 +12,8 @@ class Scalars {
  public:
   using Id = int64_t;
 
-  /// While this is set, a product with a constant zero is zero, whatever its sign would be, and the program watches that
-  /// the other factor is finite.
+  /// While this is set, a product with a constant zero is zero, whatever its sign would be, and the program watches
+  /// that the other factor is finite.
   void set_drops_zeros(bool drops_zeros) { drops_zeros_ = drops_zeros; }
 
   Id constant(const std::byte* element, DType dtype);

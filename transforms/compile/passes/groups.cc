@@ -82,7 +82,9 @@ void merge_groups(Graph& graph, const std::vector<bool>& members, absl::Function
   for (int node = 0; node < count; ++node) {
     for (int operand = 0; operand < std::ssize(graph.nodes[node].operands); ++operand) {
       const int from = producers[graph.nodes[node].operands[operand]];
-      if (from != kNoNode) edges.push_back({from, node, members[from] && members[node] && joins(node, operand), graph.nodes[node].operands[operand]});
+      if (from != kNoNode)
+        edges.push_back(
+            {from, node, members[from] && members[node] && joins(node, operand), graph.nodes[node].operands[operand]});
     }
   }
   limit_what_is_held(graph, members, edges);

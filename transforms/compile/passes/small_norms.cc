@@ -18,14 +18,18 @@ void spell_out_small_norms(Graph& graph) {
 
     const DType dtype = graph.dtype(x);
     const auto unary = [&](Unary::Function function, ValueId a) { return rewriter.add(Unary{function}, a); };
-    const auto binary = [&](Binary::Function function, ValueId a, ValueId b) { return rewriter.add(Binary{function}, {a, b}); };
+    const auto binary = [&](Binary::Function function, ValueId a, ValueId b) {
+      return rewriter.add(Binary{function}, {a, b});
+    };
     const auto length_of = [&](ValueId a) {
       return unary(Unary::kSqrt, rewriter.add(Sum{norm->dims, norm->keepdim}, unary(Unary::kSquare, a)));
     };
     if (dtype == kFloat32) return rewriter.cast(length_of(rewriter.cast(x, kFloat64)), dtype);
     ValueId unit = rewriter.add(Extremum{Binary::kMaximum, norm->dims, /*keepdim=*/true}, unary(Unary::kAbs, x));
-    unit = binary(Binary::kAtMost, binary(Binary::kAtLeast, unit, rewriter.number(DBL_MIN, dtype)), rewriter.number(DBL_MAX, dtype));
-    return binary(Binary::kMul, length_of(binary(Binary::kDiv, x, unit)), rewriter.reshape(unit, graph.shape(node.results[0])));
+    unit = binary(Binary::kAtMost, binary(Binary::kAtLeast, unit, rewriter.number(DBL_MIN, dtype)),
+                  rewriter.number(DBL_MAX, dtype));
+    return binary(Binary::kMul, length_of(binary(Binary::kDiv, x, unit)),
+                  rewriter.reshape(unit, graph.shape(node.results[0])));
   });
 }
 
