@@ -61,7 +61,8 @@ struct Concession {
   double largest_scale = INFINITY;
   double largest_offset = INFINITY;
   double smallest_scale = 0;
-  bool may_be_nan = false;
+  /// Whether, at an offset, a derivative may be NaN or off by 1e-3, as the manual says of values that lie close.
+  bool has_close_values = false;
   /// The least size that errors are measured against.
   double least_size = 0;
 };
@@ -73,10 +74,13 @@ const std::vector<Concession> kConcessions = {
      .largest_offset = 0,
      .smallest_scale = 1},
     // They are defined through products of two or more arguments, which must be in range themselves.
-    {.names = {"rnn_tanh_cell", "gru_cell", "lstm_cell", "rnn", "batch_norm_0", "linalg_pinv_2", "linalg_lstsq"},
+    {.names = {"rnn_tanh_cell", "gru_cell", "lstm_cell", "rnn", "batch_norm_0", "linalg_lstsq_0"},
      .largest_scale = 1e10,
      .smallest_scale = 1e-10},
-    // Likewise. Also, an offset that all keys share cancels only in the softmax, after the scores have been rounded.
+    // The row itself multiplies two factors, and rounds the product off the matrices of rank two.
+    {.names = {"linalg_pinv_2", "linalg_lstsq_1"}, .largest_scale = 1e4, .largest_offset = 17, .smallest_scale = 1e-4},
+    // Scores must be in range, and an offset that all keys share cancels only in the softmax, after the scores have
+    // been rounded.
     {.names = {"scaled_dot_product_attention", "multi_head_attention"}, .largest_scale = 1e4, .largest_offset = 17},
     // The slope of a weighted mean by a weight is a difference, which is zero if all examples have one class.
     {.names = {"cross_entropy_3", "nll_loss_1"},
@@ -86,8 +90,8 @@ const std::vector<Concession> kConcessions = {
      .least_size = 1},
     // Positions are measured from a corner, so one near the centre is rounded as 1 is. Taps can read the same pixel.
     {.names = {"grid_sample"}, .largest_scale = 1e4, .smallest_scale = 1e-4, .least_size = 1},
-    // An offset brings the smaller values close together, where derivatives are right or NaN.
-    {.names = {"linalg_eigh", "linalg_eigvalsh", "linalg_svd"}, .may_be_nan = true}};
+    // An offset dwarfs the gaps between the smaller values.
+    {.names = {"linalg_eigh", "linalg_eigvalsh", "linalg_svd"}, .has_close_values = true}};
 
 Concession concession_for(const std::string& row) {
   const std::string operation = row.substr(0, row.rfind('_'));
@@ -130,6 +134,7 @@ class RoundingSweep : public testing::TestWithParam<NamedRow> {
   void check(const std::vector<std::pair<const char*, Subject>>& subjects, const Subset& moved, const Regime& regime) {
     Tensors point = drawn(GetParam().row->inputs, {});
     for (const size_t i : moved) point[i] = (regime.offset + regime.scale * point[i]);
+    const bool values_are_close = concession_.has_close_values && regime.offset != 0;
     for (const auto& [name, subject] : subjects) {
       const Tensors narrow = converted(drawn(subject.inputs, point), kFloat32);
       const Tensors wide = converted(narrow, kFloat64);
@@ -138,9 +143,10 @@ class RoundingSweep : public testing::TestWithParam<NamedRow> {
       const std::optional<Results> actual = results_of(subject.f, narrow);
       if (!actual) return;
       const bool is_second = std::string_view(name).find(" of ") != std::string_view::npos;
-      if (!fit_float32(*actual) && (concession_.may_be_nan || (is_second && is_extreme(regime)))) continue;
+      if (!fit_float32(*actual) && (values_are_close || (is_second && is_extreme(regime)))) continue;
       ++compared_;
-      ASSERT_TRUE(is_within_rounding(*actual, *expected, subject.f, wide))
+      ASSERT_TRUE(
+          is_within_rounding(*actual, *expected, subject.f, wide, values_are_close ? 1e-3 / kSlack : FLT_EPSILON))
           << " in " << name << ", with arguments " << testing::PrintToString(moved) << " at " << regime.offset << " + "
           << regime.scale << " x";
     }
@@ -165,12 +171,12 @@ class RoundingSweep : public testing::TestWithParam<NamedRow> {
 
   /// The condition number is estimated, only where it is needed, from what random nudges of the arguments do.
   testing::AssertionResult is_within_rounding(const Results& actual, const Results& expected, const Function& f,
-                                              const Tensors& arguments) {
+                                              const Tensors& arguments, double precision) {
     constexpr int kMostNudges = 32;
     for (size_t i = 0; i < expected.size(); ++i) {
       const double error = largest_difference(actual[i], expected[i]);
       const double size = largest_difference(expected[i], Numbers(expected[i].size()));
-      double unavoidable = FLT_MIN + FLT_EPSILON * std::max(size, concession_.least_size);
+      double unavoidable = FLT_MIN + precision * std::max(size, concession_.least_size);
       for (int nudge = 0; nudge < kMostNudges && error > kSlack * unavoidable; ++nudge) {
         const std::optional<Results> nearby = results_of(f, nudged(arguments));
         if (nearby) unavoidable = std::max(unavoidable, largest_difference((*nearby)[i], expected[i]));

@@ -323,7 +323,7 @@ TEST_P(DerivativeSweep, CompiledDerivativesMatchEager) {
       const Tensor rows = reshape(gradient, {gradient.size(0), gradient.numel() / gradient.size(0)});
       const Tensor squares = sum(square(rows), 1);
       results.insert(results.end(),
-                     {squares, tensordot(cos(squares), gradient, 1), matmul(rows, transpose(rows, 0, 1))});
+                     {squares, tensordot(rsqrt(1 + squares), gradient, 1), matmul(rows, transpose(rows, 0, 1))});
     }
     return results;
   });

@@ -8,7 +8,7 @@ namespace {
 
 TEST(TreeStack, StacksEachLeafAndUnstacksAgain) {
   using Named = std::pair<Tensor, std::string>;
-  const Named stacked = tree_stack({Named{tensor({1, 2, 3}), "a"}, Named{tensor({4, 5, 6}), "b"}}, -1);
+  const Named stacked = tree_stack({Named{tensor({1, 2, 3}), "a"}, Named{tensor({4, 5, 6}), "a"}}, -1);
   EXPECT_TRUE(holds(stacked.first, {3, 2}, {1, 4, 2, 5, 3, 6}));
   EXPECT_EQ(stacked.second, "a");
   const std::vector<Named> parts = tree_unstack(stacked, -1);

@@ -23,8 +23,9 @@ class Clipping {
   Clipping(const FlatTree& tree, const Operand& max_norm) {
     const Tensor limit = hyperparameter(max_norm, "max_norm", kNormLimit);
     const Tensor norms = norms_of_examples(tree).to(kFloat64);
-    // This never divides by a norm, which may be 0.
-    factors_ = where(isfinite(norms), 1 / maximum(norms / limit, 1), 0);
+    // Small norms are left out, since one of 0 can neither be divided by nor be differentiated twice.
+    const Tensor is_over = norms > limit;
+    factors_ = where(isfinite(norms), 1 / where(is_over, where(is_over, norms, 1) / limit, 1), 0);
     // A tiny limit over a large norm would underflow, so it is applied by itself.
     if (max_norm.scalar() && max_norm.scalar()->as<double>() >= 1e-3) return;
     unit_ = clamp(detach(limit), 1e-30, 1);

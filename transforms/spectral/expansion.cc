@@ -73,8 +73,9 @@ Tensor taylor_radii(const Samples& f) {
   const Tensor values = as_row(detach(f.coefficients[0]));
   const Tensor noise = as_row(f.noise) + as_column(f.noise) + 4 * epsilon_of(kFloat64) * (size + abs(values));
   const Tensor miss = abs(values - predicted);
-  const Tensor root = exp(log(noise / miss) / f.coefficients.size());
-  return amin(where(miss > noise, abs(gaps) * root, INFINITY), -1);
+  const Tensor is_missed = miss > noise;
+  const Tensor root = exp(log(where(is_missed, noise, 1) / where(is_missed, miss, 1)) / f.coefficients.size());
+  return amin(where(is_missed, abs(gaps) * root, INFINITY), -1);
 }
 
 Tensor perturbation_series(const Samples& f, const Tensor& radii, const Tensor& e, int order) {

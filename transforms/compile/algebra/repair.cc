@@ -28,7 +28,7 @@ Graph from_factors(Graph recorded) {
   Rewriter::run(recorded, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
     if (node.results[0] != recorded.outputs[0]) return std::nullopt;
     const BoundedSum sum = bounded_sum(rewriter, node, is_open).value();
-    graph = extract(rewriter, recorded.inputs, {sum.value, sum.is_accurate});
+    graph = extract(rewriter, ValueIds(recorded.inputs.begin(), recorded.inputs.end()), {sum.value, sum.is_accurate});
     return sum.value;
   });
   return graph;
