@@ -15,16 +15,22 @@ namespace {
 constexpr int kIn = 0;
 constexpr int kOut = 1;
 
-/// Takes `size` elements to what is combined in their place.
-using Prepare = std::optional<absl::FunctionRef<void(std::byte* out, const std::byte* elements, int64_t size)>>;
+/// What is combined in place of the elements.
+struct ReducedTerms {
+  /// Writes the terms of `size` elements. Without it they are the elements themselves.
+  std::optional<absl::FunctionRef<void(std::byte* out, const std::byte* elements, int64_t size)>> prepare{};
+  /// If there is one, it does the work of `prepare` and the fold in one pass.
+  FoldKernel prepare_and_fold = nullptr;
+};
 
 /// A reduction as a list of terms for each group of results. SIMD runs along one dim. If that dim is kept, a group is
 /// a tile of results and a term is a tile of elements; if it is reduced, a group is one result and a term is the fold
 /// of a tile.
 class Reduction {
  public:
-  Reduction(Binary::Function function, DType dtype, const Loop& kept, const Loop& reduced, bool folds, Prepare prepare)
-      : prepare_(prepare),
+  Reduction(Binary::Function function, DType dtype, const Loop& kept, const Loop& reduced, bool folds,
+            const ReducedTerms& terms)
+      : terms_(terms),
         kept_(kept),
         reduced_(reduced),
         vector_(folds ? reduced_.take_inner() : kept_.take_inner()),
@@ -69,12 +75,14 @@ class Reduction {
   }
 
   const std::byte* adjacent(std::byte* first, int64_t size, std::byte* buffer) const {
-    if (vector_.steps[kIn] != element_size_) {
-      copy_({buffer, element_size_, 0}, {first, vector_.steps[kIn], 0}, 1, size);
-      first = buffer;
-    }
-    if (!prepare_) return first;
-    (*prepare_)(buffer, first, size);
+    if (vector_.steps[kIn] == element_size_) return first;
+    copy_({buffer, element_size_, 0}, {first, vector_.steps[kIn], 0}, 1, size);
+    return buffer;
+  }
+
+  const std::byte* prepared(const std::byte* elements, int64_t size, std::byte* buffer) const {
+    if (!terms_.prepare) return elements;
+    (*terms_.prepare)(buffer, elements, size);
     return buffer;
   }
 
@@ -95,9 +103,10 @@ class Reduction {
       reduced_.for_each(begin, end, [&](const Loop::Steps& offsets) {
         if (std::exchange(first, false)) {
           copy_({total, element_size_, 0}, {group.in + offsets[kIn], vector_.steps[kIn], 0}, 1, group.width);
-          if (prepare_) (*prepare_)(total, total, group.width);
+          prepared(total, group.width, total);
         } else {
-          combine(total, adjacent(group.in + offsets[kIn], group.width, buffer.bytes), group.width);
+          const std::byte* elements = adjacent(group.in + offsets[kIn], group.width, buffer.bytes);
+          combine(total, prepared(elements, group.width, buffer.bytes), group.width);
         }
       });
     }
@@ -110,7 +119,12 @@ class Reduction {
     reduced_.for_each(first_row, ceil_div(end, tiles_), [&](const Loop::Steps& offsets) {
       for (; column < vector_.size && left > 0; column += kTile, --left, folded += element_size_) {
         const int64_t size = std::min(kTile, vector_.size - column);
-        fold_(folded, adjacent(in + offsets[kIn] + column * vector_.steps[kIn], size, buffer.bytes), size);
+        const std::byte* elements = adjacent(in + offsets[kIn] + column * vector_.steps[kIn], size, buffer.bytes);
+        if (terms_.prepare_and_fold != nullptr) {
+          terms_.prepare_and_fold(folded, elements, size);
+        } else {
+          fold_(folded, prepared(elements, size, buffer.bytes), size);
+        }
       }
       column = 0;
     });
@@ -127,7 +141,7 @@ class Reduction {
     for (int64_t part = 1; part < parts; ++part) combine(total, partial[part].bytes, group.width);
   }
 
-  Prepare prepare_;
+  ReducedTerms terms_;
   Loop kept_;
   Loop reduced_;
   Loop::Dim vector_;
@@ -139,7 +153,7 @@ class Reduction {
 };
 
 Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool keepdim, const TensorType& result,
-              Prepare prepare = {}) {
+              const ReducedTerms& terms = {}) {
   if (x.numel() == 0) return filled(result.shape, 0, result.dtype);
   Walk walk(x.shape());
   walk.set(kIn, dense(x));
@@ -167,8 +181,7 @@ Tensor reduce(Binary::Function function, const Tensor& x, const Dims& dims, bool
   Loop kept_loop;
   const auto bytes = static_cast<int64_t>(element_size(x.dtype()));
   for (const int dim : kept) kept_loop.add_outer(x.shape()[dim], {walk.steps(dim)[kIn], strides[dim] * bytes});
-  Reduction(function, x.dtype(), kept_loop, walk.loop(reduced), folds, prepare)
-      .run(dense(out).bytes(), dense(x).bytes());
+  Reduction(function, x.dtype(), kept_loop, walk.loop(reduced), folds, terms).run(dense(out).bytes(), dense(x).bytes());
   return out;
 }
 
@@ -185,7 +198,8 @@ Tensor sum_of_squares(const Norm& p, const Tensor& x, T scale, const TensorType&
     }
     square(out, &operand, size);
   };
-  return reduce(Binary::kAdd, x, p.dims, p.keepdim, result, prepare);
+  return reduce(Binary::kAdd, x, p.dims, p.keepdim, result,
+                {prepare, scale == 1 ? fold_of_squares_kernel(x.dtype()) : nullptr});
 }
 
 /// Blue's method: a sum that has left the range is taken again, with its elements scaled by a power of two.

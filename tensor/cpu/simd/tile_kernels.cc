@@ -12,6 +12,7 @@
 #define HWY_TARGET_INCLUDE "lamina/tensor/cpu/simd/tile_kernels.cc"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
+#include <functional>
 
 HWY_BEFORE_NAMESPACE();
 namespace lamina::internal::cpu::HWY_NAMESPACE {
@@ -87,18 +88,18 @@ void integer_power_loop(void* out, const void* const* operands, int64_t size) {
 }
 
 // The lanes are fixed in number, so every target adds in the same order.
-template <class T, class Function>
+template <class T, class Function, class Map = std::identity>
 void fold_loop(void* out, const void* elements, int64_t size) {
   constexpr int64_t kLanes = 128 / sizeof(T);
   const auto* x = static_cast<const T*>(elements);
-  T total = x[0];
+  T total = Map()(x[0]);
   int64_t i = 1;
   if (size >= kLanes) {
     std::array<T, kLanes> lanes;
-    for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = x[lane];
+    for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = Map()(x[lane]);
     for (i = kLanes; i + kLanes <= size; i += kLanes) {
 #pragma omp simd
-      for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = Function()(lanes[lane], x[i + lane]);
+      for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = Function()(lanes[lane], Map()(x[i + lane]));
     }
 #pragma GCC unroll 8
     for (int64_t half = kLanes / 2; half > 0; half /= 2) {
@@ -106,7 +107,7 @@ void fold_loop(void* out, const void* elements, int64_t size) {
     }
     total = lanes[0];
   }
-  for (; i < size; ++i) total = Function()(total, x[i]);
+  for (; i < size; ++i) total = Function()(total, Map()(x[i]));
   *static_cast<T*>(out) = total;
 }
 
@@ -247,6 +248,11 @@ TileKernel find_cast(DType from, DType to) {
   });
 }
 
+FoldKernel find_fold_of_squares(DType dtype) {
+  return dtype == kFloat32 ? fold_loop<float, add_functor, square_functor>
+                           : fold_loop<double, add_functor, square_functor>;
+}
+
 FoldKernel find_fold(Binary::Function function, DType dtype) {
   return with_type(dtype, [&]<class T>() -> FoldKernel {
     if (function == Binary::kAdd) return fold_loop<T, add_functor>;
@@ -272,6 +278,7 @@ HWY_EXPORT(find_integer_power);
 HWY_EXPORT(find_product_pair);
 HWY_EXPORT(find_cast);
 HWY_EXPORT(find_fold);
+HWY_EXPORT(find_fold_of_squares);
 HWY_EXPORT(find_copy);
 
 TileKernel unary_kernel(Unary::Function function, DType dtype) {
@@ -297,6 +304,8 @@ TileKernel cast_kernel(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_
 FoldKernel fold_kernel(Binary::Function function, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(find_fold)(function, dtype);
 }
+
+FoldKernel fold_of_squares_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_fold_of_squares)(dtype); }
 
 BlockCopy block_copy(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_copy)(dtype); }
 

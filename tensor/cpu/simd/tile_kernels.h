@@ -44,6 +44,9 @@ using FoldKernel = void (*)(void* out, const void* elements, int64_t size);
 /// `function` is kAdd, kMaximum or kMinimum.
 FoldKernel fold_kernel(Binary::Function function, DType dtype);
 
+/// Adds up the squares of floating elements.
+FoldKernel fold_of_squares_kernel(DType dtype);
+
 /// Rows and columns of elements, with the bytes between them.
 struct Block {
   std::byte* first;
