@@ -9,7 +9,9 @@ namespace lamina::internal {
 
 Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<Tensor> tangents) {
   const bool moves = std::ranges::any_of(tangents, &Tensor::defined);
-  const TensorList kept = moves ? TensorList(operands.begin(), operands.end()) : TensorList();
+  TensorList kept = moves ? TensorList(operands.begin(), operands.end()) : TensorList();
+  // Its rule does not read the base, which the kernel can then write in place.
+  if (moves && primitive.get_if<Put>() != nullptr) kept[0] = Tensor();
   Duals duals{dispatch(primitive, operands), {}};
   if (moves && std::ranges::any_of(duals.values, is_floating_point, &Tensor::dtype)) {
     const ScopedValue blamed(differentiated_operation,

@@ -30,6 +30,48 @@ void Gradient::add_slice(const Narrow& slice, int64_t size, Tensor term) {
   }
 }
 
+void Gradient::add_scattered(const ScatterAdd& p, Tensor source, Tensor index) {
+  auto alike = std::ranges::find_if(scatters_, [&](const Scatters& s) { return s.fits(p, source, index); });
+  if (alike == scatters_.end()) alike = scatters_.insert(alike, {.scatter = p, .sources = {}, .indices = {}});
+  alike->total_size += source.numel();
+  alike->sources.push_back(std::move(source));
+  alike->indices.push_back(std::move(index));
+  if (alike->total_size > numel_of(p.shape)) {
+    flush(*alike);
+    scatters_.erase(alike);
+  }
+}
+
+bool Gradient::Scatters::fits(const ScatterAdd& p, const Tensor& source, const Tensor& index) const {
+  const auto kind_of = [](const ScatterAdd& s) {
+    return std::tuple(s.dim, s.rules.negative, s.rules.skipped.enabled, s.rules.skipped.value);
+  };
+  const auto can_join = [&](const Tensor& a, const Tensor& b) {
+    return without_dim(a.shape(), p.dim) == without_dim(b.shape(), p.dim);
+  };
+  return kind_of(p) == kind_of(scatter) && can_join(source, sources[0]) && can_join(index, indices[0]);
+}
+
+void Gradient::flush(const Scatters& scatters) {
+  const auto joined = [&](const Tensors& parts) {
+    return parts.size() == 1 ? parts[0] : cat(parts, scatters.scatter.dim);
+  };
+  add(apply_primitive(scatters.scatter, joined(scatters.sources), joined(scatters.indices)));
+}
+
+void Gradient::add_all(Gradient other) {
+  for (Slices& slices : std::exchange(other.waiting_, {})) {
+    const Assemble& p = slices.assemble;
+    for (size_t i = 0; i < slices.terms.size(); ++i)
+      add_slice({p.dim, p.ranges[i]}, p.size, std::move(slices.terms[i]));
+  }
+  for (Scatters& scatters : std::exchange(other.scatters_, {})) {
+    for (size_t i = 0; i < scatters.sources.size(); ++i)
+      add_scattered(scatters.scatter, scatters.sources[i], scatters.indices[i]);
+  }
+  add(other.take());
+}
+
 void Gradient::add_product(const Contract& p, const Tensor& a, const Tensor& b, int64_t size) {
   const int64_t factors = a.numel() + b.numel();
   if (!sum_.defined() || 4 * factors > size) return add(apply_primitive(p, a, b));
@@ -58,6 +100,7 @@ Tensor Gradient::take() {
   if (products_) flush_products();
   for (Slices& slices : waiting_) flush(slices);
   waiting_.clear();
+  for (const Scatters& scatters : std::exchange(scatters_, {})) flush(scatters);
   return std::move(sum_);
 }
 

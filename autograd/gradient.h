@@ -17,6 +17,12 @@ class Gradient {
   /// padding each to full size would make the gradients of n slices cost n squared.
   void add_slice(const Narrow& slice, int64_t size, Tensor term);
 
+  /// Adds `p` of `source` and `index`. Like slices, such terms wait to be scattered together.
+  void add_scattered(const ScatterAdd& p, Tensor source, Tensor index);
+
+  /// Adds all the terms of `other`. Those that wait there go on waiting here.
+  void add_all(Gradient other);
+
   /// Adds the contraction `p` of `a` and `b`, which has `size` elements. Small factors wait for others like them, so
   /// that a weight which is used at every step of a recurrence gets one matrix product, not an outer product a step.
   void add_product(const Contract& p, const Tensor& a, const Tensor& b, int64_t size);
@@ -37,6 +43,15 @@ class Gradient {
     int64_t total_length = 0;
   };
 
+  struct Scatters {
+    bool fits(const ScatterAdd& p, const Tensor& source, const Tensor& index) const;
+
+    ScatterAdd scatter;
+    std::vector<Tensor> sources;
+    std::vector<Tensor> indices;
+    int64_t total_size = 0;
+  };
+
   struct Products {
     bool fits(const Contract& p, const Tensor& a, const Tensor& b) const;
 
@@ -46,12 +61,14 @@ class Gradient {
   };
 
   void flush(Slices& slices);
+  void flush(const Scatters& scatters);
   void flush_products();
 
   Tensor sum_;
   Tensor usage_;
   bool is_wholly_used_ = false;
   std::vector<Slices> waiting_;  // One for each sliced dim.
+  std::vector<Scatters> scatters_;
   std::unique_ptr<Products> products_;
 };
 

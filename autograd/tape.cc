@@ -7,6 +7,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <set>
 
 namespace lamina::internal {
 
@@ -29,6 +30,9 @@ class Tape::Node : public Counted {
     for (const Tensor& result : results) saved_.results.push_back(with_values ? result : Tensor());
     first_slot_ = first_slot;
   }
+
+  Slot first_slot() const { return first_slot_; }
+  const Saved& saved() const { return saved_; }
 
   enum class Usage : uint8_t { kIgnored, kRead, kPassedOn };
   void set_usage(Usage usage) { usage_ = usage; }
@@ -111,7 +115,22 @@ Tape::Tape() { nodes_.reserve(32); }
 Tape::Tape(Tape&& other) noexcept = default;
 Tape::~Tape() = default;
 
+std::optional<Tape::View> Tape::as_large_view(Primitive primitive, std::span<const Tensor> operands,
+                                              std::span<const Slot> slots) {
+  constexpr int64_t kFewestElements = 1024;
+  const auto* reshape = primitive.get_if<Reshape>();
+  const auto* permute = primitive.get_if<Permute>();
+  if ((reshape == nullptr && permute == nullptr) || slots[0] == kUntracked || operands[0].numel() < kFewestElements)
+    return std::nullopt;
+  if (reshape != nullptr) return View(slots[0], false, {reshape->shape.begin(), reshape->shape.end()});
+  return View(slots[0], true, {permute->dims.begin(), permute->dims.end()});
+}
+
 Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std::span<const Slot> slots) {
+  std::optional<View> view = as_large_view(primitive, operands, slots);
+  if (const auto known = view ? views_.find(*view) : views_.end(); known != views_.end()) {
+    return {dispatch(primitive, operands), known->second};
+  }
   Ref<Node> node;
   Node::Usage usage = Node::Usage::kIgnored;
   if (std::ranges::any_of(slots, [](Slot slot) { return slot != kUntracked; })) {
@@ -135,12 +154,29 @@ Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std:
       watched_.push_back(slot);
     }
     nodes_.push_back(std::move(node));
+    if (view) views_.emplace(std::move(*view), recorded.first_slot);
   }
   return recorded;
 }
 
 void Tape::backward(std::span<Gradient> gradients) const& {
   for (size_t i = nodes_.size(); i-- > 0;) nodes_[i]->backward(gradients);
+}
+
+void Tape::backward_from(Slot seeded, std::span<Gradient> gradients) const {
+  std::set<size_t, std::greater<>> due;
+  const auto reach = [&](Slot slot) {
+    const auto after =
+        std::ranges::upper_bound(nodes_, slot, {}, [](const Ref<Node>& node) { return node->first_slot(); });
+    // Inputs come before all results.
+    if (after != nodes_.begin()) due.insert(after - nodes_.begin() - 1);
+  };
+  for (reach(seeded); !due.empty();) {
+    const Node& node = *nodes_[due.extract(due.begin()).value()];
+    node.backward(gradients);
+    for (Gradient& used : gradients.subspan(node.first_slot(), node.saved().results.size())) used = Gradient();
+    for (const Saved::Operand& operand : node.saved().operands) reach(operand.slot);
+  }
 }
 
 void Tape::backward(std::span<Gradient> gradients) && {

@@ -3,7 +3,10 @@
 #include <lamina/autograd/backward_step.h>
 #include <lamina/tensor/core/tensor.h>
 
+#include <map>
+#include <optional>
 #include <span>
+#include <tuple>
 #include <vector>
 
 namespace lamina::internal {
@@ -35,12 +38,23 @@ class Tape {
   void backward(std::span<Gradient> gradients) const&;
   void backward(std::span<Gradient> gradients) &&;
 
+  /// The same where only `seeded` has a gradient, in time that goes by what it depends on. Once the inputs' gradients
+  /// are taken, all can be used again.
+  void backward_from(Slot seeded, std::span<Gradient> gradients) const;
+
  private:
   class Node;
   template <class P>
   class NodeOf;
 
+  /// A reshape or permutation of a slot.
+  using View = std::tuple<Slot, bool, std::vector<int64_t>>;
+  static std::optional<View> as_large_view(Primitive primitive, std::span<const Tensor> operands,
+                                           std::span<const Slot> slots);
+
   std::vector<Ref<Node>> nodes_;
+  // Equal views share a slot, so that lookups through them in a loop can wait there to be put together.
+  std::map<View, Slot> views_;
   Slot slot_count_ = 0;
   std::vector<Slot> watched_;  // In order, the slots of which the backward pass must know what is used.
 };

@@ -56,6 +56,7 @@ class BranchLevel final : public VmapLevel {
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override {
     const auto outside = step_outside();
+    if (picks_from_outside(primitive, operands)) return dispatch(primitive, operands);
     bool any_batched = false;
     bool any_joined = false;
     for (Tensor& operand : operands) {
@@ -83,6 +84,14 @@ class BranchLevel final : public VmapLevel {
   };
 
   bool owns(const Tensor& x) const { return own_wrapper<Wrapper>(x) != nullptr; }
+
+  /// Whether `primitive` takes the same part of a captured tensor for all examples. Then only that part need be
+  /// admitted.
+  bool picks_from_outside(Primitive primitive, std::span<const Tensor> operands) const {
+    if (std::ranges::any_of(operands, [&](const Tensor& x) { return owns(x); })) return false;
+    if (primitive.get_if<Gather>() != nullptr) return !differs_by_example(operands[1]);
+    return primitive.get_if<Narrow>() != nullptr;
+  }
 
   /// Even a shared tensor has a derivative for each example if a level inside their vmap follows it. What is computed
   /// from plain tensors must not count, whatever it wears, since an inner branch mixes it with joined ones.

@@ -16,6 +16,8 @@ class Level : public Interpreter {
   /// False if this level is sure never to follow the derivative of one of its wrappers, now or from a record.
   virtual bool may_follow(const Wrapper& /*wrapper*/) const { return true; }
 
+  Tensors recompute(const LeafFunction& f, Tensors operands) const final;
+
   /// Called as the level ends.
   virtual void finish() noexcept {}
 

@@ -41,6 +41,7 @@ class VmapLevel : public Level {
 
   TensorList process(Primitive primitive, std::span<Tensor> operands) override;
   Tensor next_random_key() override;
+  int64_t batch_size() const override { return examples_.size; }
 
  private:
   friend class RandomBranch;

@@ -1,7 +1,7 @@
+#include <lamina/functorch/custom_rules.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/checkpoint.h>
-#include <lamina/transforms/custom/rules.h>
 #include <lamina/transforms/graph/trace.h>
 
 namespace lamina::internal {

@@ -63,10 +63,12 @@ class Recording {
 
   TensorList gradients_for(size_t leaf, const Tensor& cotangent) const {
     const Call call(name_);
-    std::vector<Gradient> gradients = tape_.new_gradients();
-    if (outputs_[leaf].slot != kUntracked) gradients[outputs_[leaf].slot].add(cotangent);
-    tape_.backward(gradients);
-    return input_gradients(gradients);
+    if (scratch_.empty()) scratch_ = tape_.new_gradients();
+    if (const Slot slot = outputs_[leaf].slot; slot != kUntracked) {
+      scratch_[slot].add(cotangent);
+      tape_.backward_from(slot, scratch_);
+    }
+    return input_gradients(scratch_);
   }
 
  private:
@@ -106,6 +108,7 @@ class Recording {
   Tape tape_;
   SmallVector<End, 8> inputs_;
   SmallVector<End, 1> outputs_;
+  mutable std::vector<Gradient> scratch_;  // Shared by the passes for single leaves.
 };
 
 void run_grad(const char* name, std::span<const FlatTree> arguments, ArgumentSet differentiated, int mapped_rank,

@@ -25,7 +25,7 @@ std::shared_ptr<const Recording> record(const char* name, std::span<const FlatTr
 /// Writes the gradients for `cotangent` to the leaves of `gradients`, which are those of the differentiated arguments.
 void pull_back(const Recording& recording, const FlatTree& cotangent, const FlatTree& gradients);
 
-/// The gradients for a cotangent of one leaf of the value.
+/// The gradients for a cotangent of one leaf of the value. One thread at a time may ask.
 TensorList pull_back_one(const Recording& recording, size_t leaf, const Tensor& cotangent);
 
 /// Moves tensors from `first` on to the leaves of the `differentiated` arguments, and returns where it stopped.

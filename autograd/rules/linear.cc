@@ -41,7 +41,7 @@ void vjp_rule(const Narrow& p, BackwardStep& step) {
 }
 
 void vjp_rule(const Gather& p, BackwardStep& step) {
-  step.gradient(0).add(apply_primitive(ScatterAdd{p.dim, step.shape(0), p.rules}, step.cotangent(), step.operand(1)));
+  step.gradient(0).add_scattered({p.dim, step.shape(0), p.rules}, std::move(step.cotangent()), step.operand(1));
 }
 
 void vjp_rule(const ScatterAdd& p, BackwardStep& step) {

@@ -58,7 +58,7 @@ inline constexpr bool kAsksForUsage = kIsOneOf<P, Eigh, Svd, Qr, Nondifferentiab
 
 /// These pick elements by position or by a mask, so what uses their result uses only those.
 template <class P>
-inline constexpr bool kPassesUsageOn = kIsOneOf<P, Reshape, Permute, Expand, Narrow, Gather, Where>;
+inline constexpr bool kPassesUsageOn = kIsOneOf<P, Reshape, Permute, Expand, Narrow, Gather, Put, Where>;
 
 /// `a + b`, where either may be a symbolic zero.
 Tensor add_tangents(Tensor a, Tensor b);

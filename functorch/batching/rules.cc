@@ -120,6 +120,7 @@ TensorList batch_rule(const Expand& p, Batch& batch) {
 TensorList batch_rule(const Assemble& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const RowSlope& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const Recurrence& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
+TensorList batch_rule(const Put& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const ScatterExtremum& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const CrossEntropy& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 

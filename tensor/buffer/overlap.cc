@@ -82,6 +82,20 @@ Footprint::Footprint(const DenseTensor& x)
   std::ranges::sort(dims_, {}, &Progression::step);
 }
 
+int64_t Footprint::width_modulo(int64_t period) const {
+  int64_t width = element_size_;
+  for (const Progression& dim : dims_) width += dim.step % period == 0 ? 0 : dim.reach();
+  return std::min(width, period);
+}
+
+int64_t Footprint::period() const {
+  int64_t best = 1;
+  for (const Progression& dim : dims_) {
+    if (dim.step > 0 && dim.step / width_modulo(dim.step) > best / width_modulo(best)) best = dim.step;
+  }
+  return best;
+}
+
 Overlap Footprint::overlap_with_itself() const {
   // Two indices meet if a move of at least 1 along some dim is undone by moves, either way, along the finer ones.
   // Counting those from their most negative makes each a progression of twice the length.

@@ -31,6 +31,11 @@ class Footprint {
   uintptr_t begin() const { return begin_; }
   int64_t span() const { return span_; }
 
+  /// With memory cut into rows of `period` bytes, how many columns from that of `begin` hold all the elements.
+  int64_t width_modulo(int64_t period) const;
+  /// The period for which that is the smallest share of a row, as a matrix's row is for its column; or 1.
+  int64_t period() const;
+
   /// Whether two of the elements are at one address.
   Overlap overlap_with_itself() const;
   /// Whether a byte belongs to both.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include <atomic>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -13,6 +14,8 @@ namespace lamina::internal {
 
 class Primitive;
 class Wrapper;
+
+using LeafFunction = std::function<Tensors(const Tensors&)>;
 
 /// One running call of a transformed function: a level of the thread's stack. Its identity is its address; `depth`
 /// only orders the live ones. Wrappers keep it allocated after the call has ended, so that they can tell.
@@ -36,6 +39,12 @@ class Interpreter : public Counted {
 
   /// Whether outer levels follow no derivative through what runs inside this one.
   virtual bool hides_derivatives() const { return false; }
+
+  /// How many examples this level runs at once.
+  virtual int64_t batch_size() const { return 1; }
+
+  /// `recomputed`, for an operation inside this level.
+  virtual Tensors recompute(const LeafFunction& f, Tensors operands) const = 0;
 
   /// Makes the recording level, if there is one, compute all that it has put off.
   static void catch_up() {

@@ -4,12 +4,16 @@
 #include <lamina/tensor/core/storage.h>
 #include <sys/mman.h>
 
+#include <lamina/tensor/core/process_mutex.h>
+#include <lamina/tensor/core/system_limits.h>
+#include <unistd.h>
 #include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
 #include <mutex>
 #include <new>
+#include <optional>
 
 namespace lamina {
 
@@ -55,16 +59,18 @@ class BlockCache {
  public:
   /// The most recently freed block of the class, which is the likeliest to be in the CPU's cache.
   void* take(SizeClass size) {
-    const std::lock_guard lock(mutex_);
     Block* block = newest_[size.index];
     if (block != nullptr) unlink(block);
     return block;
   }
 
-  void give(void* memory, SizeClass size) noexcept {
-    const std::lock_guard lock(mutex_);
-    if (size.bytes > limit_) return system_free(memory, size);
-    shrink_to(limit_ - size.bytes);
+  /// Keeps the block, and lets the oldest ones go until the cache holds at most `limit` bytes.
+  void give(void* memory, SizeClass size, size_t limit) noexcept {
+    if (size.bytes > limit) {
+      shrink_to(limit);
+      return system_free(memory, size);
+    }
+    shrink_to(limit - size.bytes);
     Block*& newest = newest_[size.index];
     poison(memory, size.bytes);
     unpoison(memory, sizeof(Block));
@@ -75,28 +81,23 @@ class BlockCache {
     bytes_ += size.bytes;
   }
 
-  void clear() {
-    const std::lock_guard lock(mutex_);
-    shrink_to(0);
-  }
-
-  void move_all_to(BlockCache& other) noexcept {
+  template <class Other>
+  void move_all_to(Other& other) noexcept {
     while (Block* block = earliest_) {
       unlink(block);
       other.give(block, block->size);
     }
   }
 
-  void set_limit(size_t limit) {
-    const std::lock_guard lock(mutex_);
-    limit_ = limit;
-    shrink_to(limit);
+  void shrink_to(size_t bytes) {
+    while (bytes_ > bytes) {
+      Block* block = earliest_;
+      unlink(block);
+      system_free(block, block->size);
+    }
   }
 
-  size_t bytes() {
-    const std::lock_guard lock(mutex_);
-    return bytes_;
-  }
+  size_t bytes() const { return bytes_; }
 
  private:
   struct Block {
@@ -116,27 +117,79 @@ class BlockCache {
     bytes_ -= block->size.bytes;
   }
 
-  void shrink_to(size_t bytes) {
-    while (bytes_ > bytes) {
-      Block* block = earliest_;
-      unlink(block);
-      system_free(block, block->size);
-    }
-  }
-
-  std::mutex mutex_;
   std::array<Block*, kClassCount> newest_{};
   Block* earliest_ = nullptr;
   Block* latest_ = nullptr;
   size_t bytes_ = 0;
-  size_t limit_ = size_t{2} << 30;
 };
 
-// Never destroyed, so that it outlives tensors with static storage.
-BlockCache& cache() {
-  static auto* const instance = new BlockCache;
-  return *instance;
-}
+constinit std::atomic<size_t> current_bytes = 0;
+constinit std::atomic<size_t> peak_bytes = 0;
+
+/// The cache that all threads share.
+class SharedCache {
+ public:
+  void* take(SizeClass size) {
+    const std::lock_guard lock(mutex_of(SharedState::kMemory));
+    void* block = blocks_.take(size);
+    if (block == nullptr) prepare_to_grow(size);
+    return block;
+  }
+
+  void give(void* block, SizeClass size) noexcept {
+    const std::lock_guard lock(mutex_of(SharedState::kMemory));
+    if (size.bytes >= kHugePage) address_space_ = address_space_limit();
+    blocks_.give(block, size, allowance());
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_of(SharedState::kMemory));
+    blocks_.shrink_to(0);
+    most_used_ = 0;
+  }
+
+  void set_limit(size_t limit) {
+    const std::lock_guard lock(mutex_of(SharedState::kMemory));
+    users_limit_ = limit;
+    blocks_.shrink_to(allowance());
+  }
+
+  size_t bytes() const {
+    const std::lock_guard lock(mutex_of(SharedState::kMemory));
+    return blocks_.bytes();
+  }
+
+ private:
+  void prepare_to_grow(SizeClass size) {
+    most_used_ = std::max(most_used_, current_bytes + size.bytes);
+    if (size.bytes < kHugePage) return;
+    if (memory_ == kUnlimited)
+      memory_ = std::min<uint64_t>(container_limits().bytes, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    address_space_ = address_space_limit();
+    blocks_.shrink_to(allowance());
+  }
+
+  size_t allowance() const {
+    constexpr size_t kAlways = size_t{8} << 20;
+    constexpr size_t kMostByDefault = size_t{2} << 30;
+    // Blocks of different sizes are needed at different times, so a repeated step takes somewhat more than its peak.
+    const size_t useful = kAlways + most_used_ + most_used_ / 2;
+    if (users_limit_) return std::min(useful, *users_limit_);
+    // Others cannot ask for the cache back, so it leaves them the upper half of the room, and more as tensors fill the
+    // lower.
+    const size_t half = std::min(memory_, address_space_) / 2;
+    return std::min({useful, kMostByDefault, kAlways + (half - std::min(half, most_used_)) / 2});
+  }
+
+  BlockCache blocks_;
+  size_t most_used_ = 0;
+  std::optional<size_t> users_limit_;
+  uint64_t memory_ = kUnlimited;
+  uint64_t address_space_ = kUnlimited;
+};
+
+// It has no destructor, so it outlives tensors with static storage.
+constinit SharedCache shared_cache;
 
 }  // namespace
 
@@ -144,10 +197,8 @@ class internal::PrivateBlocks::Cache : public BlockCache {};
 
 namespace {
 
+constexpr size_t kMostPrivateBytes = size_t{64} << 20;
 constinit thread_local PrivateBlocks::Cache* private_cache = nullptr;
-
-constinit std::atomic<size_t> current_bytes = 0;
-constinit std::atomic<size_t> peak_bytes = 0;
 
 /// Storage that counts towards the statistics.
 class CountedStorage : public Storage {
@@ -177,13 +228,16 @@ class InlineStorage final : public CountedStorage {
 class CachedStorage final : public CountedStorage {
  public:
   explicit CachedStorage(size_t size) : CountedStorage(size, acquire(size)) {}
-  ~CachedStorage() override { (private_cache != nullptr ? *private_cache : cache()).give(data(), SizeClass(size())); }
+  ~CachedStorage() override {
+    const SizeClass block(size());
+    private_cache != nullptr ? private_cache->give(data(), block, kMostPrivateBytes) : shared_cache.give(data(), block);
+  }
 
  private:
   static std::byte* acquire(size_t bytes) {
     const SizeClass size(bytes);
     void* block = private_cache != nullptr ? private_cache->take(size) : nullptr;
-    if (block == nullptr) block = cache().take(size);
+    if (block == nullptr) block = shared_cache.take(size);
     if (block == nullptr) block = system_allocate(size);
     if (block == nullptr) {
       empty_cache();
@@ -198,20 +252,20 @@ class CachedStorage final : public CountedStorage {
 
 }  // namespace
 
-MemoryStats memory_stats() { return {current_bytes.load(), peak_bytes.load(), cache().bytes()}; }
+MemoryStats memory_stats() { return {current_bytes.load(), peak_bytes.load(), shared_cache.bytes()}; }
 
 void reset_peak_memory() { peak_bytes = current_bytes.load(); }
 
-void empty_cache() { cache().clear(); }
+void empty_cache() { shared_cache.clear(); }
 
-void set_cache_limit(size_t bytes) { cache().set_limit(bytes); }
+void set_cache_limit(size_t bytes) { shared_cache.set_limit(bytes); }
 
 PrivateBlocks::PrivateBlocks()
     : cache_(std::make_unique<Cache>()), outer_(std::exchange(private_cache, cache_.get())) {}
 
 PrivateBlocks::~PrivateBlocks() {
   private_cache = outer_;
-  cache_->move_all_to(cache());
+  cache_->move_all_to(shared_cache);
 }
 
 Ref<Storage> Storage::allocate(size_t size) {

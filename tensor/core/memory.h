@@ -19,7 +19,8 @@ void reset_peak_memory();
 /// Returns all cached memory to the system.
 void empty_cache();
 
-/// Bounds the cached memory, 2 GiB at first. The blocks that have been unused for longest go first.
+/// Bounds the cached memory, in place of the default: 2 GiB, and less where memory is short. The blocks that have been
+/// unused for longest go first.
 void set_cache_limit(size_t bytes);
 
 }  // namespace lamina

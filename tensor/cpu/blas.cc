@@ -1,73 +1,33 @@
-#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 #include <cblas.h>
 #include <hwy/targets.h>
 #include <lamina/tensor/cpu/blas.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
-#include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
-#include <condition_variable>
-#include <cstdlib>
-#include <cstring>
-#include <mutex>
 #include <optional>
 
 namespace lamina::internal::cpu {
 namespace {
 
-/// OpenBLAS has buffers for twice the threads that it was built for, keeps up to half for its own, and crashes when the
-/// rest run out.
-int most_blas_callers() {
-  constexpr const char* kSetting = "MAX_THREADS=";
-  constexpr int kAlwaysSafe = 25;
-  const char* setting = std::strstr(openblas_get_config(), kSetting);
-  return std::max(setting != nullptr ? std::atoi(setting + std::strlen(kSetting)) : 0, kAlwaysSafe);
+int64_t best_simd_target() {
+  // Asking the CPU is slow in a virtual machine. Unlike a static's guard, this cannot be left locked by a fork.
+  static constinit std::atomic<int64_t> best = 0;
+  if (best == 0) best = hwy::SupportedAndGeneratedTargets().front();
+  return best;
 }
-
-/// The threads that are inside OpenBLAS. Its pthreads build has one thread count for the whole process, which the first
-/// of them lowers and the last restores.
-class BlasCallers {
- public:
-  /// Never destroyed, so that kernels work while static objects are.
-  static BlasCallers& instance() {
-    static auto* const callers = new BlasCallers;
-    return *callers;
-  }
-
-  void enter() {
-    std::unique_lock lock(mutex_);
-    has_room_.wait(lock, [&] { return count_ < most_; });
-    if (count_++ > 0 || openblas_get_parallel() != OPENBLAS_THREAD) return;
-    saved_threads_ = openblas_get_num_threads();
-    openblas_set_num_threads(1);
-  }
-
-  void leave() {
-    const std::lock_guard lock(mutex_);
-    if (--count_ == 0 && openblas_get_parallel() == OPENBLAS_THREAD) openblas_set_num_threads(saved_threads_);
-    has_room_.notify_one();
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable has_room_;
-  int most_ = most_blas_callers();
-  int count_ = 0;
-  int saved_threads_ = 1;
-};
-
-int64_t best_simd_target() { return hwy::SupportedAndGeneratedTargets().front(); }
 
 /// On an x86 CPU that is newer than itself, OpenBLAS falls back to narrower vectors, at half the speed or less.
 bool blas_lags_the_cpu() {
-  static const bool lags = [] {
-    const std::string core = absl::AsciiStrToLower(openblas_get_corename());
-    if (best_simd_target() <= HWY_AVX3) return core != "skylakex" && core != "cooperlake" && core != "sapphirerapids";
-    return best_simd_target() == HWY_AVX2 && core == "prescott";
-  }();
-  return lags;
+  const auto core_is = [core = openblas_get_corename()](const char* name) {
+    return absl::EqualsIgnoreCase(core, name);
+  };
+  if (best_simd_target() <= HWY_AVX3)
+    return !core_is("skylakex") && !core_is("cooperlake") && !core_is("sapphirerapids");
+  return best_simd_target() == HWY_AVX2 && core_is("prescott");
 }
 
 struct BlasLayout {
@@ -95,16 +55,6 @@ void blas_gemm(const Gemm& g) {
 }
 
 }  // namespace
-
-SingleThreadedBlas::SingleThreadedBlas() : openmp_threads_(omp_get_max_threads()) {
-  BlasCallers::instance().enter();
-  omp_set_num_threads(1);
-}
-
-SingleThreadedBlas::~SingleThreadedBlas() {
-  BlasCallers::instance().leave();
-  omp_set_num_threads(openmp_threads_);
-}
 
 std::string describe_backends() {
   return absl::StrCat("Highway ", hwy::TargetName(best_simd_target()), ", OpenBLAS ", openblas_get_corename());

@@ -1,7 +1,7 @@
 // Turns a contraction into matrix products, and shares them among threads.
 
 #include <lamina/tensor/core/dispatch.h>
-#include <lamina/tensor/cpu/blas.h>
+#include <lamina/tensor/cpu/blas_guard.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/factors.h>
 #include <lamina/tensor/cpu/kernels.h>
@@ -45,7 +45,7 @@ void run_products(const Gemm& gemm, const Loop& batch, DType dtype) {
   const auto bytes = static_cast<int64_t>(element_size(dtype));
 
   parallel_for(batch.count() * parts, whole ? cost : cost / parts + 1, [&](int64_t begin, int64_t end) {
-    std::optional<SingleThreadedBlas> guard;
+    std::optional<BlasGuard> guard;
     if (blas != nullptr) guard.emplace();
     int64_t task = whole ? begin : begin / parts * parts;
     batch.for_each(whole ? begin : begin / parts, whole ? end : ceil_div(end, parts), [&](const Loop::Steps& offsets) {

@@ -136,8 +136,13 @@ class Scattering {
   Loop::Dim row_;
 };
 
-/// Sums of more terms than this would drift, if they were simply added one after another.
-constexpr int64_t kMostPlainTerms = 64;
+/// `x` if nobody else can see it, or else a copy.
+Tensor writable(Tensor x) {
+  if (dense(x).is_sole_owner() && dense(x).is_contiguous()) return x;
+  Tensor copy = uninitialized(x.shape(), x.dtype());
+  copy_into(copy, x);
+  return copy;
+}
 
 /// How many items could be sent to one element.
 int64_t most_terms(const Shape& items, const ScatterAdd& p) {
@@ -214,9 +219,19 @@ TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes&&
   return out;
 }
 
-TensorList kernel(const ScatterExtremum& p, std::span<Tensor> operands, ResultTypes&& results) {
-  Tensor out = uninitialized(results[0].shape, results[0].dtype);
-  copy_into(out, operands[0]);
+TensorList kernel(const Put& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  Tensor out = writable(std::move(operands[0]));
+  if (operands[1].numel() == 0) return out;
+  with_type(out.dtype(), [&]<class T> {
+    const Scattering<T> scattering(out, operands[1], operands[2], p.dim, {});
+    if (p.adds) return scattering.visit_all([](T item, T& element) { element = scalar::add(element, item); });
+    scattering.visit_all([](T item, T& element) { element = item; });
+  });
+  return out;
+}
+
+TensorList kernel(const ScatterExtremum& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  Tensor out = writable(std::move(operands[0]));
   if (operands[1].numel() == 0) return out;
   with_type(out.dtype(), [&]<class T> {
     Scattering<T>(out, operands[1], operands[2], p.dim, {}).visit_all([&](T item, T& element) {

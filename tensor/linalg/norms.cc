@@ -60,9 +60,7 @@ Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) 
   const Tensor values = floating(x);
   Tensor norm = norm_of(values, ord, dims, keepdim);
   if (ord <= 0 || derivative_order(values) < 2) return norm;
-  // A slope of 0 at 0 would make the Hessian of the squared norm 0. The sum is 0 there too, and carries the NaN.
-  const Tensor is_zero = eq(norm, 0);
-  return nondifferentiable_where(is_zero, where(is_zero, sum(values, dims, keepdim), norm));
+  return with_kinks_at_zero(norm, sum(values, dims, keepdim));
 }
 
 Tensor matrix_norm(const Tensor& a, MatrixNormKind ord, const Dims& dims, bool keepdim) {
@@ -83,3 +81,16 @@ Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims, bool keepdim) 
 }
 
 }  // namespace lamina::linalg
+
+namespace lamina::internal {
+
+Tensor with_kinks_at_zero(const Tensor& norm, const Tensor& carrier) {
+  const Tensor is_zero = eq(norm, 0);
+  return nondifferentiable_where(is_zero, where(is_zero, carrier - detach(carrier), norm));
+}
+
+Tensor norm_flat_at_zero(const Tensor& x, double ord, const Dims& dims) {
+  return linalg::norm_of(x, ord, dims, /*keepdim=*/false);
+}
+
+}  // namespace lamina::internal

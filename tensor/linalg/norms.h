@@ -26,3 +26,14 @@ Tensor matrix_norm(const Tensor& a, MatrixNormKind ord = kFro, const Dims& dims 
 Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims = {-2, -1}, bool keepdim = false);
 
 }  // namespace lamina::linalg
+
+namespace lamina::internal {
+
+/// `vector_norm` of a floating tensor, with derivatives of every order 0 at 0.
+Tensor norm_flat_at_zero(const Tensor& x, double ord, const Dims& dims);
+
+/// `norm`, with NaN for the derivatives of its zeros: a slope of 0 would make the Hessian of the squared norm 0. The
+/// NaN goes to whatever `carrier` depends on.
+Tensor with_kinks_at_zero(const Tensor& norm, const Tensor& carrier);
+
+}  // namespace lamina::internal

@@ -1,53 +1,27 @@
+#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/attention.h>
+#include <lamina/tensor/nn/attention_masks.h>
 #include <lamina/tensor/nn/dropout.h>
-#include <lamina/tensor/nn/linear.h>
 #include <lamina/tensor/nn/softmax.h>
+#include <lamina/tensor/ops/blocks.h>
 #include <lamina/tensor/ops/contraction.h>
-#include <lamina/tensor/ops/diagonal.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
 #include <cmath>
-#include <limits>
 
 namespace lamina {
 
 using namespace internal;
 
 namespace {
-
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
-
-/// What `mask` adds to the scores. A bool mask hides the keys at which it equals `hides`.
-Tensor as_bias(const Tensor& mask, bool hides, DType dtype) {
-  if (is_floating_point(mask.dtype())) return mask.to(dtype);
-  if (mask.dtype() != kBool) fail("a mask must be bool or floating, but is ", mask.dtype(), ".");
-  return where(eq(mask, hides), kHidden, zeros({}, dtype));
-}
-
-/// Whether each query is kept from each key, as a tensor of at least two dims.
-Tensor hidden_pairs(const std::optional<Tensor>& bias, bool is_causal, int64_t queries, int64_t keys) {
-  const Tensor hidden =
-      is_causal ? arange(keys, kInt64) > unsqueeze(arange(queries, kInt64), 1) : zeros({1, keys}, kBool);
-  return bias ? logical_or(hidden, eq(*bias, kHidden)) : hidden;
-}
-
-/// Rows with 0 for their elements that are not finite. A weight of 0 would not keep those out of a matrix product.
-struct Cleaned {
-  explicit Cleaned(const Tensor& x) {
-    const Tensor finite = isfinite(x);
-    rows = where(finite, x, 0);
-    is_spoilt = logical_not(all(finite, -1, /*keepdim=*/true));
-  }
-
-  Tensor rows, is_spoilt;
-};
 
 /// Each head of `x`, once for each head of `query` in its group.
 Tensor shared_heads(const Tensor& x, const Tensor& query) {
@@ -57,50 +31,105 @@ Tensor shared_heads(const Tensor& x, const Tensor& query) {
   return repeat_interleave(x, query.size(-3) / x.size(-3), -3);
 }
 
-void check_weights(const MultiHeadAttentionWeights& weights, int64_t size) {
-  check_has_shape(weights.in_proj_weight, "in_proj_weight", {3 * size, size});
-  if (weights.in_proj_bias) check_has_shape(*weights.in_proj_bias, "in_proj_bias", 3 * size);
-  check_has_shape(weights.out_proj_weight, "out_proj_weight", {size, size});
-  if (weights.out_proj_bias) check_has_shape(*weights.out_proj_bias, "out_proj_bias", size);
-}
+/// A matrix product would let a row that is not finite through, even at a weight of 0. So such elements become 0, and
+/// these columns of bools remember the rows.
+Tensor cleaned(const Tensor& x) { return where(isfinite(x), x, 0); }
+Tensor spoilt_rows(const Tensor& x) { return logical_not(all(isfinite(x), -1, /*keepdim=*/true)); }
 
-bool is_same_tensor(const Tensor& a, const Tensor& b) { return &TensorAccess::impl(a) == &TensorAccess::impl(b); }
+/// What some queries attend to. What a call does not need is absent.
+struct Attended {
+  Tensor queries, keys, values;
+  std::optional<Tensor> spoilt_queries{}, spoilt_keys{};
+  std::optional<Tensor> mask{};
+  std::optional<Tensor> row_keys{};  ///< A random key for each query.
 
-/// The projections of the query, the key and the value.
-std::vector<Tensor> project(std::vector<Tensor> inputs, const MultiHeadAttentionWeights& weights) {
-  const int64_t size = inputs[0].size(-1);
-  // Self-attention takes one product, so the weight's gradient is written once rather than assembled.
-  if (is_same_tensor(inputs[1], inputs[0]) && is_same_tensor(inputs[2], inputs[0])) {
-    return split(linear(inputs[0], weights.in_proj_weight, weights.in_proj_bias), Shape{size, size, size}, -1);
-  }
-  for (int i = 0; i < 3; ++i) {
-    const auto part = [&](const Tensor& x) { return narrow(x, 0, i * size, size); };
-    const std::optional<Tensor> bias = weights.in_proj_bias ? std::optional(part(*weights.in_proj_bias)) : std::nullopt;
-    inputs[i] = linear(inputs[i], part(weights.in_proj_weight), bias);
-  }
-  return inputs;
-}
-
-/// Both masks, as one that is added to the scores of `heads` heads, [..., heads, L, S].
-std::optional<Tensor> merged_masks(const Tensor& query, const Tensor& key, int64_t heads,
-                                   const MultiHeadAttentionOptions& options) {
-  std::optional<Tensor> bias;
-  if (const std::optional<Tensor>& mask = options.attn_mask) {
-    const Shape shared{query.size(-2), key.size(-2)};
-    const Shape each = with_dim(shared, 0, (query.dim() == 3 ? query.size(0) : 1) * heads);
-    if (mask->shape() != shared && mask->shape() != each) {
-      fail("attn_mask needs shape ", shared, " or ", each, ", but has ", mask->shape(), ".");
+  Tensors as_list() const {
+    Tensors list = {queries, keys, values};
+    for (const std::optional<Tensor>& x : {spoilt_queries, spoilt_keys, mask, row_keys}) {
+      if (x) list.push_back(*x);
     }
-    const Shape scores = with_dim(with_size(query.shape(), query.dim() - 1, key.size(-2)), query.dim() - 2, heads);
-    bias = as_bias(mask->dim() == 2 ? *mask : reshape(*mask, scores), /*hides=*/true, query.dtype());
+    return list;
   }
-  if (const std::optional<Tensor>& mask = options.key_padding_mask) {
-    const Shape shape = key.dim() == 3 ? Shape{key.size(0), key.size(-2)} : Shape{key.size(-2)};
-    check_has_shape(*mask, "key_padding_mask", shape);
-    const Tensor padding = as_bias(unsqueeze(unsqueeze(*mask, -2), -2), /*hides=*/true, query.dtype());
-    bias = bias ? *bias + padding : padding;
+
+  /// The inverse of `as_list` for one that has the same parts. It holds no tensor.
+  auto reader() const {
+    const std::array has = {spoilt_queries.has_value(), spoilt_keys.has_value(), mask.has_value(),
+                            row_keys.has_value()};
+    return [has](const Tensors& list) {
+      auto next = list.begin() + 3;
+      const auto part = [&](int i) { return has[i] ? std::optional(*next++) : std::nullopt; };
+      return Attended{list[0], list[1], list[2], part(0), part(1), part(2), part(3)};
+    };
   }
-  return bias;
+
+  /// For `count` queries from `first`, and the first `seen` keys.
+  Attended block(int64_t first, int64_t count, int64_t seen) const {
+    Attended part{narrow(queries, -2, first, count), narrow(keys, -2, 0, seen), narrow(values, -2, 0, seen)};
+    if (spoilt_queries) part.spoilt_queries = narrow(*spoilt_queries, -2, first, count);
+    if (spoilt_keys) part.spoilt_keys = narrow(*spoilt_keys, -2, 0, seen);
+    if (row_keys) part.row_keys = narrow(*row_keys, 0, first, count);
+    if (mask) {
+      const Tensor rows = mask->dim() > 1 && mask->size(-2) > 1 ? narrow(*mask, -2, first, count) : *mask;
+      part.mask = rows.dim() > 0 && rows.size(-1) > 1 ? narrow(rows, -1, 0, seen) : rows;
+    }
+    return part;
+  }
+};
+
+/// The result for queries from number `first` on. `drop` applies dropout to the weights.
+Tensor attend(const Attended& in, bool is_causal, int64_t first, absl::FunctionRef<Tensor(const Tensor&)> drop) {
+  Tensor scores = matmul(in.queries, transpose(in.keys, -2, -1));
+  if (!in.spoilt_queries || !in.spoilt_keys) return matmul(drop(softmax(scores, -1)), in.values);
+
+  std::optional<Tensor> bias;
+  if (in.mask) {
+    bias = as_bias(*in.mask, /*hides=*/false, scores.dtype());
+    if (in.mask->dtype() != kBool) scores += *bias;
+  }
+  const Tensor hidden = hidden_pairs(bias, is_causal, first, scores.size(-2), scores.size(-1));
+  // A softmax over no keys is NaN, and would spread through the gradients even if its result were dropped.
+  const Tensor sees_nothing = all(hidden, -1, /*keepdim=*/true);
+  const Tensor lowest = where(sees_nothing, zeros({}, scores.dtype()), kHidden);
+  Tensor attended = matmul(where(hidden, 0, drop(softmax(where(hidden, lowest, std::move(scores)), -1))), in.values);
+
+  const DType dtype = attended.dtype();
+  const Tensor spoilt_keys_seen = matmul(logical_not(hidden).to(dtype), in.spoilt_keys->to(dtype));
+  const Tensor is_spoilt = logical_or(spoilt_keys_seen, logical_and(*in.spoilt_queries, logical_not(sees_nothing)));
+  return std::move(attended) + where(is_spoilt, NAN, zeros({}, dtype));
+}
+
+/// The same for all queries, a few at a time. Each query has a random key of its own, so the size of the blocks changes
+/// nothing.
+Tensor attend_in_blocks(Attended all, const Shape& scores, const AttentionOptions& options) {
+  constexpr int64_t kFewestQueries = 32;  // With fewer, the matrix products would be slow.
+  const int64_t queries = scores[-2];
+  const int64_t keys = scores[-1];
+  const double p = options.dropout_p;
+  const bool is_causal = options.is_causal;
+  if (p > 0)
+    all.row_keys =
+        split_key(options.dropout_key ? *options.dropout_key : next_random_key(Interpreter::innermost()), queries);
+  const Random for_one_query{Random::kUniform, without_dim(scores, rank_of(scores) - 2), kFloat32};
+  const auto for_block = [=, read = all.reader()](int64_t first, const Tensors& list) {
+    const Attended in = read(list);
+    const auto drop = [&](const Tensor& weights) {
+      if (!in.row_keys) return weights;
+      const Tensor uniform =
+          narrow(movedim(apply_primitive(for_one_query, *in.row_keys), 0, -2), -1, 0, weights.size(-1));
+      return where(uniform >= p, weights * (p < 1 ? 1 / (1 - p) : 0), 0);
+    };
+    return Tensors{attend(in, is_causal, first, drop)};
+  };
+  const int64_t block = block_elements();
+  const int64_t step = std::max(block / (numel_of(scores) / queries), kFewestQueries);
+  if (numel_of(scores) <= 2 * block || step >= queries) return for_block(0, all.as_list())[0];
+  Tensors parts;
+  for (int64_t first = 0; first < queries; first += step) {
+    const int64_t count = std::min(step, queries - first);
+    const Attended some = all.block(first, count, is_causal ? std::min(first + count, keys) : keys);
+    parts.push_back(recomputed(std::bind_front(for_block, first), some.as_list())[0]);
+  }
+  return cat(parts, -2);
 }
 
 }  // namespace
@@ -115,61 +144,31 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
          key.shape(), " and ", value.shape(), ".");
   }
   const auto heads = [&](const Tensor& x) { return options.enable_gqa ? shared_heads(x, query) : x; };
-  const auto weights_of = [&](const Tensor& scores) {
-    const Tensor weights = softmax(scores, -1);
-    const double p = options.dropout_p;
-    return options.dropout_key ? dropout(*options.dropout_key, weights, p) : dropout(weights, p);
-  };
   // The query is usually smaller than the scores, and so cheaper to scale.
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1))));
-  const auto scores_of = [&](const Tensor& q, const Tensor& k) { return matmul(q * scale, transpose(k, -2, -1)); };
-  if (!attn_mask && !options.is_causal) return matmul(weights_of(scores_of(query, heads(key))), heads(value));
-
-  const Cleaned q(query), k(heads(key)), v(heads(value));
-  Tensor scores = scores_of(q.rows, k.rows);
-  std::optional<Tensor> bias;
-  if (attn_mask) {
-    check_broadcasts_to(*attn_mask, "the mask", scores.shape());
-    bias = as_bias(*attn_mask, /*hides=*/false, scores.dtype());
-    if (attn_mask->dtype() != kBool) scores += *bias;
+  Attended all{query * scale, heads(key), heads(value)};
+  const Shape scores =
+      broadcast_shapes(with_size(query.shape(), query.dim() - 1, 1),
+                       with_size(with_size(all.keys.shape(), key.dim() - 1, key.size(-2)), key.dim() - 2, 1));
+  check_shape(scores);
+  if (attn_mask) check_broadcasts_to(*attn_mask, "the mask", scores);
+  if (attn_mask || options.is_causal) {
+    all = {cleaned(all.queries),
+           cleaned(all.keys),
+           cleaned(all.values),
+           spoilt_rows(all.queries),
+           logical_or(spoilt_rows(all.keys), spoilt_rows(all.values)),
+           attn_mask};
   }
-  const Tensor hidden = hidden_pairs(bias, options.is_causal, query.size(-2), key.size(-2));
-  // A softmax over no keys is NaN, and would spread through the gradients even if its result were dropped.
-  const Tensor sees_nothing = all(hidden, -1, /*keepdim=*/true);
-  const Tensor lowest = where(sees_nothing, zeros({}, scores.dtype()), kHidden);
-  Tensor attended = matmul(where(hidden, 0, weights_of(where(hidden, lowest, std::move(scores)))), v.rows);
-
-  const DType dtype = attended.dtype();
-  const Tensor spoilt_keys_seen = matmul(logical_not(hidden).to(dtype), logical_or(k.is_spoilt, v.is_spoilt).to(dtype));
-  const Tensor is_spoilt = logical_or(spoilt_keys_seen, logical_and(q.is_spoilt, logical_not(sees_nothing)));
-  return std::move(attended) + where(is_spoilt, NAN, zeros({}, dtype));
-}
-
-Tensor multi_head_attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                            const MultiHeadAttentionWeights& weights, int64_t num_heads,
-                            const MultiHeadAttentionOptions& options) {
-  const Call call("multi_head_attention");
-  if (query.dim() < 2 || query.dim() > 3 || key.dim() != query.dim() || key.shape() != value.shape() ||
-      with_size(key.shape(), key.dim() - 2, query.size(-2)) != query.shape()) {
-    fail("needs a query [L, E] and a key and a value [S, E], or a batch of each, but got shapes ", query.shape(), ", ",
-         key.shape(), " and ", value.shape(), ".");
+  const double p = options.dropout_p;
+  if (!(p >= 0 && p <= 1)) fail("the dropout probability must be from 0 to 1, but is ", p, ".");
+  constexpr int64_t kMostPairsAtOnce = 1 << 16;
+  if (scores[-2] * scores[-1] > kMostPairsAtOnce && numel_of(scores) > 0 && query.device() != kMeta) {
+    return attend_in_blocks(std::move(all), scores, options);
   }
-  const int64_t size = query.size(-1);
-  if (num_heads < 1 || size % num_heads != 0) fail("cannot split ", size, " features among ", num_heads, " heads.");
-  check_weights(weights, size);
-  const std::optional<Tensor> bias = merged_masks(query, key, num_heads, options);
-  // A key that no query sees must not reach the gradient of the projections either.
-  const auto seen = [&](const Tensor& x) {
-    if (is_same_tensor(x, query) || (!bias && !options.is_causal)) return x;
-    const Tensor hidden = hidden_pairs(bias, options.is_causal, query.size(-2), key.size(-2));
-    return where(unsqueeze(all(hidden, hidden.dim() > 2 ? Dims{-3, -2} : Dims{-2}), -1), 0, x);
-  };
-  std::vector<Tensor> heads = project({query, seen(key), seen(value)}, weights);
-  for (Tensor& x : heads) x = transpose(unflatten(x, -1, {num_heads, size / num_heads}), -3, -2);
-  const Tensor attended = scaled_dot_product_attention(
-      heads[0], heads[1], heads[2], bias,
-      {.dropout_p = options.dropout_p, .is_causal = options.is_causal, .dropout_key = options.dropout_key});
-  return linear(flatten(transpose(attended, -3, -2), -2), weights.out_proj_weight, weights.out_proj_bias);
+  return attend(all, options.is_causal, 0, [&](const Tensor& weights) {
+    return options.dropout_key ? dropout(*options.dropout_key, weights, p) : dropout(weights, p);
+  });
 }
 
 }  // namespace lamina

@@ -7,6 +7,7 @@
 
 // Attention of L queries to S keys. Masks and `is_causal` combine, and a query that may see no key attends to nothing,
 // with no NaN. What is masked has no effect on a query's result or its derivatives, even if it is NaN.
+// Memory is linear in the lengths, under every transform.
 namespace lamina {
 
 struct AttentionOptions {

@@ -7,6 +7,8 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/tensor/ops/blocks.h>
+#include <lamina/tensor/ops/rearrange.h>
 #include <cmath>
 
 namespace lamina {
@@ -15,11 +17,30 @@ using namespace internal;
 
 namespace {
 
-Tensor gaps_between_rows(const Tensor& a, const Tensor& b) {
+/// `measure` of the difference of each row of `a` and each of `b`, which lies along the last dim.
+Tensor between_rows(const Tensor& a, const Tensor& b, const std::function<Tensor(const Tensor&)>& measure) {
   if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1)) {
     fail("needs rows of one length, but got shapes ", a.shape(), " and ", b.shape(), ".");
   }
-  return unsqueeze(floating(a), -2) - unsqueeze(floating(b), -3);
+  const auto for_block = [=](const Tensors& x) { return Tensors{measure(unsqueeze(x[0], -2) - unsqueeze(x[1], -3))}; };
+  // The differences of short rows take only a few times the result's memory.
+  constexpr int64_t kLongestShortRow = 8;
+  const Shape gaps = broadcast_shapes(with_dim(a.shape(), a.dim() - 1, 1), with_dim(b.shape(), b.dim() - 2, 1));
+  check_shape(gaps);
+  const int64_t block = block_elements();
+  if (a.size(-1) <= kLongestShortRow || numel_of(gaps) <= 2 * block || a.device() == kMeta || b.device() == kMeta) {
+    return for_block({floating(a), floating(b)})[0];
+  }
+  const int64_t pairs = std::max<int64_t>(block / (numel_of(gaps) / a.size(-2) / b.size(-2)), 1);
+  const int64_t height = std::min(a.size(-2), std::max(static_cast<int64_t>(std::sqrt(pairs)), pairs / b.size(-2)));
+  const Tensors columns = split(floating(b), pairs / height, -2);
+  Tensors bands;
+  for (const Tensor& rows : split(floating(a), height, -2)) {
+    Tensors blocks;
+    for (const Tensor& others : columns) blocks.push_back(recomputed(for_block, {rows, others})[0]);
+    bands.push_back(cat(blocks, -1));
+  }
+  return cat(bands, -2);
 }
 
 }  // namespace
@@ -27,13 +48,15 @@ Tensor gaps_between_rows(const Tensor& a, const Tensor& b) {
 Tensor cdist(const Tensor& a, const Tensor& b, double p) {
   const Call call("cdist");
   if (!(p >= 0)) fail("p cannot be negative, but is ", p, ".");
-  const Tensor gaps = gaps_between_rows(a, b);
-  return linalg::vector_norm(gaps, gaps.size(-1) == 0 ? 1 : p, -1);
+  Tensor distances =
+      between_rows(a, b, [=](const Tensor& gaps) { return norm_flat_at_zero(gaps, gaps.size(-1) == 0 ? 1 : p, -1); });
+  if (p == 0 || derivative_order(distances) < 2) return distances;
+  return with_kinks_at_zero(distances, unsqueeze(sum(floating(a), -1), -1) - unsqueeze(sum(floating(b), -1), -2));
 }
 
 Tensor squared_cdist(const Tensor& a, const Tensor& b) {
   const Call call("squared_cdist");
-  return sum(square(gaps_between_rows(a, b)), -1);
+  return between_rows(a, b, [](const Tensor& gaps) { return sum(square(gaps), -1); });
 }
 
 Tensor linalg::cross(const Tensor& a, const Tensor& b, Dim dim) {

@@ -14,6 +14,7 @@
 #include <pthread.h>
 #include <random>
 
+#include <lamina/tensor/core/process_mutex.h>
 #include <mutex>
 
 namespace lamina {
@@ -29,43 +30,30 @@ struct Stream {
   bool is_seeded = false;
 };
 
-class Generator {
- public:
-  static Generator& get() {
-    static Generator generator;
-    return generator;
-  }
+constinit std::optional<Stream> process_stream;
 
-  /// The state, which then moves on by `draws`.
-  Stream advance(int64_t draws) {
-    const std::lock_guard lock(mutex_);
-    if (!stream_) {
-      std::random_device entropy;
-      stream_ = Stream{.seed = std::uniform_int_distribution<uint64_t>()(entropy)};
-    }
-    const Stream before = *stream_;
-    stream_->draws += draws;
-    return before;
+/// The generator's state, which then moves on by `draws`.
+Stream advance_stream(int64_t draws) {
+  const std::lock_guard lock(mutex_of(SharedState::kGenerator));
+  if (!process_stream) {
+    std::random_device entropy;
+    process_stream = Stream{.seed = std::uniform_int_distribution<uint64_t>()(entropy)};
   }
+  const Stream before = *process_stream;
+  process_stream->draws += draws;
+  return before;
+}
 
-  void restart(const Stream& stream) {
-    const std::lock_guard lock(mutex_);
-    stream_ = stream;
-  }
+void restart_stream(const Stream& stream) {
+  const std::lock_guard lock(mutex_of(SharedState::kGenerator));
+  process_stream = stream;
+}
 
- private:
-  Generator() {
-    pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().start_child(); });
-  }
-
-  void start_child() {
-    if (stream_ && !stream_->is_seeded) stream_.reset();
-    mutex_.unlock();
-  }
-
-  std::mutex mutex_;
-  std::optional<Stream> stream_;
-};
+[[gnu::constructor]] void reseed_in_children() {
+  pthread_atfork(nullptr, nullptr, [] {
+    if (process_stream && !process_stream->is_seeded) process_stream.reset();
+  });
+}
 
 Tensor next_key(const char* name) {
   const Call call(name);
@@ -93,15 +81,15 @@ Tensor draw(const char* name, const Tensor& key, const Random& random) {
 
 Tensor internal::next_random_key(Interpreter* level) {
   if (level != nullptr) return level->next_random_key();
-  const Stream stream = Generator::get().advance(1);
+  const Stream stream = advance_stream(1);
   // Counting down keeps these apart from the keys that split_key derives from the same seed.
   return fold_key(random_key(stream.seed), INT64_MAX - stream.draws);
 }
 
-void manual_seed(uint64_t seed) { Generator::get().restart({.seed = seed, .is_seeded = true}); }
+void manual_seed(uint64_t seed) { restart_stream({.seed = seed, .is_seeded = true}); }
 
 Tensor get_rng_state() {
-  const Stream stream = Generator::get().advance(0);
+  const Stream stream = advance_stream(0);
   return tensor({static_cast<int64_t>(stream.seed), stream.draws, static_cast<int64_t>(stream.is_seeded)});
 }
 
@@ -113,7 +101,7 @@ void set_rng_state(const Tensor& state) {
   constexpr int64_t kMostDraws = INT64_MAX / 2;
   const std::vector<int64_t> parts = state.to_vector<int64_t>();
   if (parts[1] < 0 || parts[1] > kMostDraws) fail("the state counts ", parts[1], " draws, which none can have made.");
-  Generator::get().restart({static_cast<uint64_t>(parts[0]), parts[1], parts[2] != 0});
+  restart_stream({static_cast<uint64_t>(parts[0]), parts[1], parts[2] != 0});
 }
 
 Tensor random_key(uint64_t seed) { return full({}, static_cast<int64_t>(seed), kInt64); }

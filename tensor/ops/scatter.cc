@@ -5,6 +5,7 @@
 #include <lamina/tensor/ops/indexing.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/positions.h>
 #include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/scatter.h>
@@ -26,6 +27,11 @@ Tensor values_for(DType dtype, Operand values) {
   return std::move(values).to(dtype);
 }
 
+/// `x`, which is given up unless it is also one of the `other` arguments.
+Tensor taken(Tensor& x, std::initializer_list<const Tensor*> others) {
+  return std::ranges::count(others, &x) > 0 ? x : std::move(x);
+}
+
 /// A tensor and the indices that point into it along `dim`. They agree in the other dims.
 struct Target {
   Tensor x;
@@ -37,12 +43,11 @@ struct Target {
   Tensor positions() const { return along_dim(arange(index.size(dim), kInt64), dim, x.dim()); }
   Tensor read(const Tensor& table) const { return apply_primitive(Gather{dim}, table, index); }
 
-  /// Each position reads back the last value sent to it, so only that one gets a derivative.
-  Tensor overwrite(const Tensor& source) const {
-    const Tensor order = expand(positions(), index.shape());
-    const Tensor last =
-        apply_primitive(ScatterExtremum{dim, /*largest=*/true}, everywhere(-1, x.shape(), kInt64), order, index);
-    return where(last < 0, x, apply_primitive(Gather{dim, {.skipped = {.enabled = true, .value = -1}}}, source, last));
+  /// These two give up `x`.
+  Tensor overwrite(const Tensor& source) && { return apply_primitive(Put{dim}, std::move(x), source, index); }
+  Tensor add(const Tensor& source) && {
+    if (index.size(dim) > kMostPlainTerms) return x + total_of(source);
+    return apply_primitive(Put{.dim = dim, .adds = true}, std::move(x), source, index);
   }
 
   Tensor mean(const Tensor& source, bool include_self) const {
@@ -81,39 +86,50 @@ struct Target {
 
 /// Applies `write` to the corner of `x` that `index` covers, as PyTorch lets the index be the smaller.
 template <class Write>
-Tensor write_corner(const Tensor& x, int dim, const Tensor& index, const Write& write) {
+Tensor write_corner(Tensor x, int dim, const Tensor& index, const Write& write) {
   for (int other = 0; other < x.dim(); ++other) {
     if (other == dim || index.size(other) == x.size(other)) continue;
     const std::vector<Tensor> parts = split(x, {index.size(other), x.size(other) - index.size(other)}, other);
     return cat({write_corner(parts[0], dim, index, write), parts[1]}, other);
   }
-  return write(x);
+  return write(std::move(x));
 }
 
 /// Checks the operands of the `scatter` family, and calls `write(target, source)`.
 template <class Write>
-Tensor scatter_with(const Tensor& x, int dim, const Tensor& index, Operand source, const Write& write) {
+Tensor scatter_with(Tensor x, int dim, const Tensor& index, Operand source, const Write& write) {
   dim = resolve_dim(dim, x.dim());
   const Tensor indices = at_least_1d(as_indices(index));
   const bool is_number = source.scalar().has_value();
   Tensor values = values_for(x.dtype(), std::move(source));
   values = is_number ? expand(values, indices.shape()) : covered_part(at_least_1d(values), -1, indices);
-  covered_part(at_least_1d(x), dim, indices);
-  const auto on_corner = [&](const Tensor& corner) { return write(Target{corner, dim, indices}, values); };
-  return reshape(write_corner(at_least_1d(x), dim, indices, on_corner), x.shape());
+  const Shape shape = x.shape();
+  x = at_least_1d(x);
+  covered_part(x, dim, indices);
+  const auto on_corner = [&](Tensor corner) { return write(Target{std::move(corner), dim, indices}, values); };
+  return reshape(write_corner(std::move(x), dim, indices, on_corner), shape);
 }
 
 }  // namespace
 
 Tensor scatter(const Tensor& x, Dim dim, const Tensor& index, Operand source) {
+  return scatter(Tensor(x), dim, index, std::move(source));
+}
+
+Tensor scatter(Tensor&& x, Dim dim, const Tensor& index, Operand source) {
   const Call call("scatter");
-  return scatter_with(x, dim, index, std::move(source),
-                      [](const Target& to, const Tensor& values) { return to.overwrite(values); });
+  return scatter_with(taken(x, {&index}), dim, index, std::move(source),
+                      [](Target to, const Tensor& values) { return std::move(to).overwrite(values); });
 }
 
 Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source) {
+  return scatter_add(Tensor(x), dim, index, source);
+}
+
+Tensor scatter_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& source) {
   const Call call("scatter_add");
-  return scatter_reduce(x, dim, index, source, kSum);
+  return scatter_with(taken(x, {&index, &source}), dim, index, source,
+                      [](Target to, const Tensor& values) { return std::move(to).add(values); });
 }
 
 Tensor scatter_reduce(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
@@ -127,25 +143,39 @@ Tensor scatter_reduce(const Tensor& x, Dim dim, const Tensor& index, const Tenso
 }
 
 Tensor index_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, Scalar alpha) {
+  return index_add(Tensor(x), dim, index, source, alpha);
+}
+
+Tensor index_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& source, Scalar alpha) {
   const Call call("index_add");
   dim = resolve_dim(dim, x.dim());
-  const Target target{at_least_1d(x), dim, along_dim(as_indices(index), dim, std::max(x.dim(), 1))};
+  const Shape shape = x.shape();
   const Tensor slices = at_least_1d(values_for(x.dtype(), source));
+  Target target{taken(x, {&index, &source}), dim, along_dim(as_indices(index), dim, std::max(rank_of(shape), 1))};
+  target.x = at_least_1d(target.x);
   if (index.dim() > 1 || slices.shape() != with_size(target.x.shape(), dim, index.numel())) {
     fail("an index of shape ", index.shape(), " and a source of shape ", source.shape(), " do not fit dim ", dim,
-         " of shape ", x.shape(), ".");
+         " of shape ", shape, ".");
   }
-  return add(x, reshape(target.total_of(slices), x.shape()), alpha);
+  return reshape(std::move(target).add(add(zeros({}, slices.dtype()), slices, alpha)), shape);
 }
 
 Tensor index_put(const Tensor& x, const Index& index, Operand values, bool accumulate) {
+  return index_put(Tensor(x), index, std::move(values), accumulate);
+}
+
+Tensor index_put(Tensor&& x, const Index& index, Operand values, bool accumulate) {
   const Call call("index_put");
-  const Tensor positions = reshape(arange(x.numel(), kInt64), x.shape())[index];
+  const Shape shape = x.shape();
+  const auto [positions, most_repeats] = positions_at(shape, index);
   Tensor written = values_for(x.dtype(), std::move(values));
   while (written.dim() > positions.dim() && written.size(0) == 1) written = squeeze(written, 0);
   written = flatten(expand(written, positions.shape()));
-  const Target target{flatten(x), 0, flatten(positions)};
-  return reshape(accumulate ? target.x + target.total_of(written) : target.overwrite(written), x.shape());
+  Target target{flatten(x), 0, flatten(positions)};
+  x = Tensor();
+  if (accumulate && most_repeats > kMostPlainTerms) return reshape(target.x + target.total_of(written), shape);
+  const Put put{.dim = 0, .adds = accumulate, .is_unique = most_repeats <= 1};
+  return reshape(apply_primitive(put, std::move(target.x), written, target.index), shape);
 }
 
 Tensor one_hot(const Tensor& indices, int64_t classes) {

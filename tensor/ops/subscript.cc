@@ -1,8 +1,11 @@
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/indexing.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/positions.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/subscript.h>
 #include <lamina/tensor/ops/view_arguments.h>
@@ -16,14 +19,14 @@ class Selection {
   using Kind = IndexEntry::Kind;
 
  public:
-  Selection(const Tensor& x, const Index& index) : view_(x) {
+  Selection(const Tensor& x, const Index& index) : view_(x), strides_(row_major_strides(x.shape())) {
     const int left_over = dims_left_over(x, index);
     int dim = 0;
     for (const IndexEntry& entry : index.entries_) {
       switch (entry.kind_) {
-        case Kind::kPosition: view_ = select(view_, dim, entry.slice_.start.value()); break;
+        case Kind::kPosition: pick(dim, entry.slice_.start.value()); break;
         case Kind::kSlice: slice(dim++, entry.slice_); break;
-        case Kind::kNewDim: view_ = unsqueeze(view_, dim++); break;
+        case Kind::kNewDim: add_dim(dim++); break;
         case Kind::kRest: dim += left_over; break;
         case Kind::kTensor:
           dim = entry.tensor_.dtype() == kBool ? add_mask(dim, entry.tensor_) : add_tensor(dim, entry.tensor_);
@@ -36,15 +39,28 @@ class Selection {
     if (dims_.empty()) return view_;
     if (dims_.size() == 1) return take(view_, dims_[0], tensors_[0], /*negative=*/true);
     const int count = static_cast<int>(dims_.size());
-    const int first = dims_.back() - dims_.front() == count - 1 ? dims_.front() : 0;
+    const int first = first_indexed_dim();
     Tensor positions = zeros({}, kInt64);
-    for (int i = 0; i < count; ++i) {
-      // Taking from a range checks the indices, batched or not, and resolves the negative ones.
-      const int64_t size = view_.size(dims_[i]);
-      positions = positions * size + take(arange(size, kInt64), 0, tensors_[i], /*negative=*/true);
-    }
+    for (int i = 0; i < count; ++i) positions = positions * view_.size(dims_[i]) + resolved(i);
     const Tensor merged = flatten(movedim(view_, dims_, dim_range(first, first + count)), first, first + count - 1);
     return take(merged, first, positions, /*negative=*/false);
+  }
+
+  PickedPositions positions() const {
+    Tensor indexed = full({}, offset_, kInt64);
+    for (int i = 0; i < std::ssize(dims_); ++i) indexed = indexed + resolved(i) * strides_[dims_[i]];
+    const int first = dims_.empty() ? 0 : first_indexed_dim();
+    const int others = view_.dim() - static_cast<int>(dims_.size());
+    Shape aligned = indexed.shape();
+    aligned.resize(indexed.dim() + others - first, 1);
+    Tensor all = reshape(indexed, aligned);
+    for (int dim = 0, other = 0; dim < view_.dim(); ++dim) {
+      if (contains(dims_, dim)) continue;
+      const int place = other < first ? other : other + indexed.dim();
+      all = all + along_dim(arange(view_.size(dim), kInt64) * strides_[dim], place, others + indexed.dim());
+      ++other;
+    }
+    return {all, indexed.numel()};
   }
 
  private:
@@ -62,9 +78,34 @@ class Selection {
     return x.dim() - used;
   }
 
+  int first_indexed_dim() const { return dims_.back() - dims_.front() == std::ssize(dims_) - 1 ? dims_.front() : 0; }
+
+  /// One of the tensor entries, checked and counted from the start.
+  Tensor resolved(int entry) const {
+    const int64_t size = view_.size(dims_[entry]);
+    // Taking from a row of zeros checks the indices, batched or not.
+    const Tensor index =
+        take(everywhere(0, size, kInt64), 0, tensors_[entry], /*negative=*/true) + tensors_[entry].to(kInt64);
+    return where(index < 0, index + size, index);
+  }
+
+  void pick(int dim, int64_t position) {
+    const int64_t size = view_.size(dim);
+    view_ = select(view_, dim, position);
+    offset_ += (position < 0 ? position + size : position) * strides_[dim];
+    strides_ = without_dim(strides_, dim);
+  }
+
+  void add_dim(int dim) {
+    view_ = unsqueeze(view_, dim);
+    strides_ = with_dim(strides_, dim, 0);
+  }
+
   void slice(int dim, const Slice& slice) {
     const Range range = range_of(slice, view_.size(dim));
     if (range.length != view_.size(dim) || range.step != 1) view_ = apply_primitive(Narrow{dim, range}, view_);
+    offset_ += range.start * strides_[dim];
+    strides_[dim] *= range.length > 1 ? range.step : 0;
   }
 
   /// These return the next dim to index.
@@ -81,14 +122,23 @@ class Selection {
     if (mask.shape() != Shape(sizes, sizes + mask.dim())) {
       fail("a mask of shape ", mask.shape(), " does not fit shape ", view_.shape(), " at dim ", dim, ".");
     }
-    view_ = mask.dim() == 0 ? unsqueeze(view_, dim) : flatten(view_, dim, dim + mask.dim() - 1);
+    if (mask.dim() == 0) add_dim(dim);
+    if (mask.dim() > 1) view_ = flatten(view_, dim, dim + mask.dim() - 1);
+    for (int merged = 1; merged < mask.dim(); ++merged) strides_ = without_dim(strides_, dim);
     return add_tensor(dim, flatten(nonzero(flatten(mask))));
   }
 
   Tensor view_;
+  // Where the elements of the view would lie in a row-major original.
+  Strides strides_;
+  int64_t offset_ = 0;
   Dims dims_;
   TensorList tensors_;
 };
+
+PickedPositions positions_at(const Shape& shape, const Index& index) {
+  return Selection(everywhere(false, shape, kBool), index).positions();
+}
 
 }  // namespace internal
 

@@ -89,11 +89,22 @@ struct Gather {
   IndexRules rules{};
 };
 
+/// Sums of more terms than this would drift, if they were simply added one after another.
+inline constexpr int64_t kMostPlainTerms = 64;
+
 /// (source, index), which broadcast: the transpose of a `Gather` from a tensor of `shape`.
 struct ScatterAdd {
   int dim;
   Shape shape;
   IndexRules rules{};
+};
+
+/// (base, source, index): `base` with the sources written (or added) where `index` sends them, as in `ScatterAdd`. Of
+/// two that are written to one place, the later wins. It takes no pass over a base that nobody else holds.
+struct Put {
+  int dim;
+  bool adds = false;
+  bool is_unique = false;  ///< Whether it is known that no index repeats.
 };
 
 /// (base, source, index): `base` with each element raised (or lowered) to the sources that `index` sends to it, as in
@@ -208,7 +219,7 @@ struct Random {
 // clang-format off
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
-  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
+  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Put) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
   X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
   X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)

@@ -88,6 +88,8 @@ ResultTypes shape_rule(const Gather& p, Operands operands) {
 
 ResultTypes shape_rule(const ScatterAdd& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
 
+ResultTypes shape_rule(const Put& /*p*/, Operands operands) { return like(operands[0]); }
+
 ResultTypes shape_rule(const ScatterExtremum& /*p*/, Operands operands) { return like(operands[0]); }
 
 ResultTypes shape_rule(const Sum& p, Operands operands) {

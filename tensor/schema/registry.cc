@@ -8,6 +8,7 @@
 #include <lamina/tensor/schema/registry.h>
 #include <lamina/tensor/schema/spelling.h>
 
+#include <lamina/tensor/core/process_mutex.h>
 #include <algorithm>
 #include <memory>
 #include <mutex>
@@ -28,6 +29,7 @@ bool extends(const Schema& longer, const Schema& shorter) {
 }
 
 Registry& registry() {
+  const std::scoped_lock lock(mutex_of(SharedState::kSchemas));
   // It is never destroyed, so that destructors of static objects can use it.
   static Registry* const kRegistry = [] {
     auto built_in = std::make_unique<Registry>();
@@ -62,14 +64,14 @@ void Registry::add(std::string_view name, std::string_view parameters, const Sig
 }
 
 void Registry::define(const Schema& operation) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_of(SharedState::kSchemas));
   if (operations_.try_emplace(operation.name(), std::vector{operation}).second) return;
   const Call call(kDefine);
   fail("an operation is already named '", operation.name(), "'. Choose another name, or add a prefix and a dot.");
 }
 
 std::vector<std::string> Registry::names() const {
-  const std::shared_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_of(SharedState::kSchemas));
   std::vector<std::string> names;
   names.reserve(operations_.size());
   for (const auto& [name, overloads] : operations_) names.push_back(name);
@@ -78,7 +80,7 @@ std::vector<std::string> Registry::names() const {
 
 const std::vector<Schema>& Registry::overloads(std::string_view name) const {
   {
-    const std::shared_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_of(SharedState::kSchemas));
     if (const auto found = operations_.find(name); found != operations_.end()) return found->second;
   }
   const Call call("schema");

@@ -4,7 +4,6 @@
 #include <lamina/tensor/schema/signature.h>
 
 #include <map>
-#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,7 +42,6 @@ class Registry {
   const std::vector<schema::Schema>& overloads(std::string_view name) const;
 
  private:
-  mutable std::shared_mutex mutex_;
   std::map<std::string, std::vector<schema::Schema>, std::less<>> operations_;
 };
 

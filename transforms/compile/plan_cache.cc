@@ -4,6 +4,7 @@
 #include <lamina/transforms/compile/plan_cache.h>
 #include <lamina/transforms/compile/tuning.h>
 
+#include <lamina/tensor/core/process_mutex.h>
 #include <list>
 #include <mutex>
 #include <string_view>
@@ -37,7 +38,6 @@ std::string key_of(const Graph& graph) {
 class PlanCache {
  public:
   std::shared_ptr<const Plan> find(const std::string& key) {
-    const std::lock_guard lock(mutex_);
     const auto found = index_.find(key);
     if (found == index_.end()) return ++stats_.misses, nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);
@@ -46,7 +46,6 @@ class PlanCache {
 
   void add(std::string key, std::shared_ptr<const Plan> plan, size_t nodes) {
     std::list<Entry> entry = {{std::move(key), std::move(plan), nodes}};
-    const std::lock_guard lock(mutex_);
     if (!index_.emplace(entry.front().key, entry.begin()).second) return;
     entries_.splice(entries_.begin(), entry);
     stats_.nodes += nodes;
@@ -57,10 +56,7 @@ class PlanCache {
     stats_.plans = entries_.size();
   }
 
-  PlanCacheStats stats() {
-    const std::lock_guard lock(mutex_);
-    return stats_;
-  }
+  PlanCacheStats stats() { return stats_; }
 
  private:
   struct Entry {
@@ -69,13 +65,12 @@ class PlanCache {
     size_t nodes;
   };
 
-  std::mutex mutex_;
   std::list<Entry> entries_;  // The most recently used first.
   std::unordered_map<std::string_view, std::list<Entry>::iterator> index_;
   PlanCacheStats stats_;
 };
 
-// Never destroyed, so that `compile` works while static objects are.
+// Its mutex must be held. It is never destroyed, so that `compile` works while static objects are.
 PlanCache& plan_cache() {
   static auto* const instance = new PlanCache;
   return *instance;
@@ -85,14 +80,20 @@ PlanCache& plan_cache() {
 
 std::shared_ptr<const Plan> cached_plan(Graph graph) {
   std::string key = key_of(graph);
+  std::unique_lock lock(mutex_of(SharedState::kPlans));
   if (auto plan = plan_cache().find(key)) return plan;
   // Optimising holds no lock, so two threads may both make a plan. They make the same one.
+  lock.unlock();
   const size_t nodes = graph.nodes.size();
   auto plan = std::make_shared<const Plan>(std::move(graph));
+  lock.lock();
   plan_cache().add(std::move(key), plan, nodes);
   return plan;
 }
 
-PlanCacheStats plan_cache_stats() { return plan_cache().stats(); }
+PlanCacheStats plan_cache_stats() {
+  const std::lock_guard lock(mutex_of(SharedState::kPlans));
+  return plan_cache().stats();
+}
 
 }  // namespace lamina::internal

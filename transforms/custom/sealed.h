@@ -1,7 +1,7 @@
 #pragma once
 
+#include <lamina/functorch/custom_rules.h>
 #include <lamina/tensor/core/error.h>
-#include <lamina/transforms/custom/rules.h>
 
 #include <string>
 

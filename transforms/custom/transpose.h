@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/transforms/custom/rules.h>
+#include <lamina/functorch/custom_rules.h>
 
 namespace lamina::internal {
 

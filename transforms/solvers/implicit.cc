@@ -1,7 +1,7 @@
+#include <lamina/functorch/custom_rules.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/transforms/call/nesting.h>
-#include <lamina/transforms/custom/rules.h>
 #include <lamina/transforms/graph/trace.h>
 #include <lamina/transforms/solvers/implicit.h>
 #include <lamina/transforms/solvers/linearization.h>

@@ -1,3 +1,4 @@
+#include <lamina/functorch/custom_rules.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
@@ -10,7 +11,6 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/control/predicate.h>
-#include <lamina/transforms/custom/rules.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/solvers/implicit.h>
 #include <lamina/transforms/solvers/linearization.h>

@@ -1,6 +1,6 @@
 #include <cblas.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/blas.h>
+#include <lamina/tensor/cpu/blas_guard.h>
 #include <lamina/tensor/cpu/linalg/lapack.h>
 #include <lapacke.h>
 
@@ -60,7 +60,7 @@ void check_workspace(int64_t size) { to_int(size * (5 * size + 8)); }
 
 template <class T>
 void Lapack<T>::lu(Matrix<T> a, int* swaps) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored x(a);
   pick<T>(LAPACKE_sgetrf_work, LAPACKE_dgetrf_work)(LAPACK_COL_MAJOR, x.rows, x.columns, x.data, x.leading, swaps);
   for (int k = 0; k < x.rows; ++k) --swaps[k];
@@ -68,14 +68,14 @@ void Lapack<T>::lu(Matrix<T> a, int* swaps) {
 
 template <class T>
 bool Lapack<T>::cholesky(Matrix<T> a) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored x(a);
   return pick<T>(LAPACKE_spotrf_work, LAPACKE_dpotrf_work)(LAPACK_COL_MAJOR, 'L', x.rows, x.data, x.leading) == 0;
 }
 
 template <class T>
 void Lapack<T>::qr(Matrix<T> a, Matrix<T> q, Scratch<T>& scratch) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored x(a);
   const Stored basis(q);
   const int count = std::min(x.rows, x.columns);
@@ -93,7 +93,7 @@ void Lapack<T>::qr(Matrix<T> a, Matrix<T> q, Scratch<T>& scratch) {
 
 template <class T>
 void Lapack<T>::eigh(Matrix<T> a, Matrix<T> values, bool vectors, Scratch<T>& scratch) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored x(a);
   if (vectors) check_workspace(a.rows);
   const int integer_count = to_int(3 + 5 * a.rows);
@@ -107,7 +107,7 @@ void Lapack<T>::eigh(Matrix<T> a, Matrix<T> values, bool vectors, Scratch<T>& sc
 
 template <class T>
 void Lapack<T>::svd(Matrix<T> a, Matrix<T> values, Matrix<T> u, Matrix<T> v, Scratch<T>& scratch) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored x(a);
   const bool full = u.columns > values.rows || v.columns > values.rows;
   const char job = u.rows == 0 ? 'N' : (full ? 'A' : 'S');
@@ -124,7 +124,7 @@ void Lapack<T>::svd(Matrix<T> a, Matrix<T> values, Matrix<T> u, Matrix<T> v, Scr
 
 template <class T>
 void Lapack<T>::substitute(Matrix<T> a, bool upper, bool unit, Matrix<T> b) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored triangle(a);
   const Stored x(b);
   const CBLAS_UPLO stored_part = upper == a.is_column_major() ? CblasUpper : CblasLower;
@@ -135,7 +135,7 @@ void Lapack<T>::substitute(Matrix<T> a, bool upper, bool unit, Matrix<T> b) {
 
 template <class T>
 void Lapack<T>::multiply(Matrix<T> a, Matrix<T> b, Matrix<T> product) {
-  const SingleThreadedBlas guard;
+  const BlasGuard guard;
   const Stored left(a);
   const Stored right(b);
   const Stored out(product);

@@ -35,7 +35,7 @@ using GemmKernel = void (*)(const Gemm& gemm);
 GemmKernel simd_gemm_kernel(const Gemm& gemm, DType dtype);
 
 /// OpenBLAS's kernel if it can take products of this form and is the faster for them, or else null. Run it only while a
-/// `SingleThreadedBlas` is alive on the thread.
+/// `BlasGuard` is alive on the thread.
 GemmKernel blas_gemm_kernel(const Gemm& gemm, DType dtype);
 
 }  // namespace lamina::internal::cpu

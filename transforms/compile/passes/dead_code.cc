@@ -27,8 +27,8 @@ bool can_fail(const Graph& graph, const Node& node) {
       return p.refuse_singular;
     } else {
       return std::same_as<P, Require> || std::same_as<P, Gather> || std::same_as<P, ScatterAdd> ||
-             std::same_as<P, ScatterExtremum> || std::same_as<P, CrossEntropy> || std::same_as<P, Cholesky> ||
-             std::same_as<P, Opaque>;
+             std::same_as<P, Put> || std::same_as<P, ScatterExtremum> || std::same_as<P, CrossEntropy> ||
+             std::same_as<P, Cholesky> || std::same_as<P, Opaque>;
     }
   });
 }

@@ -1,12 +1,12 @@
 #include <lamina/autograd/tape.h>
 #include <lamina/functorch/batching/rules.h>
+#include <lamina/functorch/custom_rules.h>
 #include <lamina/functorch/grad_level.h>
 #include <lamina/functorch/jvp_level.h>
 #include <lamina/functorch/vmap_level.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
-#include <lamina/transforms/custom/rules.h>
 
 namespace lamina::internal {
 namespace {
@@ -105,6 +105,32 @@ CustomRules mapped_rules(const SharedRules& one, const Batch& batch) {
   return all;
 }
 
+/// `pull_through`, but with the terms of each gradient not yet put together.
+std::vector<Gradient> terms_pulled_through(const LeafFunction& f, Tensors operands, const Tensors& cotangents,
+                                           const Flags& wanted) {
+  Tape tape;
+  std::vector<Slot> inputs(operands.size(), kUntracked);
+  std::vector<Slot> outputs;
+  {
+    const Running<GradLevel> level("vjp", tape);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (wanted[i]) operands[i] = level->wrap(std::move(operands[i]), inputs[i] = tape.add_input());
+    }
+    for (Tensor& result : f(operands))
+      outputs.push_back(result.defined() ? level->unwrap(std::move(result)).slot : kUntracked);
+  }
+  std::vector<Gradient> gradients = tape.new_gradients();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i] != kUntracked) gradients[outputs[i]].add(cotangents[i]);
+  }
+  std::move(tape).backward(gradients);
+  std::vector<Gradient> terms(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (wanted[i]) terms[i] = std::move(gradients[inputs[i]]);
+  }
+  return terms;
+}
+
 class RuledOperation final : public OpaqueRules {
  public:
   explicit RuledOperation(CustomRules rules) : rules_(std::make_shared<const CustomRules>(std::move(rules))) {}
@@ -139,10 +165,15 @@ class RuledOperation final : public OpaqueRules {
       at.results.push_back(step.result(i));
       cotangents.push_back(std::move(step.cotangent(i)));
     }
-    Tensors gradients =
-        rules_->vjp ? rules_->vjp(at, cotangents, wanted) : pull_through(rules_->body, at.operands, cotangents, wanted);
+    std::vector<Gradient> gradients(wanted.size());
+    if (rules_->vjp) {
+      Tensors given = rules_->vjp(at, cotangents, wanted);
+      for (size_t i = 0; i < wanted.size(); ++i) gradients[i].add(std::move(given[i]));
+    } else {
+      gradients = terms_pulled_through(rules_->body, at.operands, cotangents, wanted);
+    }
     for (int i = 0; i < step.operand_count(); ++i) {
-      if (wanted[i]) step.gradient(i).add(std::move(gradients[i]));
+      if (wanted[i]) step.gradient(i).add_all(std::move(gradients[i]));
     }
   }
 
@@ -158,24 +189,10 @@ Tensors apply_rules(CustomRules rules, Tensors operands) {
 }
 
 Tensors pull_through(const LeafFunction& f, Tensors operands, const Tensors& cotangents, const Flags& wanted) {
-  Tape tape;
-  std::vector<Slot> inputs(operands.size(), kUntracked);
-  std::vector<Slot> outputs;
-  {
-    const Running<GradLevel> level("vjp", tape);
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (wanted[i]) operands[i] = level->wrap(std::move(operands[i]), inputs[i] = tape.add_input());
-    }
-    for (Tensor& result : f(operands))
-      outputs.push_back(result.defined() ? level->unwrap(std::move(result)).slot : kUntracked);
-  }
-  std::vector<Gradient> gradients = tape.new_gradients();
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i] != kUntracked) gradients[outputs[i]].add(cotangents[i]);
-  }
-  std::move(tape).backward(gradients);
-  for (size_t i = 0; i < operands.size(); ++i) operands[i] = wanted[i] ? gradients[inputs[i]].take() : Tensor();
-  return operands;
+  Tensors gradients;
+  for (Gradient& terms : terms_pulled_through(f, std::move(operands), cotangents, wanted))
+    gradients.push_back(terms.take());
+  return gradients;
 }
 
 Tensors push_through(const LeafFunction& f, Tensors operands, const Tensors& tangents) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/core/interpreter.h>
 
 #include <functional>
 #include <memory>
@@ -10,7 +10,6 @@
 // An operation with rules of its own, as functions of its leaves. An undefined tangent, cotangent or gradient is zero.
 namespace lamina::internal {
 
-using LeafFunction = std::function<Tensors(const Tensors&)>;
 using Flags = std::vector<bool>;
 
 /// One application of the operation.

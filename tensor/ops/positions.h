@@ -1,0 +1,16 @@
+#pragma once
+
+#include <lamina/tensor/ops/subscript.h>
+
+namespace lamina::internal {
+
+struct PickedPositions {
+  Tensor positions;
+  int64_t most_repeats;  ///< How often one of them could occur.
+};
+
+/// The row-major positions of the elements that `index` picks from a tensor of `shape`, in the shape of the pick. The
+/// time goes by their number, not by `shape`.
+PickedPositions positions_at(const Shape& shape, const Index& index);
+
+}  // namespace lamina::internal
