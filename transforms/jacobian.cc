@@ -90,7 +90,7 @@ TensorList blocks_by_columns(const JacobianOptions& options, std::span<const Fla
     });
     return Tensors(slopes.begin(), slopes.end());
   };
-  const auto over_columns = [&](std::span<const FlatTree> indices, absl::FunctionRef<FlatTree(bool)> chunk) {
+  const auto over_columns = [&](std::span<const FlatTree> indices, absl::FunctionRef<WholeTree(bool)> chunk) {
     run_vmap({.out_dims = -1, .chunk_size = options.chunk_size}, indices, /*returns_tuple=*/false, chunk,
              Draws::kAsOutside);
   };

@@ -81,7 +81,7 @@ void check_chunk_size(std::optional<int64_t> chunk_size) {
 }
 
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
-              absl::FunctionRef<FlatTree(bool last)> body, Draws draws) {
+              absl::FunctionRef<WholeTree(bool last)> body, Draws draws) {
   const Inputs inputs = find_inputs(options, arguments);
   const int64_t chunk_size = options.chunk_size.value_or(inputs.size);
   std::optional<RandomBranch> stream;
@@ -92,19 +92,26 @@ void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, b
   }
   std::vector<std::vector<Tensor>> chunks;  // For each leaf of the result.
 
+  Words plain_fields;
   for (int64_t first = 0;; first += chunk_size) {
     const int64_t size = std::min(chunk_size, inputs.size - first);
     const bool last = first + size == inputs.size;
     const Running<VmapLevel> level(first, size, random);
     for (const Input& input : inputs.mapped)
       *input.leaf = level->wrap(narrow(input.whole, input.dim, first, size), input.dim);
-    const FlatTree result = body(last);
+    const WholeTree whole = body(last);
+    const FlatTree& result = whole.leaves;
 
     const Call call("vmap");
     const LeafDims dims = DimResolver::for_result(options.out_dims, result, returns_tuple);
     unwrap_result(level, size, result, dims);
     if (first == 0 && last) return;
     if (first > 0 && chunks.size() != result.size()) fail("the function returned a different tree for each chunk.");
+    Spelling fields;
+    if (whole.tree != nullptr) whole.spell_fields(whole.tree, fields);
+    if (first > 0 && fields.words != plain_fields)
+      fail("the chunks' results differ in a field that is not a tensor. Make it one.");
+    plain_fields = std::move(fields.words);
     chunks.resize(result.size());
     for (size_t leaf = 0; leaf < result.size(); ++leaf) {
       const std::optional<int> dim = dims[leaf];

@@ -34,7 +34,7 @@ enum class Draws : uint8_t { kAsOptionsSay, kAsOutside };
 
 /// Runs `body` on each chunk of `arguments`, and leaves the joined results in the tree that its last call gave.
 void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, bool returns_tuple,
-              absl::FunctionRef<FlatTree(bool last)> body, Draws draws = Draws::kAsOptionsSay);
+              absl::FunctionRef<WholeTree(bool last)> body, Draws draws = Draws::kAsOptionsSay);
 
 template <class F>
 class Mapped {
@@ -49,7 +49,7 @@ class Mapped {
     } else if constexpr (!can_transform<F, Args...>()) {
       return Refused();
     } else {
-      const auto run = [this](std::span<const FlatTree> arguments, absl::FunctionRef<FlatTree(bool)> body) {
+      const auto run = [this](std::span<const FlatTree> arguments, absl::FunctionRef<WholeTree(bool)> body) {
         run_vmap(options_, arguments, Tuple<ResultFor<F, Args...>>, body);
       };
       return call_under(run, f_, std::forward<Args>(args)...);

@@ -86,6 +86,14 @@ Tensor with_coordinates(const Tensor& x, const Tensor& basis, const Tensor& old,
   return basis.size(-2) == basis.size(-1) ? matmul(basis, wanted) : x + matmul(basis, wanted - old);
 }
 
+/// The square part of the thin factor `r`, with NaN in each column that depends, up to rounding, on those before it.
+Tensor leading_triangle(const Tensor& r) {
+  const Tensor square = first_columns(r, r.size(-2));
+  const Tensor sizes = abs(detach(square));
+  const Tensor depends = diagonal(sizes, 0, -2, -1) <= 8 * epsilon_of(r.dtype()) * sum(sizes, -2);
+  return square * as_row(where(depends, kNan, ones({}, r.dtype())));
+}
+
 /// The thin factors, from the results of `Svd`.
 struct ThinSvd {
   ThinSvd(const Svd& p, const Tensor& a, TensorList results) {
@@ -126,7 +134,7 @@ TensorList jvp_rule(const Qr& /*p*/, const ForwardStep& step) {
   const int64_t count = std::min(t.size(-2), t.size(-1));
   const Tensor q = first_columns(step.results[0], count);
   const Tensor r = narrow(step.results[1], -2, 0, count);
-  const Tensor x = solve_triangular(first_columns(r, count), first_columns(t, count), {.upper = true, .left = false});
+  const Tensor x = solve_triangular(leading_triangle(r), first_columns(t, count), {.upper = true, .left = false});
   const Tensor within = matmul(transposed(q), x);
   const Tensor turn = 2 * skew_part(tril(within, -1));
   const int64_t inner = step.results[0].size(-1);
@@ -144,7 +152,7 @@ void vjp_rule(const Qr& /*p*/, BackwardStep& step) {
   const Tensor tr = triu(narrow(or_zeros(step.cotangent(1), r), -2, 0, count));
   const Tensor within = matmul(transposed(q), tq);
   const Tensor turn = tril(2 * skew_part(within - matmul(tr, transposed(r))), -1);
-  const Tensor x = solve_triangular(transposed(first_columns(r, count)), with_coordinates(tq, q, within, turn),
+  const Tensor x = solve_triangular(transposed(leading_triangle(r)), with_coordinates(tq, q, within, turn),
                                     {.upper = false, .left = false});
   step.gradient(0).add(matmul(q, tr) + padded_to(x, -1, r.size(-1), 0));
 }

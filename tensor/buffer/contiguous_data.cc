@@ -2,6 +2,7 @@
 #include <lamina/tensor/buffer/contiguous_data.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/cpu/copy.h>
 
 namespace lamina::internal {
@@ -15,3 +16,14 @@ Elements contiguous_elements(const Tensor& x, DType dtype) {
 }
 
 }  // namespace lamina::internal
+
+namespace lamina {
+
+Tensor contiguous(const Tensor& x) {
+  const internal::Call call("contiguous");
+  Tensor usable = x;
+  if (internal::live_wrapper(usable) != nullptr || usable.device() == kMeta) return usable;
+  return internal::cpu::contiguous(internal::read_operand(usable));
+}
+
+}  // namespace lamina

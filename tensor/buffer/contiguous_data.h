@@ -13,6 +13,10 @@ Elements contiguous_elements(const Tensor& x, DType dtype);
 
 }  // namespace internal
 
+/// `x` with its elements in row-major order in memory, copied only if they are not. A tensor that a transform has
+/// wrapped has no memory of its own, and is returned as it is.
+Tensor contiguous(const Tensor& x);
+
 /// A tensor's elements in row-major order. Its pointers are valid for as long as it lives.
 template <class T>
 class ContiguousData {

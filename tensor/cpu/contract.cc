@@ -88,7 +88,7 @@ Tensor product_of_finite(Contract p, std::span<Tensor> operands) {
   p.ignores_non_finite = false;
   Tensor product = run(p, {operands[0], operands[1]});
   const Tensor total = product.dim() == 0 ? product : run(Sum{dim_range(0, product.dim()), /*keepdim=*/false}, product);
-  if (std::isfinite(*dense(contiguous(total, kFloat64)).data<double>())) return product;
+  if (std::isfinite(*dense(cpu::contiguous(total, kFloat64)).data<double>())) return product;
   const Tensor& x = operands[1];
   const Tensor is_finite = run(Binary{Binary::kLt}, {run(Unary{Unary::kAbs}, x), filled({}, INFINITY, x.dtype())});
   return run(p, {operands[0], run(Where{}, {is_finite, x, filled({}, 0, x.dtype())})});

@@ -48,7 +48,7 @@ Tensor filled(const Shape& shape, Scalar value, DType dtype) {
 }
 
 int64_t first_zero(const Tensor& x) {
-  const Tensor flags = contiguous(x, kBool);
+  const Tensor flags = cpu::contiguous(x, kBool);
   const bool* first = dense(flags).data<bool>();
   return std::find(first, first + flags.numel(), false) - first;
 }

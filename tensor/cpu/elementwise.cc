@@ -15,7 +15,7 @@ namespace {
 bool has_zero(const Tensor& x) { return first_zero(x) < x.numel(); }
 
 bool is_one_small_integer(const Tensor& x) {
-  return x.numel() == 1 && is_small_integer(*dense(contiguous(x, kFloat64)).data<double>());
+  return x.numel() == 1 && is_small_integer(*dense(cpu::contiguous(x, kFloat64)).data<double>());
 }
 
 }  // namespace

@@ -184,7 +184,7 @@ TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& res
   const DenseTensor& table = dense(operands[0]);
   if (table.strides()[p.dim] == 0 && !p.rules.skipped.enabled && numel_of(results[0].shape) > 0) {
     // Every index reads the same element, as when a branch picks some examples' copies of a shared weight.
-    const Tensor indices = contiguous(operands[1]);
+    const Tensor indices = cpu::contiguous(operands[1]);
     for (const int64_t index : std::span(dense(indices).data<int64_t>(), indices.numel())) {
       resolve_index(index, table.shape()[p.dim], p.rules);
     }

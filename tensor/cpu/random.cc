@@ -42,7 +42,7 @@ void fill(const Tensor& out, const Tensor& keys, int64_t per_key, const Draw& dr
 
 TensorList kernel(const Random& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, p.dtype);
-  const Tensor keys = contiguous(operands[0]);
+  const Tensor keys = cpu::contiguous(operands[0]);
   const int64_t per_key = numel_of(p.shape);
   if (p.distribution == Random::kBits) {
     fill<int64_t>(out, keys, per_key, threefry);

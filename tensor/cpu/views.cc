@@ -60,7 +60,7 @@ TensorList kernel(const Reshape& p, std::span<Tensor> operands, ResultTypes&& /*
   if (std::optional<Strides> strides = strides_for_reshape(dense(x), p.shape)) {
     return dense(x).view(p.shape, std::move(*strides));
   }
-  return dense(contiguous(x)).view(p.shape, row_major_strides(p.shape));
+  return dense(cpu::contiguous(x)).view(p.shape, row_major_strides(p.shape));
 }
 
 TensorList kernel(const Permute& p, std::span<Tensor> operands, ResultTypes&& results) {

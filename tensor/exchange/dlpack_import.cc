@@ -16,12 +16,25 @@ using namespace internal;
 
 namespace {
 
-std::shared_ptr<DLManagedTensor> take_ownership(DLManagedTensor* managed) {
+/// The description of a producer's tensor, which it keeps alive.
+template <class Managed>
+std::shared_ptr<const DLTensor> take_ownership(Managed* managed) {
   if (managed == nullptr) fail("got a null DLManagedTensor.");
-  return {managed, [](DLManagedTensor* self) {
-            const auto paused = Call::pause();
-            if (self->deleter != nullptr) self->deleter(self);
-          }};
+  const std::shared_ptr<Managed> owner(managed, [](Managed* self) {
+    const auto paused = Call::pause();
+    if (self->deleter != nullptr) self->deleter(self);
+  });
+  return {owner, &managed->dl_tensor};
+}
+
+std::shared_ptr<const DLTensor> take_versioned(DLManagedTensorVersioned* pointer, bool to_write) {
+  auto* const managed = reinterpret_cast<VersionedTensor*>(pointer);
+  std::shared_ptr<const DLTensor> owner = take_ownership(managed);
+  if (managed->major != VersionedTensor::kMajor)
+    fail("got a tensor of DLPack ", managed->major, ".", managed->minor, ", but reads version 1.");
+  if (to_write && (managed->flags & VersionedTensor::kReadOnly) != 0)
+    fail("the elements are read-only. Use from_dlpack to read them.");
+  return owner;
 }
 
 Shape shape_of(const DLTensor& source) {
@@ -41,8 +54,8 @@ std::byte* first_element(const DLTensor& source) {
 /// A producer's elements, which it owns from the start so that a refusal releases them too.
 class Import {
  public:
-  explicit Import(DLManagedTensor* managed) : owner_(take_ownership(managed)) {
-    const DLTensor& source = managed->dl_tensor;
+  explicit Import(std::shared_ptr<const DLTensor> owner) : owner_(std::move(owner)) {
+    const DLTensor& source = *owner_;
     check_on_cpu(source.device);
     dtype_ = from_dlpack_dtype(source.dtype);
     shape_ = shape_of(source);
@@ -54,6 +67,9 @@ class Import {
 
   Buffer buffer() const { return buffer_at(first_); }
 
+  Tensor tensor() const { return misalignment() == 0 ? buffer().view() : aligned_copy(); }
+
+ private:
   Tensor aligned_copy() const {
     // The same layout at an aligned address, which is checked and measured but never read.
     std::byte* const aligned = first_ - misalignment();
@@ -66,12 +82,11 @@ class Import {
     return cpu::contiguous(dense(block).view(shape_, strides_, bytes_before_first / size));
   }
 
- private:
   Buffer buffer_at(void* first) const {
     return Buffer(first, dtype_, shape_, strides_, [owner = owner_](void* /*first*/) {});
   }
 
-  std::shared_ptr<DLManagedTensor> owner_;
+  std::shared_ptr<const DLTensor> owner_;
   DType dtype_;
   Shape shape_;
   Strides strides_;
@@ -80,15 +95,24 @@ class Import {
 
 }  // namespace
 
+Tensor from_dlpack(DLManagedTensorVersioned* managed) {
+  const Call call("from_dlpack");
+  return Import(take_versioned(managed, /*to_write=*/false)).tensor();
+}
+
 Tensor from_dlpack(DLManagedTensor* managed) {
   const Call call("from_dlpack");
-  const Import source(managed);
-  return source.misalignment() == 0 ? source.buffer().view() : source.aligned_copy();
+  return Import(take_ownership(managed)).tensor();
+}
+
+Buffer buffer_from_dlpack(DLManagedTensorVersioned* managed) {
+  const Call call("buffer_from_dlpack");
+  return Import(take_versioned(managed, /*to_write=*/true)).buffer();
 }
 
 Buffer buffer_from_dlpack(DLManagedTensor* managed) {
   const Call call("buffer_from_dlpack");
-  return Import(managed).buffer();
+  return Import(take_ownership(managed)).buffer();
 }
 
 }  // namespace lamina

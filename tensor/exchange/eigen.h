@@ -2,10 +2,12 @@
 
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/buffer/buffer.h>
+#include <lamina/tensor/buffer/contiguous_data.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <type_traits>
 #include <utility>
 
@@ -107,12 +109,15 @@ class EigenView : public internal::StridedMap<Plain> {
   Tensor owner_;
 };
 
-/// The elements of `x`, without a copy, to read as a `Plain` such as `Eigen::MatrixXd` or `Eigen::Vector3f`. A tensor
-/// that a transform has wrapped is refused.
+/// The elements of `x`, to read as a `Plain` such as `Eigen::MatrixXd` or `Eigen::Vector3f`. They are copied only if
+/// `x` is broadcast, since `Eigen::Ref` would take its stride of 0 for 1. A tensor that a transform has wrapped is
+/// refused.
 template <class Plain>
 EigenView<const Plain> to_eigen(const Tensor& x) {
   const internal::Call call("to_eigen");
-  return EigenView<const Plain>(internal::read_operand(x));
+  const Tensor plain = internal::read_operand(x);
+  const bool is_broadcast = std::ranges::count(internal::dense(plain).strides(), 0) > 0;
+  return EigenView<const Plain>(is_broadcast ? contiguous(plain) : plain);
 }
 
 /// The elements of `buffer`, to read and write. Like `write_data`, this counts as a write.
@@ -124,16 +129,21 @@ EigenView<Plain> to_eigen(const Buffer& buffer) {
   return view;
 }
 
-/// A view of a named matrix, array, block or map, whose elements must stay alive and unchanged while it is in use.
-/// An expression is copied, and so is any temporary: even a block may be part of a matrix that is about to go.
+/// A copy of a matrix, array, block, map or expression.
 template <internal::EigenDense M>
-Tensor from_eigen(M&& m) {
+Tensor from_eigen(const M& m) {
   const internal::Call call("from_eigen");
-  if constexpr (std::is_lvalue_reference_v<M> && internal::HasEigenMemory<M>) {
-    return internal::eigen_elements(m).view();
-  } else {
-    return internal::eigen_copy(m);
-  }
+  return internal::eigen_copy(m);
+}
+
+/// A view of a named matrix, array, block or map. Its elements must stay alive and unchanged until all that uses the
+/// view has been computed: inside `grad` or `compile`, that is after the function has returned.
+template <internal::EigenDense M>
+Tensor view_from_eigen(M&& m) {
+  static_assert(std::is_lvalue_reference_v<M> && internal::HasEigenMemory<M>,
+                "lamina: view_from_eigen needs a named matrix, block or map. Use from_eigen for a copy.");
+  const internal::Call call("view_from_eigen");
+  return internal::eigen_elements(m).view();
 }
 
 /// The elements of a matrix, array, block or map, never copied, for either side to write. Keep them alive meanwhile.

@@ -18,13 +18,17 @@ void save_npy(const std::string& path, const Tensor& x);
 std::map<std::string, Tensor> load_npz(const std::string& path, const LoadOptions& options = {});
 void save_npz(const std::string& path, const std::map<std::string, Tensor>& tensors);
 
-/// The tensors in a `.safetensors` file.
+/// The tensors in a `.safetensors` file, or in all the shards of an index whose name ends in `.json`.
 std::map<std::string, Tensor> load_safetensors(const std::string& path, const LoadOptions& options = {});
 void save_safetensors(const std::string& path, const std::map<std::string, Tensor>& tensors,
                       const std::map<std::string, std::string>& metadata = {});
 
 /// The strings that were saved beside the tensors. Only the header is read.
 std::map<std::string, std::string> load_safetensors_metadata(const std::string& path);
+
+/// What the headers say of each entry, whether it can be loaded or not.
+std::map<std::string, FileEntry> list_npz(const std::string& path);
+std::map<std::string, FileEntry> list_safetensors(const std::string& path);
 
 namespace internal {
 

@@ -20,6 +20,11 @@ OpenFile open_for_reading(const std::string& path) {
   return {std::move(descriptor), static_cast<uint64_t>(status.st_size)};
 }
 
+void InputFile::skip(uint64_t size) {
+  count_as_read(size);
+  if (::lseek(descriptor_.get(), static_cast<off_t>(size), SEEK_CUR) < 0) fail_system("read it", errno);
+}
+
 size_t InputFile::read_some(std::span<std::byte> out) {
   while (true) {
     const ssize_t count = ::read(descriptor_.get(), out.data(), out.size());

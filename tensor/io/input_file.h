@@ -23,6 +23,9 @@ class InputFile final : public Source {
  public:
   explicit InputFile(const std::string& path) : InputFile(open_for_reading(path)) {}
 
+  /// Passes over the next `size` bytes.
+  void skip(uint64_t size);
+
  private:
   explicit InputFile(OpenFile file) : Source(file.size), descriptor_(std::move(file.descriptor)) {}
 

@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/io/atomic_file.h>
 #include <lamina/tensor/io/files.h>
+#include <lamina/tensor/io/formats.h>
 #include <lamina/tensor/io/input_file.h>
 #include <lamina/tensor/io/npy_header.h>
 #include <lamina/tensor/io/saved_values.h>
@@ -10,7 +11,8 @@ namespace lamina {
 using namespace internal::io;
 
 Tensor load_npy(const std::string& path, const LoadOptions& options) {
-  return file_call("load_npy", path, [&] {
+  return reading_call("load_npy", path, Format::kNpy, [&] {
+    if (options.names.chosen() || !options.tied.empty()) internal::fail("a .npy file has no named entries.");
     InputFile file(path);
     const StoredTensor stored = read_npy_header(file);
     MemoryBudget(options.max_bytes).reserve(stored);

@@ -10,7 +10,6 @@
 namespace lamina::internal::io {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr uint64_t kMaxNpyHeaderBytes = 1 << 16;
 
 /// Reads the few kinds of Python literal that a header holds.
@@ -69,7 +68,7 @@ class LiteralReader {
   }
 
   /// The text of the list that comes next, unparsed. No later value of a header has a bracket.
-  std::string_view list_text() const { return rest_.substr(0, rest_.rfind(']') + 1); }
+  std::string_view read_list_text() { return take(rest_.rfind(']') + 1); }
 
  private:
   std::string_view take(size_t count) {
@@ -101,12 +100,17 @@ std::string_view unsupported_kind(std::string_view name) {
 }
 
 void read_descr(LiteralReader& reader, StoredTensor& stored) {
-  if (reader.next_is("[")) fail_unsupported_dtype(reader.list_text(), "structured");
+  if (reader.next_is("[")) {
+    stored.spelling = reader.read_list_text();
+    stored.kind = "structured";
+    return;
+  }
   const std::string_view descr = reader.read_string();
   const std::string_view name = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   stored.big_endian = descr.starts_with('>');
   stored.type = find_stored_type(&StoredType::npy_name, name);
-  if (stored.type == nullptr) fail_unsupported_dtype(descr, unsupported_kind(name));
+  stored.spelling = descr;
+  stored.kind = unsupported_kind(name);
 }
 
 StoredTensor parse_header(std::string_view text) {
@@ -134,20 +138,21 @@ StoredTensor parse_header(std::string_view text) {
 }  // namespace
 
 StoredTensor read_npy_header(Source& source) {
-  if (source.read_text(kMagic.size()) != kMagic) fail_corrupt("it is not in .npy format: the magic string is wrong.");
+  if (source.read_text(kNpyMagic.size()) != kNpyMagic)
+    fail_corrupt("it is not in .npy format: the magic string is wrong.");
   const std::string version = source.read_text(2);
   const int major = static_cast<uint8_t>(version[0]);
   const int minor = static_cast<uint8_t>(version[1]);
   if (major < 1 || major > 3 || minor != 0) fail("version ", major, ".", minor, " of .npy is not supported.");
   StoredTensor stored = parse_header(source.read_header(major == 1 ? 2 : 4, kMaxNpyHeaderBytes));
-  source.check_remaining(stored.stored_bytes());
+  if (stored.type != nullptr) source.check_remaining(stored.stored_bytes());
   return stored;
 }
 
 std::string npy_header(const Tensor& x) {
   constexpr size_t kAlignment = 64;
   constexpr size_t kLengthWidth = 2;
-  const std::string start = std::string(kMagic) + '\1' + '\0';
+  const std::string start = std::string(kNpyMagic) + '\1' + '\0';
   const StoredType& type = stored_type_of(x.dtype());
   std::string text = absl::StrCat("{'descr': '", type.size == 1 ? "|" : "<", std::string(type.npy_name),
                                   "', 'fortran_order': False, 'shape': (", absl::StrJoin(x.shape(), ", "),

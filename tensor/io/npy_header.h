@@ -8,7 +8,9 @@
 
 namespace lamina::internal::io {
 
-/// Reads up to the first element, and checks that exactly the elements remain.
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+/// Reads up to the first element, and checks that exactly the elements remain, if their dtype can be loaded.
 StoredTensor read_npy_header(Source& source);
 
 /// All that comes before the row-major elements of `x`.

@@ -3,6 +3,8 @@
 #include <lamina/tensor/io/saved_values.h>
 #include <lamina/tensor/io/zip_archive.h>
 
+#include <lamina/tensor/io/formats.h>
+#include <lamina/tensor/io/selection.h>
 #include <deque>
 
 namespace lamina {
@@ -28,9 +30,18 @@ StoredTensor peek_at_array(const ZipReader& archive, const ZipMember& member) {
   return read_npy_header(source);
 }
 
+/// An archive can hold other files beside its arrays, such as a note.
+bool is_array(const ZipReader& archive, const ZipMember& member) {
+  ZipSource source(archive, member);
+  return member.name.ends_with(kSuffix) ||
+         source.read_text(std::min<uint64_t>(member.size, kNpyMagic.size())) == kNpyMagic;
+}
+
 Tensor read_array(const ZipReader& archive, const ZipMember& member) {
   ZipSource source(archive, member);
-  Tensor x = read_tensor(source, read_npy_header(source));
+  const StoredTensor stored = read_npy_header(source);
+  if (stored.type == nullptr) fail_corrupt("it changed while it was being read.");
+  Tensor x = read_tensor(source, stored);
   source.finish();
   return x;
 }
@@ -43,18 +54,36 @@ struct NpyBytes {
 }  // namespace
 
 NamedTensors internal::read_npz(const std::string& path, const LoadOptions& options) {
-  return file_call("load_npz", path, [&] {
+  return reading_call("load_npz", path, Format::kNpz, [&] {
     const ZipReader archive(path);
-    const auto members = members_by_array_name(archive);
+    auto members = members_by_array_name(archive);
+    const EntrySelection selection(options, [&](const std::string& name) { return members.contains(name); });
+    std::erase_if(members,
+                  [&](const auto& entry) { return entry.first != kFieldsName && !selection.must_read(entry.first); });
     MemoryBudget budget(options.max_bytes);
-    for (const auto& entry : members) {
-      budget.reserve(about_entry(entry.first, [&] { return peek_at_array(archive, entry.second); }));
-    }
+    for (const auto& entry : members)
+      about_entry(entry.first, [&] { budget.reserve(peek_at_array(archive, entry.second)); });
     NamedTensors tensors;
     for (const auto& entry : members) {
       tensors[entry.first] = about_entry(entry.first, [&] { return read_array(archive, entry.second); });
     }
-    return tensors;
+    return selection.named_as_asked(std::move(tensors));
+  });
+}
+
+internal::Listing list_npz(const std::string& path) {
+  return reading_call("list_npz", path, Format::kNpz, [&] {
+    const ZipReader archive(path);
+    internal::Listing listing;
+    for (const auto& entry : members_by_array_name(archive)) {
+      if (entry.first == internal::kFieldsName) continue;
+      listing[entry.first] = about_entry(entry.first, [&] {
+        return is_array(archive, entry.second) ? peek_at_array(archive, entry.second).as_entry()
+                                               : FileEntry{{}, std::nullopt, ""};
+      });
+    }
+    check_not_of_another_format(path, Format::kNpz);
+    return listing;
   });
 }
 

@@ -39,24 +39,22 @@ std::vector<int64_t> sizes_field(const Json& entry, const char* key) {
   return list.get<std::vector<int64_t>>();
 }
 
-const StoredType* dtype_field(const Json& entry) {
-  const auto* name = field(entry, "dtype").get_ptr<const std::string*>();
-  if (name == nullptr) fail_corrupt("\"dtype\" must be a string.");
-  const StoredType* type = find_stored_type(&StoredType::safetensors_name, *name);
-  if (type == nullptr) fail_unsupported_dtype(*name, *name == "C64" || *name == "C128" ? "complex" : "");
-  return type;
-}
-
 SafetensorsEntry parse_entry(const std::string& name, const Json& entry) {
-  const StoredTensor stored{.type = dtype_field(entry), .shape = sizes_field(entry, "shape")};
+  const auto* dtype = field(entry, "dtype").get_ptr<const std::string*>();
+  if (dtype == nullptr) fail_corrupt("\"dtype\" must be a string.");
+  const StoredTensor stored{.type = find_stored_type(&StoredType::safetensors_name, *dtype),
+                            .shape = sizes_field(entry, "shape"),
+                            .spelling = *dtype,
+                            .kind = *dtype == "C64" || *dtype == "C128" ? "complex" : ""};
   check_shape(stored.shape);
   const std::vector<int64_t> offsets = sizes_field(entry, "data_offsets");
-  if (offsets.size() != 2) fail_corrupt("\"data_offsets\" must be a start and an end.");
-  if (std::cmp_not_equal(offsets[1] - offsets[0], stored.stored_bytes())) {
+  if (offsets.size() != 2 || (stored.type == nullptr && offsets[1] < offsets[0]))
+    fail_corrupt("\"data_offsets\" must be a start and an end.");
+  if (stored.type != nullptr && std::cmp_not_equal(offsets[1] - offsets[0], stored.stored_bytes())) {
     fail_corrupt("shape ", stored.shape, " of ", stored.type->safetensors_name, " takes ", stored.stored_bytes(),
                  " bytes, but its offsets are ", offsets[0], " and ", offsets[1], ".");
   }
-  return {name, stored, static_cast<uint64_t>(offsets[0])};
+  return {name, stored, static_cast<uint64_t>(offsets[0]), static_cast<uint64_t>(offsets[1] - offsets[0])};
 }
 
 Metadata parse_metadata(const Json& entry) {
@@ -149,14 +147,14 @@ SafetensorsHeader read_safetensors_header(Source& source) {
   SafetensorsHeader header = parse_header(source.read_header(kLengthWidth, kMaxHeaderBytes));
   // Empty tensors share their offset with the next, so they go first.
   std::ranges::sort(header.entries, {},
-                    [](const SafetensorsEntry& entry) { return std::pair(entry.offset, entry.stored.stored_bytes()); });
+                    [](const SafetensorsEntry& entry) { return std::pair(entry.offset, entry.bytes); });
   uint64_t end = 0;
-  for (const auto& [name, stored, offset] : header.entries) {
+  for (const auto& [name, stored, offset, bytes] : header.entries) {
     if (offset != end) {
       fail_corrupt("entry ", in_quotes(name), offset < end ? " overlaps another" : " follows a gap",
                    ": it starts at offset ", offset, " instead of ", end, ".");
     }
-    end += stored.stored_bytes();
+    end += bytes;
   }
   source.check_remaining(end);
   return header;
@@ -172,12 +170,12 @@ SafetensorsHeader lay_out_safetensors(const NamedTensors& tensors, const Metadat
   SafetensorsHeader header{{}, metadata};
   for (const auto& [name, x] : tensors) {
     check_utf8("the name", name);
-    header.entries.push_back({name, {&stored_type_of(x.dtype()), x.shape()}, 0});
+    header.entries.push_back({name, {&stored_type_of(x.dtype()), x.shape()}, 0, x.numel() * element_size(x.dtype())});
   }
   std::ranges::sort(header.entries, std::greater(),
                     [](const SafetensorsEntry& entry) { return entry.stored.type->size; });
   uint64_t end = 0;
-  for (SafetensorsEntry& entry : header.entries) entry.offset = std::exchange(end, end + entry.stored.stored_bytes());
+  for (SafetensorsEntry& entry : header.entries) entry.offset = std::exchange(end, end + entry.bytes);
   return header;
 }
 
@@ -185,10 +183,10 @@ std::string to_bytes(const SafetensorsHeader& header) {
   constexpr size_t kAlignment = 8;
   Json document = Json::object();
   if (!header.metadata.empty()) document[kMetadataName] = header.metadata;
-  for (const auto& [name, stored, offset] : header.entries) {
+  for (const auto& [name, stored, offset, bytes] : header.entries) {
     document[name] = {{"dtype", stored.type->safetensors_name},
                       {"shape", std::vector<int64_t>(stored.shape.begin(), stored.shape.end())},
-                      {"data_offsets", {offset, offset + stored.stored_bytes()}}};
+                      {"data_offsets", {offset, offset + bytes}}};
   }
   std::string text = document.dump();
   text.resize((text.size() + kAlignment - 1) / kAlignment * kAlignment, ' ');

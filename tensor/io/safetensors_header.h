@@ -14,6 +14,7 @@ struct SafetensorsEntry {
   std::string name;
   StoredTensor stored;
   uint64_t offset;  ///< From the end of the header.
+  uint64_t bytes;
 };
 
 struct SafetensorsHeader {

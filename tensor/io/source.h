@@ -33,6 +33,11 @@ class Source {
  protected:
   explicit Source(uint64_t size) : remaining_(size) {}
 
+  void count_as_read(uint64_t size) {
+    check_available(size);
+    remaining_ -= size;
+  }
+
  private:
   /// Fills the start of `out`, and gives the number of bytes, which is 0 only at the end.
   virtual size_t read_some(std::span<std::byte> out) = 0;

@@ -94,12 +94,12 @@ const StoredType* find_stored_type(std::string_view StoredType::* format, std::s
 
 const StoredType& stored_type_of(DType dtype) { return *std::ranges::find(kStoredTypes, dtype, &StoredType::dtype); }
 
-void fail_unsupported_dtype(std::string_view spelling, std::string_view kind) {
-  fail("the ", kind, kind.empty() ? "" : " ", "dtype ", in_quotes(spelling),
-       " is not supported. Only bools, integers and floats of 16 to 64 bits can be loaded.");
-}
-
 void MemoryBudget::reserve(const StoredTensor& stored) {
+  if (stored.type == nullptr) {
+    fail("the ", stored.kind, stored.kind.empty() ? "" : " ", "dtype ", in_quotes(stored.spelling),
+         " is not supported. Only bools, integers and floats of 16 to 64 bits can be loaded. To leave an entry out, "
+         "list the others in the option `names`.");
+  }
   if (stored.loaded_bytes() > max_bytes_ - reserved_) {
     fail(Cause::kResourceExhausted, "its tensors need more than the limit of ", max_bytes_,
          " bytes. Raise max_bytes if you trust the file.");

@@ -3,6 +3,7 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/io/source.h>
 
+#include <lamina/tensor/io/types.h>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -27,15 +28,16 @@ const StoredType* find_stored_type(std::string_view StoredType::* format, std::s
 /// The type in which `dtype` is saved.
 const StoredType& stored_type_of(DType dtype);
 
-/// Refuses a dtype, as the file spells it. `kind` is a word such as "complex", or empty.
-[[noreturn]] void fail_unsupported_dtype(std::string_view spelling, std::string_view kind);
-
 /// What a header says of one tensor. The shape has passed `check_shape`, so its sizes in bytes do not overflow.
 struct StoredTensor {
-  const StoredType* type = nullptr;
+  const StoredType* type = nullptr;  ///< Null if it cannot be loaded.
   Shape shape{};
   bool big_endian = false;
   bool column_major = false;
+  std::string spelling{};   ///< Of the dtype, in the file.
+  std::string_view kind{};  ///< For a dtype that cannot be loaded, a word such as "complex", or empty.
+
+  FileEntry as_entry() const { return {shape, type != nullptr ? std::optional(type->dtype) : std::nullopt, spelling}; }
 
   uint64_t stored_bytes() const { return numel_of(shape) * type->size; }
   uint64_t loaded_bytes() const { return numel_of(shape) * element_size(type->dtype); }
@@ -46,6 +48,7 @@ class MemoryBudget {
  public:
   explicit MemoryBudget(uint64_t max_bytes) : max_bytes_(max_bytes) {}
 
+  /// It also refuses a dtype that cannot be loaded.
   void reserve(const StoredTensor& stored);
 
  private:

@@ -74,7 +74,8 @@ void ZipSource::finish() {
 }
 
 size_t ZipSource::read_some(std::span<std::byte> out) {
-  const zip_int64_t count = zip_fread(file_.get(), out.data(), out.size());
+  constexpr size_t kMostAtOnce = 1 << 30;  // Before version 1.10, libzip miscounts a read of more than 4 GiB.
+  const zip_int64_t count = zip_fread(file_.get(), out.data(), std::min(out.size(), kMostAtOnce));
   if (count < 0) fail_zip("read it", zip_file_get_error(file_.get()));
   return count;
 }

@@ -76,7 +76,9 @@ Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims, bool keepdim) 
       fail("ord must be kFro, kNuc, or plus or minus 1, 2 or infinity, but is ", ord, ".");
     }
     const Tensor candidates = kind == 2 ? svdvals(matrices) : sum(abs(matrices), kind == 1 ? -2 : -1);
-    return ord > 0 && candidates.size(-1) == 0 ? sum(candidates, -1) : extreme(candidates, ord, -1, /*keepdim=*/false);
+    if (ord > 0 && candidates.size(-1) == 0) return sum(candidates, -1);
+    const Tensor norm = extreme(candidates, ord, -1, /*keepdim=*/false);
+    return derivative_order(matrices) < 2 ? norm : with_kinks_at_zero(norm, sum(matrices, {-2, -1}));
   });
 }
 

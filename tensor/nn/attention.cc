@@ -1,3 +1,4 @@
+#include <absl/functional/function_ref.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/nn/attention.h>

@@ -1,9 +1,11 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/nn/elementwise_loss.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
+#include <cmath>
 
 namespace lamina {
 
@@ -43,13 +45,13 @@ Tensor weighted(const Tensor& losses, const std::optional<Tensor>& weight, const
   return weigh(*weight, losses);
 }
 
-/// log(p), with PyTorch's limits on the value and the slope. A plain clamp would have the gradient 0 / 0 at 0.
+/// log(p), but at least -100 as in PyTorch. At 0, where the slope is infinite, it has PyTorch's 1e12.
 Tensor bounded_log(const Tensor& p) {
   constexpr double kLowest = -100;
-  constexpr double kSteepest = 1e12;
+  constexpr double kSlopeAtZero = 1e12;
+  const double least = std::max(smallest_normal_of(p.dtype()), std::exp(kLowest));
   const Tensor fixed = detach(p);
-  return where(p < 1 / kSteepest, at_least(log(fixed), kLowest) + (p - fixed) * kSteepest,
-               log(at_least(p, 1 / kSteepest)));
+  return where(p < least, at_least(log(fixed), kLowest) + (p - fixed) * kSlopeAtZero, log(where(p < least, 1, p)));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/tensor/core/interpreter.h>
 #include <cmath>
 
 namespace lamina {
@@ -60,7 +61,8 @@ void check_class_indices(const Tensor& scores, const Tensor& target, int class_d
 }
 
 Tensor loss_for_indices(const Tensor& log_p, const Tensor& target, int class_dim, const CrossEntropyOptions& options) {
-  if (options.weight && options.reduction == kMean && target.dim() == 0) {
+  const bool is_one_example = target.dim() == 0 || (target.numel() == 1 && differs_by_example(log_p));
+  if (options.weight && options.reduction == kMean && is_one_example) {
     fail("the mean divides by the weight of the one example, which then has no effect. Use the reduction kSum.");
   }
   const Tensor indices = unsqueeze(as_indices(target), class_dim);

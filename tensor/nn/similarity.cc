@@ -5,6 +5,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <cmath>
 
 namespace lamina {
 
@@ -14,7 +15,8 @@ Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
   const Call call("normalize");
   check_floating(x);
   const Tensor norm = linalg::vector_norm(x, options.p, options.dim, /*keepdim=*/true);
-  return x / where(norm < options.eps, options.eps, norm);
+  // A norm that is out of range would pass the vector off as zeros.
+  return x / where(norm < options.eps, options.eps, where(norm < INFINITY, norm, NAN));
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, Dim dim, double eps) {

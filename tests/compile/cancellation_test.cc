@@ -191,5 +191,29 @@ TEST_P(CancellingPrograms, AreAsAccurateAsEager) {
 
 INSTANTIATE_TEST_SUITE_P(, CancellingPrograms, testing::Range(0, 100));
 
+TEST(Cancellation, AnExampleAloneInItsBatchOrChunkStaysWithinTheLimit) {
+  const Tensor c = tensor({{1.0F}, {1.0F}, {-1.0F}, {1.0F}});
+  const auto loss = [&](const Tensor& w, const Tensor& x) { return sum(linear(x, w) * c); };
+  const Tensor tokens = tensor({{3 * 0x1p30F}, {4 * 0x1p30F}, {7 * 0x1p30F}, {5.0F}}) * ones({4, 256});
+  for (const int64_t size : {1, 2, 33}) {
+    const auto step = [&](const Tensor& w, const Tensor& batch) {
+      return clipped_sum(vmap(grad(loss), {.in_dims = {kUnmapped, 0}, .chunk_size = 32})(w, batch), 1.0);
+    };
+    EXPECT_LE(length_of(compile(step)(zeros({256, 256}), index_put(zeros({size, 4, 256}), {-1}, tokens))), 1 + 1e-5);
+  }
+}
+
+TEST(Cancellation, PlainSumsOfDifferences) {
+  const Tensor u = rand({1000, 4}) + 1;
+  const Program total = [](const Tensors& x) { return sum(matmul(x[0], x[2]) - matmul(x[1], x[2])); };
+  expect_accurate_rewrite(total, {u, u + 1e-5 * randn({1000, 4}), rand({4, 1000})});
+
+  const Program projected = [](const Tensors& all) {
+    const auto loss = [](const Tensor& w, const Tensor& x) { return sum(linear(x[0], w) - linear(x[1], w)); };
+    return matmul(flatten(vmap(grad(loss), {.in_dims = {kUnmapped, 0}})(all[0], all[1]), 1), all[2]);
+  };
+  expect_accurate_rewrite(projected, {zeros({256, 256}), 1000 + 0.001 * randn({8, 2, 256}), rand({65536}) + 0.5});
+}
+
 }  // namespace
 }  // namespace lamina::test

@@ -57,9 +57,16 @@ TEST(Losses, RefuseToCompareEachInputWithEveryTarget) {
 TEST(Losses, RefuseAMeanThatCancelsTheWeight) {
   const Tensor weight = tensor({3.0F, 1});
   EXPECT_ERROR(cross_entropy(zeros({2}), tensor(0), {.weight = weight}), "kSum");
+  const auto as_batch = [&](const Tensor& x) { return cross_entropy(x[kNewAxis], tensor({0}), {.weight = weight}); };
+  EXPECT_ERROR(vmap(as_batch)(zeros({3, 2})), "kSum");
   EXPECT_ERROR(nll_loss(zeros({2}), tensor(0), {.weight = weight}), "kSum");
   EXPECT_TRUE(
       holds(cross_entropy(zeros({2}), tensor(0), {.weight = weight, .reduction = kSum}), {}, {3 * std::log(2)}));
+}
+
+TEST(Losses, ATinyProbabilityHasItsFullSlope) {
+  EXPECT_TRUE(
+      has_digits(grad([](const Tensor& p) { return binary_cross_entropy(p, ones({})); })(tensor(1e-20F)), {-1e20}));
 }
 
 }  // namespace

@@ -210,6 +210,7 @@ TEST(ZeroNorms, HaveASlopeOfZeroAndTheRightCurvatureOrNan) {
   const std::vector<MatrixFunction> norms = {
       [&](const Tensor& t) { return vector_norm(t * direction); },
       [&](const Tensor& t) { return matrix_norm(diag(t * direction)); },
+      [&](const Tensor& t) { return matrix_norm(t * kSwap, 1); },
       [&](const Tensor& t) { return vector_norm(t * tensor({1.0, 0}), 3); },
       [&](const Tensor& t) { return sum(cdist(t * direction[kNewAxis], zeros({1, 2}, kFloat64))); },
       [&](const Tensor& t) { return sum(per_example_norms(t * direction[kNewAxis])); }};

@@ -45,7 +45,8 @@ TEST(ARuleThatIsNotLinear, HasNoTranspose) {
                                                                    tanh,
                                                                    [](const Tensor& dy) { return clamp(dy, -10, 10); },
                                                                    [](const Tensor& dy) { return dy * dy; },
-                                                                   [](const Tensor& dy) { return dy + 1; }};
+                                                                   [](const Tensor& dy) { return dy + 1; },
+                                                                   detach};
   for (const auto& rule : rules) {
     const auto op = custom_op("op", [](const Tensor& x) { return x; });
     const auto with_rule = [=](const Tensor& t, const Tensor& /*y*/, const Tensor& /*x*/) { return rule(t); };
@@ -90,6 +91,13 @@ TEST(LoopsUnderVmap, RefuseWhatWouldFailOnlyOnceExamplesPart) {
   };
   EXPECT_TRUE(holds(counting(tensor(3.0)), {}, {14}));
   EXPECT_ERROR(vmap(counting)(tensor({3.0, 3.0})), "not a tensor");
+}
+
+TEST(PlainFields, CannotDifferAmongChunks) {
+  const auto labelled = [](const Tensor& x) {
+    return cond(x > 0, [&] { return std::pair(x, 1.0); }, [&] { return std::pair(x, 100.0); });
+  };
+  EXPECT_ERROR(vmap(labelled, {.chunk_size = 2})(tensor({1.0, 2, -1, -2})), "differ in a field");
 }
 
 }  // namespace

@@ -280,5 +280,34 @@ TEST(Roots, AnEquationDrawsRandomNumbersOnlyWithAKey) {
   EXPECT_TRUE(matches(newton([&](const Tensor& x) { return x - rand(key, {4}); }, ones({4})), rand(key, {4})));
 }
 
+TEST(Roots, AStepThatIsShortOnlyBesideALargeUnknownDoesNotEndTheSearch) {
+  for (const Tensor& root : {tensor(1e6F), tensor(1e13)}) {
+    for (const double distance : {1.0, 3.0, 20.0, 50.0}) {
+      const Tensor found = newton([&](const Tensor& x) { return exp(x - root) - 1; }, root + distance);
+      EXPECT_LT(abs(found - root).item<double>(), 0.2) << distance;
+    }
+  }
+}
+
+TEST(Roots, AFastModeDoesNotHideASlowOne) {
+  for (const double fast : {0.0, 0.5}) {
+    const auto step = [&](const Tensor& x) { return (1 - 1e-12) * mean(x) + fast * (x - mean(x)) + 1e-12; };
+    EXPECT_ERROR(fixed_point(step, tensor({3.0, 0}), {.max_iterations = 300}), "not finished");
+  }
+}
+
+TEST(Roots, OneOfAFamilyHasNoDerivative) {
+  const auto stationary = [](const Tensor& a) {
+    const Tensor chain = softmax(tensor({{1.0, 2, 0.3}, {0.1, 0.5, 0.7}, {0.9, 0.2, 1.1}}).to(a.dtype()) * a, 0);
+    return fixed_point([=](const Tensor& p) { return matmul(chain, p); }, tensor({0.5, 0.25, 0.25}).to(a.dtype()))[0];
+  };
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    for (const Tensor& a : unbind(linspace(0.1, 2, 20, dtype))) {
+      EXPECT_ERROR(grad(stationary)(a), "singular");
+      EXPECT_ERROR(jacfwd(stationary)(a), "singular");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lamina::test

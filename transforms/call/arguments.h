@@ -3,6 +3,7 @@
 #include <lamina/transforms/misuse.h>
 #include <lamina/transforms/tree/flat_tree.h>
 
+#include <lamina/transforms/tree/outline.h>
 #include <array>
 #include <optional>
 #include <span>
@@ -99,11 +100,11 @@ auto call_under(const Run& run, F& f, Args&&... args) {
     return Refused();
   } else if constexpr (std::is_void_v<ResultFor<F, Args...>>) {
     Arguments<Args...> arguments(std::forward<Args>(args)...);
-    run(arguments.trees(), [&](bool last = true) { return arguments.call(f, last), FlatTree(); });
+    run(arguments.trees(), [&](bool last = true) { return arguments.call(f, last), WholeTree(); });
   } else {
     Arguments<Args...> arguments(std::forward<Args>(args)...);
     std::optional<ResultFor<F, Args...>> result;
-    run(arguments.trees(), [&](bool last = true) { return FlatTree::of(result.emplace(arguments.call(f, last))); });
+    run(arguments.trees(), [&](bool last = true) { return WholeTree::of(result.emplace(arguments.call(f, last))); });
     return std::move(result).value();
   }
 }

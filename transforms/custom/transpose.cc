@@ -15,10 +15,11 @@ namespace {
 constexpr double kFar = 0x1p30;
 
 /// One random point of the domain, times `scale`.
-Tensors test_point(Tensors domain, const Flags& wanted, double scale) {
+Tensors test_point(Tensors domain, const Flags& wanted, double scale, int seed = 0) {
   for (size_t i = 0; i < domain.size(); ++i) {
     Tensor& x = domain[i];
-    x = wanted[i] && scale != 0 ? (2 * rand(random_key(i), x.shape(), x.dtype()) - 1) * scale : zeros_like(x);
+    x = wanted[i] && scale != 0 ? (2 * rand(random_key(i + seed * domain.size()), x.shape(), x.dtype()) - 1) * scale
+                                : zeros_like(x);
   }
   return domain;
 }
@@ -44,9 +45,22 @@ Tensors transpose_rule(const LeafFunction& rule, const Tensors& domain, const Fl
                        const std::string& refusal) {
   // A linear rule scales with its argument, and has the same slope everywhere.
   const Tensors far = test_point(domain, wanted, kFar);
-  check_agree(rule(far), kFar, rule(test_point(domain, wanted, -1 / kFar)), -1 / kFar, refusal);
+  const Tensors image = rule(far);
+  check_agree(image, kFar, rule(test_point(domain, wanted, -1 / kFar)), -1 / kFar, refusal);
   Tensors transposed = pull_through(rule, test_point(domain, wanted, 0), directions, wanted);
   check_agree(transposed, 1, pull_through(rule, far, directions, wanted), 1, refusal);
+  for (int seed = 1; const double scale : {4.0, 1.0 / 16}) {
+    check_agree(transposed, 1, pull_through(rule, test_point(domain, wanted, scale, seed++), directions, wanted), 1,
+                refusal);
+  }
+  // A rule that detaches its argument is linear, but hides that from the derivative that transposes it.
+  Tensors tangents(far.size());
+  for (size_t i = 0; i < far.size(); ++i) tangents[i] = wanted[i] ? far[i] : Tensor();
+  Tensors slopes = push_through(rule, far, tangents);
+  for (size_t i = 0; i < slopes.size(); ++i) {
+    if (image[i].defined() && !slopes[i].defined()) slopes[i] = zeros_like(image[i]);
+  }
+  check_agree(image, kFar, slopes, kFar, refusal);
   return transposed;
 }
 

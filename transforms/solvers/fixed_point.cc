@@ -22,8 +22,9 @@ struct ContractionState {
   Tensor longest_step;  ///< its longest step,
   Tensor reversed;      ///< and whether it has ever turned back.
   Tensor next_probe;    ///< The first iteration at which the costly tests may be tried again.
+  Tensor last_doubt;    ///< The last iteration at which some unknown seemed outside its tolerance.
   Tensor solved;
-  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, solved);
+  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, last_doubt, solved);
 };
 
 class Contraction {
@@ -39,11 +40,12 @@ class Contraction {
                            .longest_step = abs(step),
                            .reversed = zeros(x.shape(), kBool),
                            .next_probe = zeros({}, kInt64),
+                           .last_doubt = zeros({}, kInt64),
                            .solved = all(eq(step, 0))};
     auto unsolved = [](const ContractionState& at) { return logical_not(at.solved); };
     auto next = [&](const ContractionState& from) { return advance(from); };
     loop_as(map_.call(), unsolved, next, state, {.max_iterations = limit, .stop_at_limit = true});
-    map_.check_solved(state.solved, limit);
+    map_.check_solved(logical_or(state.solved, state.last_doubt + kFewestConfirmations <= limit), limit);
     return state.x;
   }
 
@@ -62,23 +64,33 @@ class Contraction {
     to.largest = maximum(from.largest, abs(to.x));
     to.longest_step = maximum(from.longest_step, abs(to.step));
     to.reversed = logical_or(from.reversed, sign(to.step) * sign(from.step) < 0);
-    const Tensor accurate = is_accurate(to, from.step);
-    to.solved = all(accurate);
+    const Tensor at_rest = is_at_rest(to);
+    const Tensor accurate = logical_or(at_rest, seems_accurate(to, from.step));
+    to.last_doubt = where(all(accurate), from.last_doubt, iteration_);
+    // A mode that dies quickly can hide a slow one, which shows once the first has lost half as many digits again.
+    to.solved = logical_or(all(at_rest), to.last_doubt * 3 + 2 * kFewestConfirmations <= 2 * iteration_);
     return cond(is_worth_probing(to, from.step, accurate), [&] { return probe(to, accurate); }, [&] { return to; });
   }
 
-  /// For each unknown, whether the steps still to come add up to less than its tolerance.
-  Tensor is_accurate(const ContractionState& at, const Tensor& step_before) const {
-    const DType dtype = at.x.dtype();
-    const Tensor rounding = epsilon_of(dtype) * (abs(at.x) + smallest_normal_of(dtype));
+  static Tensor rounding_of(const Tensor& x) {
+    return epsilon_of(x.dtype()) * (abs(x) + smallest_normal_of(x.dtype()));
+  }
+
+  /// For each unknown, whether its steps are down to its rounding.
+  static Tensor is_at_rest(const ContractionState& at) {
+    const Tensor length = abs(at.step);
+    // A steady drift, as of x + 1, can be as small as the rounding of a large x.
+    const Tensor has_slowed = logical_or(at.reversed, 4 * length <= at.longest_step);
+    return logical_and(has_slowed, length <= 2 * rounding_of(at.x));
+  }
+
+  /// For each unknown, whether the steps still to come seem to add up to less than its tolerance.
+  Tensor seems_accurate(const ContractionState& at, const Tensor& step_before) const {
     const Tensor length = abs(at.step);
     // Steps that shrink by a factor r add up to 1 / (1 - r) times the first. That is Aitken's estimate, taken here only
     // from what rounding cannot explain.
-    const Tensor bend = maximum(abs(at.step - step_before) - 3 * rounding, 0);
-    const Tensor error = length * where(length > bend, length / bend, 1);
-    // A steady drift, as of x + 1, can be as small as the rounding of a large x.
-    const Tensor has_slowed = logical_or(at.reversed, 4 * length <= at.longest_step);
-    return logical_or(error <= tolerance_.at(at.x), logical_and(has_slowed, length <= 2 * rounding));
+    const Tensor bend = maximum(abs(at.step - step_before) - 3 * rounding_of(at.x), 0);
+    return length * where(length > bend, length / bend, 1) <= tolerance_.at(at.x);
   }
 
   /// Whether the unknowns that lag seem to be either on their way to 0, or tossed about by rounding.
@@ -91,7 +103,7 @@ class Contraction {
       stalled = logical_and(stalled, longest <= std::sqrt(epsilon_of(at.x.dtype())) * amax(at.largest));
     }
     const Tensor explained = logical_or(is_vanishing(at.x, at.largest), logical_and(stalled, at.reversed));
-    const Tensor is_due = logical_and(logical_not(at.solved), at.next_probe <= iteration_);
+    const Tensor is_due = logical_and(logical_not(all(accurate)), at.next_probe <= iteration_);
     return logical_and(is_due, all(logical_or(accurate, explained)));
   }
 
@@ -114,6 +126,8 @@ class Contraction {
     const Tensor size = maximum(amax(where(candidates, abs(x), 0)), least);
     return logical_and(candidates, abs(map_(where(candidates, x / size * tiny, x))) <= tiny);
   }
+
+  static constexpr int64_t kFewestConfirmations = 2;
 
   const System& map_;
   const Tolerance& tolerance_;

@@ -20,7 +20,9 @@ CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& 
   };
   const auto solve = [=](const Point& at, const Tensor& b, bool transposed) {
     const auto of_root = [&](const Tensor& x) { return residual(at_root({at.operands, {x}}))[0]; };
-    return -Linearization(call, of_root, at.results[0], transposed).solve(b);
+    const Linearization jacobian(call, of_root, at.results[0], transposed);
+    jacobian.check_regular();
+    return -jacobian.solve(b);
   };
   return {.name = call,
           .evaluate = [](const Tensors& operands) { return Tensors{operands[0]}; },

@@ -80,6 +80,21 @@ Tensor Linearization::solve(const Tensor& b) const {
   return implicit_root(call_, [&](const Tensor& u) { return times(u) - b; }, [&] { return solve_by_products(b); });
 }
 
+void Linearization::check_regular() const {
+  if (!stored_.defined()) return;
+  // For random sides u the terms of J⁻¹u, multiplied out again, cancel about as much as J is near to singular, whatever
+  // the units of the unknowns.
+  constexpr double kLargestError = 0.02;
+  const Tensor jacobian = detach(stored_);
+  const Tensor scaled = jacobian / as_column(nonzero_or_one(amax(abs(jacobian), 1)));
+  const Call scope(call_);
+  const Tensor solutions = linalg::solve(scaled, randn(random_key(0), {x_.numel(), 4}, x_.dtype()));
+  const Tensor error = epsilon_of(x_.dtype()) * amax(matmul(abs(scaled), abs(solutions)));
+  check(logical_not(error > kLargestError),
+        "the Jacobian at the root is singular up to rounding, so the root has no derivative. Replace a redundant "
+        "equation by one that picks a single root.");
+}
+
 Tensor Linearization::reach(const Tensor& sizes) const {
   if (stored_.defined()) return matmul(abs(stored_), abs(sizes));
   constexpr int kProbes = 4;

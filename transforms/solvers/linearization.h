@@ -13,6 +13,9 @@ class Linearization {
   /// The u with J u = b, each equation of which holds on its own scale. It can be differentiated.
   Tensor solve(const Tensor& b) const;
 
+  /// Refuses a stored Jacobian that is singular up to rounding.
+  void check_regular() const;
+
   /// About |J| |sizes|: how far each equation moves when the unknowns move by `sizes`.
   Tensor reach(const Tensor& sizes) const;
   /// The size of each row, or 1 for a row of zeros.

@@ -91,13 +91,15 @@ class Newton {
   static Tensor is_subnormal(const Tensor& x) { return logical_and(ne(x, 0), abs(x) < smallest_normal_of(x.dtype())); }
 
   /// A short step may only mean a steep slope, or a large x. This goes on along it to twice the tolerance, where each
-  /// equation must have changed sign, or else have grown as it would from a double root a rounding error away.
+  /// equation must have changed sign, by about as much as the slope foretells, or else have grown as it would from a
+  /// double root a rounding error away.
   Tensor brackets_root(const NewtonState& from, const Tensor& step) const {
     const DType dtype = step.dtype();
     const Tensor fraction = maximum(amax(abs(step) / tolerance_.at(from.x)), smallest_normal_of(dtype));
     const Tensor beyond = f_(from.x - 2 * (step / fraction));
     const double growth = std::pow(default_rtol(dtype) / epsilon_of(dtype), 2);
-    const Tensor changed_sign = sign(beyond) * sign(from.residual) <= 0;
+    const Tensor foretold = abs(from.residual) * (2 / fraction - 1);
+    const Tensor changed_sign = logical_and(sign(beyond) * sign(from.residual) <= 0, 4 * abs(beyond) >= foretold);
     return all(logical_or(changed_sign, abs(beyond) >= growth * abs(from.residual)));
   }
 

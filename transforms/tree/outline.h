@@ -13,6 +13,8 @@ struct WholeTree {
             [](const void* node, Spelling& out) { spell(*static_cast<const T*>(node), out); }};
   }
 
+  operator FlatTree() && { return std::move(leaves); }
+
   FlatTree leaves{};
   const void* tree = nullptr;
   void (*spell_fields)(const void*, Spelling&) = nullptr;

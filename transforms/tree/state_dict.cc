@@ -53,10 +53,11 @@ Tensor conformed(const Tensor& entry, const Tensor& like) {
   return converted;
 }
 
-void restore_fields(std::string_view record, TakeFields take) {
+void restore_fields(std::string_view record, TakeFields take, const LoadOptions& options) {
   NamedFields fields = decode_fields(record);
   take(fields);
-  if (!fields.empty()) fail("the entries do not match the tree; extra: ", in_quotes(fields.begin()->first), ".");
+  if (!fields.empty() && !options.names.chosen())
+    fail("the entries do not match the tree; extra: ", in_quotes(fields.begin()->first), ".");
 }
 
 }  // namespace
@@ -111,15 +112,20 @@ void load_npz_tree(const std::string& path, const LoadOptions& options, const Fl
     fill_leaves(tree, std::move(tensors));
     if (!record.defined()) return;
     const std::vector<uint8_t> bytes = record.to_vector<uint8_t>();
-    restore_fields(std::string(bytes.begin(), bytes.end()), take);
+    restore_fields(std::string(bytes.begin(), bytes.end()), take, options);
   });
 }
 
 void load_safetensors_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take) {
   FileContents file = read_safetensors(path, options);
   io::file_call("load_safetensors", path, [&] {
+    // safetensors.torch.save_model drops all but one of a tied weight's names, and notes the others in the metadata.
+    for (const std::string& name : tree.leaf_paths()) {
+      const auto kept = file.metadata.contains(name) ? file.tensors.find(file.metadata.at(name)) : file.tensors.end();
+      if (kept != file.tensors.end()) file.tensors.emplace(name, kept->second);
+    }
     fill_leaves(tree, std::move(file.tensors));
-    if (file.metadata.contains(kFieldsName)) restore_fields(file.metadata.at(kFieldsName), take);
+    if (file.metadata.contains(kFieldsName)) restore_fields(file.metadata.at(kFieldsName), take, options);
   });
 }
 

@@ -144,9 +144,9 @@ TensorList kernel(const SumPool& p, std::span<Tensor> operands, ResultTypes&& re
   const auto& [shape, dtype] = results[0];
   if (operands[0].numel() == 0) return filled(shape, 0, dtype);
   if (dtype == kFloat32 && numel_of(with_axes({}, p.windows, &WindowAxis::taps)) > kMostFloat32Taps) {
-    operands[0] = contiguous(operands[0], kFloat64);
-    if (operands.size() > 1) operands[1] = contiguous(operands[1], kInt64);
-    return contiguous(kernel(p, operands, TensorType{shape, kFloat64}).front(), kFloat32);
+    operands[0] = cpu::contiguous(operands[0], kFloat64);
+    if (operands.size() > 1) operands[1] = cpu::contiguous(operands[1], kInt64);
+    return cpu::contiguous(kernel(p, operands, TensorType{shape, kFloat64}).front(), kFloat32);
   }
   const Tensor whole = p.transposed ? new_image(padded_shape(shape, p.windows), p.windows, dtype)
                                     : channels_last(padded(operands[0], p.windows, 0), p.windows);

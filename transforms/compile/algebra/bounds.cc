@@ -6,7 +6,9 @@
 #include <numeric>
 
 // A sum that is linear in the open values adds the same products in another order, so its rounding error is like that
-// of the sum as written. Only an intermediate product can newly leave the dtype's range.
+// of the sum as written, and only an intermediate product can newly leave the dtype's range. But if the open values are
+// sums themselves, what cancelled early as written may now cancel last. Then float32 is computed in float64, and in
+// float64 the terms are held against their total.
 //
 // A product of two open sums is another matter: (a - b)² from a² - 2ab + b² loses twice the digits that a - b does. So
 // it is computed in float64, and each of the two is checked for cancellation. If one has N terms whose squares add up
@@ -60,6 +62,7 @@ class Products {
       is_quadratic = is_quadratic || other || !sums.empty();
       adds(rewriter_, *rewriter_.producer(term.factors[i].value)) ? sums.push_back(i) : void(other = i);
     }
+    has_sums = has_sums || !sums.empty();
     if (other || sums.size() == 1) {
       const size_t next = other ? *other : sums[0];
       const std::optional<Terms> parts =
@@ -72,6 +75,7 @@ class Products {
   }
 
   bool is_quadratic = false;
+  bool has_sums = false;
   std::vector<Square> squares;
 
  private:
@@ -152,6 +156,14 @@ class Bounds {
     return apply(Binary::kLe, rewriter_.add_up(losses), rewriter_.cast(size_of(size), kFloat64));
   }
 
+  /// Whether a total of `size` has lost few digits to the cancellation of its terms.
+  ValueId rivals_terms(ValueId size, const Terms& terms) {
+    constexpr double kMostCancellation = 1000;
+    ValueIds sizes;
+    for (const Term& term : terms) sizes.push_back(norm_of(evaluate_terms(rewriter_, {term}, type_)));
+    return apply(Binary::kLe, rewriter_.add_up(sizes), apply(Binary::kMul, size, number(kMostCancellation, size)));
+  }
+
   ValueId norm_of(ValueId x) {
     const int rank = rank_of(rewriter_.shape(x));
     return rank == 0 ? size_of(x) : rewriter_.add(Norm{dim_range(0, rank), /*keepdim=*/false}, x);
@@ -169,7 +181,7 @@ class Bounds {
 
 }  // namespace
 
-std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, IsOpen is_open) {
+std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, IsOpen is_open, bool examples_are_checked) {
   const TensorType& type = rewriter.graph().types[sum.results[0]];
   Term whole;
   whole.result = chained(whole.new_labels(type.shape));
@@ -181,10 +193,16 @@ std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, IsOpe
 
   Bounds bounds(rewriter, is_open, type);
   if (!products.is_quadratic) {
-    const ValueId value = evaluate_terms(rewriter, *terms, type);
+    const bool may_cancel = products.has_sums && !examples_are_checked;
+    const ValueId value =
+        rewriter.cast(evaluate_terms(rewriter, *terms, {type.shape, may_cancel ? kFloat64 : type.dtype}), type.dtype);
     const ValueId size = bounds.norm_of(value);
-    return BoundedSum{value, bounds.both(bounds.is_finite(size), bounds.dwarfs_underflow(size, *terms)), false};
+    ValueId is_accurate = bounds.both(bounds.is_finite(size), bounds.dwarfs_underflow(size, *terms));
+    if (may_cancel && type.dtype == kFloat64 && terms->size() > 1)
+      is_accurate = bounds.both(is_accurate, bounds.rivals_terms(size, *terms));
+    return BoundedSum{.value = value, .is_accurate = is_accurate, .is_quadratic = false, .may_cancel = may_cancel};
   }
+
   const ValueId wide = evaluate_terms(rewriter, *terms, {type.shape, kFloat64});
   const bool is_norm = sum.primitive.get_if<Norm>() != nullptr;
   const ValueId value = rewriter.cast(is_norm ? rewriter.add(Unary{Unary::kSqrt}, wide) : wide, type.dtype);
@@ -196,7 +214,7 @@ std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, IsOpe
     if (!holds) return std::nullopt;
     is_accurate = bounds.both(is_accurate, *holds);
   }
-  return BoundedSum{value, is_accurate, true};
+  return BoundedSum{.value = value, .is_accurate = is_accurate, .is_quadratic = true, .may_cancel = false};
 }
 
 }  // namespace lamina::internal

@@ -12,9 +12,13 @@ struct BoundedSum {
   ValueId is_accurate;
   /// Whether it multiplies open values with each other, as a norm does.
   bool is_quadratic;
+  /// Whether it can differ greatly from the sum as written, where the rounding of that is all that is left.
+  bool may_cancel;
 };
 
 /// The result of `sum` from the factors of its open operands, or nothing if that cannot be written or bounded.
-std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, absl::FunctionRef<bool(ValueId)> is_open);
+/// With `examples_are_checked`, the caller deals with the terms of the sum that cancel within themselves.
+std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, absl::FunctionRef<bool(ValueId)> is_open,
+                                      bool examples_are_checked);
 
 }  // namespace lamina::internal

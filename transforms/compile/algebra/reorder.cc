@@ -66,17 +66,20 @@ class Reordering {
   explicit Reordering(const Candidates& candidates) : is_open_(std::bind_front(&Candidates::is_open, &candidates)) {}
 
   std::optional<ValueId> from_factors(Rewriter& rewriter, const Node& sum) {
-    const std::optional<BoundedSum> bounded = bounded_sum(rewriter, sum, is_open_);
-    if (!bounded) return std::nullopt;
     const ValueIds factors = closed_operands(rewriter, sum);
     Graph recorded = extract(rewriter, factors, rewriter.add(sum.primitive, sum.operands));
+    const auto checked = checked_examples(recorded, factors);
+    const std::optional<BoundedSum> bounded = bounded_sum(rewriter, sum, is_open_, checked.has_value());
+    // Clipping bounds a value only if that is rounded as its norm saw it.
+    if (!bounded || (bounded->may_cancel && weighs_what_was_squared(factors))) return std::nullopt;
+
     ValueIds operands = {bounded->value, bounded->is_accurate};
     operands.append(factors.begin(), factors.end());
-
     std::optional<Axis> examples;
     if (bounded->is_quadratic) {
+      squared_.emplace_back(factors.begin(), factors.end());
       note_examples(recorded, factors, bounded->is_accurate);
-    } else if (const auto checked = checked_examples(recorded, factors)) {
+    } else if (checked) {
       examples = checked->first;
       operands.push_back(checked->second);
     }
@@ -109,6 +112,13 @@ class Reordering {
     return closed;
   }
 
+  /// Whether `factors` are those of an earlier norm, and more.
+  bool weighs_what_was_squared(const ValueIds& factors) const {
+    const std::set<ValueId> own(factors.begin(), factors.end());
+    return std::ranges::any_of(squared_,
+                               [&](const auto& theirs) { return own != theirs && std::ranges::includes(own, theirs); });
+  }
+
   /// If a sum has one result for each example, remembers which examples are sound.
   void note_examples(const Graph& recorded, const ValueIds& factors, ValueId is_accurate) {
     const std::vector<Axis> axes = parallel_axes(recorded, recorded.nodes.back());
@@ -132,6 +142,7 @@ class Reordering {
   }
 
   std::function<bool(ValueId)> is_open_;
+  std::vector<std::set<ValueId>> squared_;
   std::vector<std::pair<ExampleDims, ValueId>> checks_;
 };
 

@@ -27,7 +27,7 @@ Graph from_factors(Graph recorded) {
   Graph graph;
   Rewriter::run(recorded, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
     if (node.results[0] != recorded.outputs[0]) return std::nullopt;
-    const BoundedSum sum = bounded_sum(rewriter, node, is_open).value();
+    const BoundedSum sum = bounded_sum(rewriter, node, is_open, /*examples_are_checked=*/true).value();
     graph = extract(rewriter, ValueIds(recorded.inputs.begin(), recorded.inputs.end()), {sum.value, sum.is_accurate});
     return sum.value;
   });
