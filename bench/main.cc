@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
   benchmark::AddCustomContext("threads", std::to_string(lamina::get_num_threads()));
   bench::add_classifier_cases();
   bench::add_science_cases();
+  bench::add_growth_cases();
   bench::add_layer_cases();
   bench::add_overhead_cases();
   benchmark::RunSpecifiedBenchmarks();

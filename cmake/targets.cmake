@@ -29,7 +29,9 @@ function(lamina_library_settings target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   # Integer tensors wrap around, as in PyTorch. The other flags let loops vectorise, and change no result.
   target_compile_options(${target} PRIVATE -fwrapv -fno-math-errno -fno-trapping-math
-                                           -fno-semantic-interposition $<$<CONFIG:Release>:-O2>)
+                                           -fno-semantic-interposition)
+  # A parent project without a build type must not get unoptimised kernels.
+  target_compile_options(${target} PRIVATE $<$<OR:$<CONFIG:Release>,$<CONFIG:>>:-O2>)
   # clang would warn of each `omp simd` loop that it leaves scalar.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
   lamina_warnings(${target})

@@ -1,11 +1,7 @@
-# These are only headers, so users of the library do not need them. DLPack's package misreports its version.
-find_package(nlohmann_json REQUIRED)
-find_package(dlpack REQUIRED)
-
 lamina_library(tensor)
 target_link_libraries(lamina_tensor
   PUBLIC absl::function_ref absl::status absl::statusor
-  PRIVATE absl::strings hwy::hwy OpenMP::OpenMP_CXX PkgConfig::lamina_blas PkgConfig::lamina_zip
+  PRIVATE absl::strings hwy::hwy Threads::Threads OpenMP::OpenMP_CXX PkgConfig::lamina_blas PkgConfig::lamina_zip
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:dlpack::dlpack>)
 
 # Kernels are built for AVX-512, AVX2, NEON and plain C++. Other x86 targets would add build time and little else, and

@@ -30,7 +30,7 @@ lamina_test_folder(compile)
 lamina_test_folder(stress)
 set_tests_properties(tensor functorch transforms compile stress PROPERTIES LABELS threads)
 if(LAMINA_SANITIZER STREQUAL thread)
-  # OpenMP's runtime and OpenBLAS are not instrumented. Archer tells TSan how the first synchronises.
+  # OpenBLAS is not instrumented.
   set_tests_properties(
     tensor functorch transforms compile stress
     PROPERTIES ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1;GTEST_FILTER=*Thread*:*/*_2:Chunks.*")
@@ -63,13 +63,23 @@ if(LAMINA_SANITIZER)
   return()
 endif()
 
-lamina_test_folder(large)
+lamina_test_folder(host)
+lamina_test_folder(growth)
+lamina_test_folder(large PkgConfig::lamina_zip)
 add_test(NAME allocation.long_training COMMAND allocation_test --gtest_brief=1 --gtest_filter=LongTraining.*)
 set_tests_properties(large allocation.long_training PROPERTIES LABELS large TIMEOUT 300)
 
 # OpenBLAS hangs if it counts on threads that OpenMP does not grant.
 add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_filter=Kernels.*_2)
 set_tests_properties(tensor.thread_limit PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=1 TIMEOUT 300)
+
+# NumPy, PyTorch and JAX call into this module. LAMINA_PYTHON, in the environment, names a Python that has them.
+add_library(python_bridge MODULE python/bridge.cc)
+target_link_libraries(python_bridge PRIVATE lamina::lamina)
+lamina_warnings(python_bridge)
+add_test(NAME python COMMAND sh -c [[test -n "$LAMINA_PYTHON" || exit 77; exec "$LAMINA_PYTHON" -B "$0" "$1"]]
+                             "${CMAKE_CURRENT_SOURCE_DIR}/python/exchange_test.py" $<TARGET_FILE:python_bridge>)
+set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 if(LAMINA_BUILD_EXAMPLES)
   lamina_test_folder(examples demo_data dp_sgd_accountant PkgConfig::gd ZLIB::ZLIB)
@@ -91,6 +101,10 @@ add_test(NAME package.installed
          COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DGENERATOR=${CMAKE_GENERATOR}"
                  "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DFLAGS=${CMAKE_CXX_FLAGS}" "-DLIBDIR=${CMAKE_INSTALL_LIBDIR}"
                  -P "${CMAKE_CURRENT_SOURCE_DIR}/package/installed.cmake")
+add_test(NAME package.parent
+         COMMAND "${CMAKE_COMMAND}" "-DGENERATOR=${CMAKE_GENERATOR}" "-DCOMPILER=${CMAKE_CXX_COMPILER}"
+                 -P "${CMAKE_CURRENT_SOURCE_DIR}/package/parent.cmake")
+add_test(NAME package.old_system COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/package/old_system.sh")
 # This builds the libraries again, with the other compiler, so it runs only with `ctest -C Slow`.
 add_test(NAME package.fetched CONFIGURATIONS Slow
          COMMAND "${CMAKE_COMMAND}" "-DGENERATOR=${CMAKE_GENERATOR}" -DCOMPILER=clang++-19

@@ -1,5 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-
 lamina_library(transforms)
 target_link_libraries(lamina_transforms PUBLIC lamina_functorch PRIVATE absl::strings
                                         $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

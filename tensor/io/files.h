@@ -18,7 +18,7 @@ void save_npy(const std::string& path, const Tensor& x);
 std::map<std::string, Tensor> load_npz(const std::string& path, const LoadOptions& options = {});
 void save_npz(const std::string& path, const std::map<std::string, Tensor>& tensors);
 
-/// The tensors in a `.safetensors` file, or in all the shards of an index whose name ends in `.json`.
+/// The tensors in a `.safetensors` file, or in all the shards of an index such as model.safetensors.index.json.
 std::map<std::string, Tensor> load_safetensors(const std::string& path, const LoadOptions& options = {});
 void save_safetensors(const std::string& path, const std::map<std::string, Tensor>& tensors,
                       const std::map<std::string, std::string>& metadata = {});

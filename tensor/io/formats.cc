@@ -41,11 +41,13 @@ constexpr std::array<FileKind, 14> kFileKinds = {{
     {Format::kForeign, "\x1f\x8b", "", "compressed with gzip. Run gunzip on it first."},
     {Format::kForeign, "version https://git-lfs", "", "a Git LFS pointer, not the file itself. Run git lfs pull."},
     {Format::kForeign, "<", "html", "a web page, as a failed download leaves. Download the file again."},
-    {Format::kJson, "{", "\"",
-     "JSON text. If it is a checkpoint's index, give load_safetensors a path that ends in .json."},
+    {Format::kJson, "{", "\"", "JSON text. If it is the index of a sharded checkpoint, give it to load_safetensors."},
 }};
 
-std::optional<FileKind> kind_of(std::string_view head) {
+std::optional<FileKind> kind_of(const std::string& path) {
+  constexpr uint64_t kHeadBytes = 320;
+  InputFile file(path);
+  const std::string head = file.read_text(std::min(file.remaining(), kHeadBytes));
   // This format has no magic string, but the length of a header below 4 GiB and the first brace of that.
   if (head.size() > 8 && head.substr(4, 5) == "\0\0\0\0{"sv) {
     return FileKind{Format::kSafetensors, "", "", "a .safetensors file. Use load_safetensors."};
@@ -58,10 +60,13 @@ std::optional<FileKind> kind_of(std::string_view head) {
 
 }  // namespace
 
+std::optional<Format> format_of(const std::string& path) {
+  const std::optional<FileKind> kind = kind_of(path);
+  return kind ? std::optional(kind->format) : std::nullopt;
+}
+
 void check_not_of_another_format(const std::string& path, Format expected) {
-  constexpr uint64_t kHeadBytes = 320;
-  InputFile file(path);
-  const std::optional<FileKind> kind = kind_of(file.read_text(std::min(file.remaining(), kHeadBytes)));
+  const std::optional<FileKind> kind = kind_of(path);
   if (kind && kind->format != expected) fail("it is ", kind->description);
 }
 

@@ -16,7 +16,9 @@ using internal::NamedTensors;
 
 namespace {
 
-bool is_index(const std::string& path) { return path.ends_with(".json"); }
+bool is_index(const std::string& path) {
+  return format_of(path).value_or(path.ends_with(".json") ? Format::kJson : Format::kSafetensors) == Format::kJson;
+}
 
 /// A file whose header has been read.
 struct Shard {
@@ -103,9 +105,11 @@ class Checkpoint {
 
 template <class Use>
 auto with_checkpoint(const char* call, const std::string& path, const Use& use) {
-  return reading_call(call, path, is_index(path) ? Format::kJson : Format::kSafetensors, [&] {
-    Checkpoint checkpoint(path);
-    return use(checkpoint);
+  return file_call(call, path, [&] {
+    return naming_other_formats(path, is_index(path) ? Format::kJson : Format::kSafetensors, [&] {
+      Checkpoint checkpoint(path);
+      return use(checkpoint);
+    });
   });
 }
 

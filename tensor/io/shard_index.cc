@@ -14,10 +14,9 @@ nlohmann::json parse_index(const std::string& path) {
   InputFile file(path);
   check_header_size(file.remaining(), kMaxIndexBytes);
   // Nothing deeper is used, and it could take many times the memory of its text.
-  const auto is_shallow = [](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& /*value*/) {
-    using Event = nlohmann::json::parse_event_t;
+  const auto is_shallow = [](int depth, nlohmann::json::parse_event_t /*event*/, const nlohmann::json& /*value*/) {
     if (depth > 8) fail_corrupt("its JSON is nested too deeply.");
-    return event != Event::array_start && (depth < 2 || event != Event::object_start);
+    return depth <= 2;
   };
   try {
     return nlohmann::json::parse(file.read_text(file.remaining()), is_shallow);
@@ -48,7 +47,7 @@ ShardIndex read_shard_index(const std::string& path) {
   }
   if (!document.contains("metadata") || !document["metadata"].is_object()) return index;
   for (const auto& [key, value] : document["metadata"].items()) {
-    if (!value.is_discarded()) index.metadata[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    if (value.is_primitive()) index.metadata[key] = value.is_string() ? value.get<std::string>() : value.dump();
   }
   return index;
 }

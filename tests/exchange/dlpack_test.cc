@@ -130,7 +130,7 @@ TEST(FromDlpack, RefusesOtherDtypes) {
 }
 
 TEST(FromDlpack, RefusesImpossibleLayouts) {
-  EXPECT_ERROR(from_dlpack(nullptr), "from_dlpack: got a null DLManagedTensor");
+  EXPECT_ERROR(from_dlpack(static_cast<DLManagedTensor*>(nullptr)), "from_dlpack: got a null DLManagedTensor");
   expect_refusal([](DLTensor& x) { x.ndim = -1; }, "got -1 dims");
   expect_refusal([](DLTensor& x) { x.ndim = 33; }, "got 33 dims");
   expect_refusal([](DLTensor& x) { x.shape = nullptr; }, "got a null shape");

@@ -16,10 +16,10 @@ const double* address_of_first(const Tensor& x) {
   return contiguous_data<double>(x.dim() == 1 ? x[0] : x[0][0]).data();
 }
 
-TEST(FromEigen, ViewsNamedMatricesBlocksAndMaps) {
+TEST(ViewFromEigen, ViewsNamedMatricesBlocksAndMaps) {
   const auto expect_view = [](const auto& m, const Shape& shape, const Numbers& values) {
-    EXPECT_TRUE(holds(from_eigen(m), shape, values));
-    EXPECT_EQ(address_of_first(from_eigen(m)), m.data());
+    EXPECT_TRUE(holds(view_from_eigen(m), shape, values));
+    EXPECT_EQ(address_of_first(view_from_eigen(m)), m.data());
   };
   const MatrixXd m = counting_matrix();
   expect_view(m, {2, 3}, {0, 1, 2, 3, 4, 5});
@@ -44,7 +44,7 @@ TEST(FromEigen, CopiesExpressionsAndTemporaries) {
 
 TEST(BufferFromEigen, WritesTheMatrixAndMakesItsViewsStale) {
   MatrixXd m = counting_matrix();
-  const Tensor before = from_eigen(m);
+  const Tensor before = view_from_eigen(m);
   buffer_from_eigen(m.row(1)) *= 10;
   EXPECT_TRUE(holds(buffer_from_eigen(m).view(), {2, 3}, {0, 1, 2, 30, 40, 50}));
   EXPECT_ERROR(sum(before), "has been written since");
@@ -87,6 +87,38 @@ TEST(ToEigen, RefusesWhatDoesNotFit) {
   EXPECT_ERROR(to_eigen<Eigen::RowVector2d>(x[0]), "got shape [3] for an Eigen type of 2 columns");
   const auto first = [](const Tensor& row) { return tensor(to_eigen<VectorXd>(row)(0)); };
   EXPECT_ERROR(vmap(first)(x), "to_eigen: got a tensor that vmap has wrapped");
+}
+
+TEST(FromEigen, OutlivesALocalMatrix) {
+  const auto weighted = [](const Tensor& x) {
+    MatrixXd local = counting_matrix();
+    Tensor total = sum(x * from_eigen(local));
+    local.setZero();
+    return total;
+  };
+  EXPECT_TRUE(matches(grad(weighted)(counting_tensor()), counting_tensor()));
+  EXPECT_TRUE(holds(compile(weighted)(counting_tensor()), {}, {55}));
+}
+
+TEST(ToEigen, SuitsARefOfAnyStride) {
+  using VectorRef = Eigen::Ref<const VectorXd, 0, Eigen::InnerStride<>>;
+  using MatrixRef = Eigen::Ref<const MatrixXd, 0, Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>>;
+  const Tensor x = counting_tensor();
+  for (const Tensor& y :
+       {grad(sum)(x), expand(x[1], {2, 3}), expand(x[{Slice(), Slice(1, 2)}], {2, 3}), flip(x, 1), x}) {
+    EXPECT_TRUE(matches(from_eigen(MatrixRef(to_eigen<MatrixXd>(y))), y));
+    EXPECT_TRUE(matches(from_eigen(Eigen::Ref<const MatrixXd>(to_eigen<MatrixXd>(y))), y));
+    EXPECT_TRUE(matches(from_eigen(VectorRef(to_eigen<VectorXd>(y[1]))), y[1]));
+  }
+}
+
+TEST(Contiguous, CopiesOnlyWhatIsNotRowMajor) {
+  const Tensor x = counting_tensor();
+  EXPECT_EQ(address_of_first(contiguous(x)), address_of_first(x));
+  const Tensor packed = contiguous(transpose(x, 0, 1));
+  EXPECT_TRUE(matches(packed, transpose(x, 0, 1)));
+  EXPECT_EQ(to_eigen<RowMajorMatrix>(packed).innerStride(), 1);
+  EXPECT_TRUE(matches(vmap(grad([](const Tensor& row) { return sum(square(contiguous(row))); }))(x), 2 * x));
 }
 
 }  // namespace

@@ -2,6 +2,6 @@
 include("${CMAKE_CURRENT_LIST_DIR}/user.cmake")
 
 read_output(commit git -C "${checkout}" rev-parse HEAD)
-run_user_project("-DLAMINA_URL=file://${checkout}" -DLAMINA_COMMIT=${commit} -DBUILD_SHARED_LIBS=ON
+run_user_project(-DWAY=fetch -DOWN_ABSEIL=ON "-DLAMINA_URL=file://${checkout}" -DLAMINA_COMMIT=${commit} -DBUILD_SHARED_LIBS=ON
                  -DLAMINA_WARNINGS_AS_ERRORS=ON)
 file(REMOVE_RECURSE "${work}")

@@ -15,9 +15,15 @@ file(READ "${checkout}/README.md" readme)
 string(REGEX MATCH "```cpp\n([^`]*)```" example "${readme}")
 file(WRITE "${work}/main.cc" "${CMAKE_MATCH_1}")
 
-# Configures the user's project with these arguments, then builds and runs it.
-function(run_user_project)
+# Configures the user's project afresh with these arguments.
+function(configure_user_project)
+  file(REMOVE_RECURSE "${work}/build")
   run("${CMAKE_COMMAND}" -S "${work}" -B "${work}/build" -G "${GENERATOR}" "-DCMAKE_CXX_COMPILER=${COMPILER}" ${ARGN})
+endfunction()
+
+# The same, and then builds and runs it.
+function(run_user_project)
+  configure_user_project(${ARGN})
   file(READ "${work}/build/compile_commands.json" commands)
   if(commands MATCHES " (-Wall|-fwrapv|-fopenmp|-fno-math-errno|-DHWY)")
     message(FATAL_ERROR "lamina's flag ${CMAKE_MATCH_1} has reached the user's program")
