@@ -201,7 +201,9 @@ Tensors push_through(const LeafFunction& f, Tensors operands, const Tensors& tan
     if (tangents[i].defined()) operands[i] = level->wrap(std::move(operands[i]), tangents[i]);
   }
   Tensors results = f(operands);
-  for (Tensor& result : results) result = level->unwrap(std::move(result)).tangent;
+  for (Tensor& result : results) {
+    if (result.defined()) result = level->unwrap(std::move(result)).tangent;
+  }
   return results;
 }
 

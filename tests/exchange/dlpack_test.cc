@@ -160,14 +160,31 @@ TEST(BufferFromDlpack, RefusesUnalignedData) {
 
 TEST(ToDlpack, DescribesAViewWithoutACopy) {
   const Tensor x = reshape(arange(6, kFloat64), {2, 3});
-  const auto held = consume(to_dlpack(transpose(x, 0, 1)[Slice(1, 3)]));
-  EXPECT_EQ(held->data, contiguous_data<double>(x).data() + 1);
+  const auto held = consume(to_dlpack(transpose(x, 0, 1)));
+  EXPECT_EQ(held->data, contiguous_data<double>(x).data());
   EXPECT_EQ(held->byte_offset, 0U);
   EXPECT_EQ(held->device.device_type, kDLCPU);
-  EXPECT_EQ(Sizes(held->shape, held->shape + held->ndim), Sizes({2, 2}));
+  EXPECT_EQ(Sizes(held->shape, held->shape + held->ndim), Sizes({3, 2}));
   EXPECT_EQ(strides_of(*held), Sizes({1, 3}));
-  EXPECT_EQ(strides_of(*consume(to_dlpack(expand(x[0], {4, 3})))), Sizes({0, 1}));
   EXPECT_EQ(consume(to_dlpack(zeros({0, 2})))->data, nullptr);
+}
+
+TEST(ToDlpack, PacksGapsAndRepeats) {
+  const Tensor x = reshape(arange(6, kFloat64), {2, 3});
+  EXPECT_EQ(memory_of(*consume(to_dlpack(x[{Slice(), Slice(1, 3)}])), 4), Numbers({1, 2, 4, 5}));
+  EXPECT_EQ(strides_of(*consume(to_dlpack(expand(x[0], {4, 3})))), Sizes({3, 1}));
+}
+
+TEST(VersionedDlpack, SaysWhoMayWrite) {
+  EXPECT_TRUE(holds(from_dlpack(to_dlpack_versioned(ones({2}))), {2}, {1, 1}));
+  EXPECT_ERROR(buffer_from_dlpack(to_dlpack_versioned(ones({2}))), "read-only");
+  const Buffer buffer({2}, kFloat32);
+  copy_into(buffer_from_dlpack(to_dlpack_versioned(buffer)), 3);
+  EXPECT_TRUE(holds(buffer.view(), {2}, {3, 3}));
+
+  DLManagedTensorVersioned* future = to_dlpack_versioned(ones({2}));
+  *reinterpret_cast<uint32_t*>(future) = 2;
+  EXPECT_ERROR(from_dlpack(future), "DLPack 2.0, but reads version 1");
 }
 
 TEST(ToDlpack, GivesNegativeStridesOnlyForABuffer) {

@@ -64,7 +64,7 @@ TEST_F(Npz, RefusesInconsistentArchives) {
   EXPECT_ERROR(load({{"a.npy", letters(), true, 1'000'000'000}}), "cannot hold the 1000000000 that it claims");
   EXPECT_ERROR(load({{"a.npy", letters() + "d", true, size}}), "entry \"a\"");
   EXPECT_ERROR(load({{"a.npy", letters().substr(0, size - 1), true, size}}), "entry \"a\"");
-  EXPECT_ERROR(load_npz(file_of(letters())), "Not a zip archive");
+  EXPECT_ERROR(load_npz(file_of("Some text that is no archive.")), "Not a zip archive");
 }
 
 TEST_F(Npz, RefusesABombBeforeAllocating) {

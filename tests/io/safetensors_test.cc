@@ -52,7 +52,7 @@ TEST_F(Safetensors, RefusesInconsistentHeaders) {
       {"{" + entry("a", "[1000000000000]", "[0,1000000000000]") + "}", "truncated"},
       {"{" + entry("a", long_list + "]", "[0,1]") + "}", "limit of 100000 values"},
       {R"({"a":{"shape":)" + std::string(1'000'000, '['), "nested too deeply"},
-      {R"({"a":{"dtype":"F8_E4M3"}})", "dtype \"F8_E4M3\" is not supported"},
+      {R"({"a":{"dtype":"F8_E4M3","shape":[4],"data_offsets":[0,4]}})", "dtype \"F8_E4M3\" is not supported"},
       {R"({"a":{"dtype":"U8","dtype":"I8"}})", "repeats the key \"dtype\""},
       {R"({"a":{}})", "entry \"a\": it lacks \"dtype\""},
       {R"({"a":1})", "entry \"a\": it must be a JSON object"},

@@ -13,7 +13,7 @@ std::string last_message;
 template <class Body>
 auto unless_refused(const Body& body) -> decltype(body()) {
   const auto result = try_call(body);
-  last_message = result.status().message();
+  last_message = std::string(result.status().message());
   return result.value_or(nullptr);
 }
 
@@ -64,7 +64,11 @@ Versioned* doubled_unversioned(DLManagedTensor* x) {
 }
 
 Versioned* incremented_in_place(Versioned* x) {
-  return unless_refused([&] { return to_dlpack_versioned(buffer_from_dlpack(x) += 1); });
+  return unless_refused([&] {
+    const Buffer buffer = buffer_from_dlpack(x);
+    buffer += 1;
+    return to_dlpack_versioned(buffer);
+  });
 }
 
 Versioned* load_entry(const char* path, const char* name) {

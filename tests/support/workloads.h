@@ -17,7 +17,7 @@ struct Workload {
 /// Between them these use every transform, on tiny tensors.
 std::vector<Workload> small_workloads();
 
-/// These are large enough for kernels to use OpenMP, BLAS and LAPACK.
+/// These are large enough for kernels to use threads, BLAS and LAPACK.
 std::vector<Workload> large_workloads();
 
 /// If set, it is called on entry to each function that a workload has handed to lamina on this thread.

@@ -74,7 +74,8 @@ const std::vector<Concession> kConcessions = {
      .largest_offset = 0,
      .smallest_scale = 1},
     // They are defined through products of two or more arguments, which must be in range themselves.
-    {.names = {"rnn_tanh_cell", "gru_cell", "lstm_cell", "rnn", "batch_norm_0", "linalg_lstsq_0"},
+    {.names = {"rnn_tanh_cell", "gru_cell", "lstm_cell", "rnn", "batch_norm_0", "binary_cross_entropy_0",
+               "linalg_lstsq_0"},
      .largest_scale = 1e10,
      .smallest_scale = 1e-10},
     // The row itself multiplies two factors, and rounds the product off the matrices of rank two.

@@ -16,11 +16,12 @@ struct Edge {
   ValueId value;
 };
 
+constexpr int64_t kMostValues = 4;
+constexpr int64_t kNegligibleBytes = 1 << 20;
+
 /// A group runs when its last node would, and until then holds what its other nodes would have freed. This cuts the
 /// edges of a long chain where that comes to more than a few values.
 void limit_what_is_held(const Graph& graph, const std::vector<bool>& members, std::vector<Edge>& edges) {
-  constexpr int64_t kMostValues = 4;
-  constexpr int64_t kNegligibleBytes = 1 << 20;
   struct Held {
     int64_t bytes = 0;
     int64_t largest = 0;
@@ -48,6 +49,29 @@ void limit_what_is_held(const Graph& graph, const std::vector<bool>& members, st
       held[sets.find(node)] = edge.joins ? both : Held{own.bytes + freed, std::max(own.largest, bytes)};
     }
   }
+}
+
+/// Whether the computed values that a group reads, which it needs all at once, come to far more than its nodes ever
+/// held of them in turn.
+bool hoards_inputs(const Graph& graph, const std::vector<int>& producers, const Group& group) {
+  std::map<ValueId, int> last_use;
+  for (const int index : group.nodes) {
+    for (const ValueId operand : graph.nodes[index].operands) {
+      if (producers[operand] != kNoNode && !std::ranges::binary_search(group.nodes, producers[operand]))
+        last_use[operand] = index;
+    }
+  }
+  std::map<int, int64_t> changes;
+  int64_t total = 0;
+  for (const auto& [value, index] : last_use) {
+    const int64_t bytes = is_view(graph.nodes[producers[value]]) ? 0 : graph.bytes(value);
+    total += bytes;
+    changes[producers[value]] += bytes;
+    changes[index] -= bytes;
+  }
+  int64_t most = 0;
+  for (int64_t held = 0; const auto& [index, change] : changes) most = std::max(most, held += change);
+  return total > 2 * kMostValues * most + kNegligibleBytes;
 }
 
 /// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
@@ -117,7 +141,8 @@ void merge_groups(Graph& graph, const std::vector<bool>& members, absl::Function
   for (auto& [root, group] : groups) {
     std::ranges::reverse(group.nodes);
     std::ranges::reverse(group.outputs);
-    std::optional<Node> node = group.nodes.size() > 1 && !group.outputs.empty() ? merge(group) : std::nullopt;
+    if (group.nodes.size() == 1 || group.outputs.empty() || hoards_inputs(graph, producers, group)) continue;
+    std::optional<Node> node = merge(group);
     if (!node) continue;
     for (const int index : group.nodes)
       stays[index] = is_view(graph.nodes[index]) && needed_outside[graph.nodes[index].results[0]];
