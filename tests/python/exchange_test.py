@@ -127,7 +127,11 @@ class Files(unittest.TestCase):
             np.testing.assert_array_equal(tensors["embedding"], MATRIX)
 
     def test_an_entry_is_loaded_from_among_others_that_cannot_be(self):
-        others = {"names": ["a", "bc"], "anything": np.array([{}]), "records": np.zeros(2, [("a", "f4"), ("b", "i4", 2)])}
+        others = {
+            "names": ["a", "bc"],
+            "anything": np.array([{}]),
+            "records": np.zeros(2, [("a", "f4"), ("b", "i4", 2)]),
+        }
         np.savez_compressed(self.folder / "mixed.npz", x=MATRIX, **others)
         tensors = {"x": torch.tensor(MATRIX), "small": torch.ones(3).to(torch.float8_e4m3fn)}
         safetensors.torch.save_file(tensors, self.folder / "mixed.safetensors")
