@@ -29,7 +29,9 @@ Tensors apply_derivative(const Rule& rule, Tensors operands, const Tensors& dire
     is_given.push_back(t.defined());
     if (t.defined()) operands.push_back(t);
   }
-  operands[0] = after(operands.back(), operands[0]);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i == 0 || operands[i].dtype() == kInt64) operands[i] = after(operands.back(), operands[i]);
+  }
   std::vector<TensorType> types;
   for (const Tensor& x : like) types.push_back({x.shape(), x.dtype()});
 

@@ -3,7 +3,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/cpu/map.h>
 
-#include <lamina/tensor/cpu/float_mode.h>
 #include <array>
 
 namespace lamina {
@@ -47,7 +46,6 @@ cpu::TileKernel kernel_for(const Buffer& out, Binary::Function function) {
 void write(const Buffer& out, Use use, cpu::TileKernel kernel, std::span<const Tensor> inputs) {
   check_no_overlap(out);
   record_use(out, use);
-  const cpu::StandardFloatMode mode;
   if (out.device() == kCpu) cpu::map_into(BufferAccess::elements(out), kernel, inputs);
 }
 

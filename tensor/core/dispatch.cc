@@ -2,8 +2,8 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/float_mode.h>
 #include <lamina/tensor/core/interpreter.h>
-#include <lamina/tensor/cpu/float_mode.h>
 #include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
@@ -32,7 +32,7 @@ TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
     if constexpr (std::same_as<P, Opaque>) {
       return p.body->evaluate(operands);
     } else {
-      const cpu::StandardFloatMode mode;
+      const StandardFloatMode mode;
       try {
         return cpu::kernel(p, operands, shape_rule(p, operands));
       } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/float_mode.h>
 #include <lamina/tensor/core/scoped_value.h>
 #include <lamina/tensor/core/shape.h>
 
@@ -14,9 +15,10 @@ namespace lamina::internal {
 
 /// Names the running operation for errors. The outermost name wins, so a composite operation is blamed rather than
 /// the parts that the user never called. It must be paused or gone while a user's function runs.
+/// It also shields the operation from the host's floating-point mode.
 class Call {
  public:
-  explicit Call(const char* name) : outer_(current_) {
+  explicit Call(const char* name) : outer_(current_), mode_(/*is_needed=*/outer_ == nullptr) {
     if (outer_ == nullptr) current_ = name;
   }
   Call(const Call&) = delete;
@@ -31,6 +33,7 @@ class Call {
  private:
   static inline constinit thread_local const char* current_ = nullptr;
   const char* outer_;
+  StandardFloatMode mode_;
 };
 
 /// The `absl::StatusCode` of the same name.

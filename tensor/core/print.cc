@@ -4,6 +4,7 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/tensor.h>
 
+#include <lamina/tensor/core/float_mode.h>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -175,6 +176,7 @@ class Printer {
 }  // namespace internal
 
 std::string to_string(const Tensor& x) {
+  const internal::StandardFloatMode mode;
   if (!x.defined()) return "tensor(undefined)";
   if (const internal::Wrapper* wrapper = internal::wrapper_of(x)) {
     if (wrapper->is_pending()) {

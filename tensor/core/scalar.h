@@ -14,14 +14,14 @@ class Scalar {
  public:
   template <internal::Number T>
   constexpr Scalar(T value) {
-    if constexpr (std::floating_point<T>) {
-      floating_ = static_cast<double>(value);
-    } else if (std::cmp_greater(+value, INT64_MAX)) {
-      floating_ = static_cast<double>(value);
-    } else {
-      dtype_ = std::same_as<T, bool> ? kBool : kInt64;
-      integer_ = static_cast<int64_t>(value);
+    if constexpr (std::integral<T>) {
+      if (std::cmp_less_equal(+value, INT64_MAX)) {
+        dtype_ = std::same_as<T, bool> ? kBool : kInt64;
+        integer_ = static_cast<int64_t>(value);
+        return;
+      }
     }
+    floating_ = static_cast<double>(value);
   }
 
   template <internal::Number T>

@@ -1,6 +1,6 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/float_mode.h>
 #include <lamina/tensor/core/system_limits.h>
-#include <lamina/tensor/cpu/float_mode.h>
 #include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/workers.h>
 

@@ -208,7 +208,8 @@ Tensor norms(const Norm& p, const Tensor& x, const TensorType& result) {
   using Limits = std::numeric_limits<T>;
   Tensor out = sum_of_squares<T>(p, x, 1, result);
   if (x.numel() == 0) return out;
-  const T least = Limits::min() * static_cast<T>(x.numel() / out.numel());
+  const int64_t terms = x.numel() / out.numel();
+  const T least = Limits::min() * static_cast<T>(terms);
   const std::array<T, 2> scales = {std::ldexp(T{1}, Limits::digits - Limits::min_exponent / 2),
                                    std::ldexp(T{1}, -Limits::digits - Limits::max_exponent / 2 - 4)};
   std::array<Tensor, 2> rescaled;

@@ -3,6 +3,7 @@
 #include <lamina/tensor/io/saved_values.h>
 #include <lamina/tensor/io/zip_archive.h>
 
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/io/formats.h>
 #include <lamina/tensor/io/selection.h>
 #include <deque>
@@ -61,8 +62,13 @@ NamedTensors internal::read_npz(const std::string& path, const LoadOptions& opti
     std::erase_if(members,
                   [&](const auto& entry) { return entry.first != kFieldsName && !selection.must_read(entry.first); });
     MemoryBudget budget(options.max_bytes);
-    for (const auto& entry : members)
-      about_entry(entry.first, [&] { budget.reserve(peek_at_array(archive, entry.second)); });
+    for (const auto& entry : members) {
+      about_entry(entry.first, [&] {
+        if (!is_array(archive, entry.second))
+          fail("it is not an array. To leave it out, list the others in the option `names`.");
+        budget.reserve(peek_at_array(archive, entry.second));
+      });
+    }
     NamedTensors tensors;
     for (const auto& entry : members) {
       tensors[entry.first] = about_entry(entry.first, [&] { return read_array(archive, entry.second); });

@@ -9,7 +9,8 @@ namespace lamina::internal {
 int64_t block_elements();
 
 /// `f(operands)`, where no derivative of any order keeps anything but the operands. `f` runs again for each, perhaps
-/// after this call, so it must capture by value, and no tensor. All its large values must depend on the first operand.
+/// after this call, so it must capture by value, and no tensor. All its large values must depend on the first operand,
+/// or on random keys.
 Tensors recomputed(const LeafFunction& f, Tensors operands);
 
 }  // namespace lamina::internal

@@ -23,12 +23,12 @@ Tensor between_rows(const Tensor& a, const Tensor& b, const std::function<Tensor
     fail("needs rows of one length, but got shapes ", a.shape(), " and ", b.shape(), ".");
   }
   const auto for_block = [=](const Tensors& x) { return Tensors{measure(unsqueeze(x[0], -2) - unsqueeze(x[1], -3))}; };
-  // The differences of short rows take only a few times the result's memory.
-  constexpr int64_t kLongestShortRow = 8;
   const Shape gaps = broadcast_shapes(with_dim(a.shape(), a.dim() - 1, 1), with_dim(b.shape(), b.dim() - 2, 1));
   check_shape(gaps);
   const int64_t block = block_elements();
-  if (a.size(-1) <= kLongestShortRow || numel_of(gaps) <= 2 * block || a.device() == kMeta || b.device() == kMeta) {
+  // For a few short rows, as of a molecule's atoms, blocks would save little and cost time.
+  const bool is_modest = a.size(-1) <= 4 && a.size(-2) * b.size(-2) <= 1 << 16;
+  if (is_modest || numel_of(gaps) <= 2 * block || a.device() == kMeta || b.device() == kMeta) {
     return for_block({floating(a), floating(b)})[0];
   }
   const int64_t pairs = std::max<int64_t>(block / (numel_of(gaps) / a.size(-2) / b.size(-2)), 1);

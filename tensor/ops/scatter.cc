@@ -27,27 +27,32 @@ Tensor values_for(DType dtype, Operand values) {
   return std::move(values).to(dtype);
 }
 
-/// `x`, which is given up unless it is also one of the `other` arguments.
-Tensor taken(Tensor& x, std::initializer_list<const Tensor*> others) {
-  return std::ranges::count(others, &x) > 0 ? x : std::move(x);
-}
-
 /// A tensor and the indices that point into it along `dim`. They agree in the other dims.
 struct Target {
   Tensor x;
   int dim;
   Tensor index;
+  Tensor* given_up = nullptr;  ///< The caller's handle of `x`, if it can be cleared.
 
   Tensor total_of(const Tensor& source) const { return apply_primitive(ScatterAdd{dim, x.shape()}, source, index); }
   Tensor counts() const { return total_of(everywhere(1, index.shape(), kInt64)); }
   Tensor positions() const { return along_dim(arange(index.size(dim), kInt64), dim, x.dim()); }
   Tensor read(const Tensor& table) const { return apply_primitive(Gather{dim}, table, index); }
 
-  /// These two give up `x`.
-  Tensor overwrite(const Tensor& source) && { return apply_primitive(Put{dim}, std::move(x), source, index); }
+  /// The caller keeps its handle until nothing can be refused any more.
+  Tensor put(const Put& p, const Tensor& source) && {
+    if (given_up != nullptr) {
+      read(everywhere(false, x.shape(), kBool));
+      *given_up = Tensor();
+    }
+    return apply_primitive(p, std::move(x), source, index);
+  }
+
+  Tensor overwrite(const Tensor& source) && { return std::move(*this).put({.dim = dim}, source); }
+
   Tensor add(const Tensor& source) && {
     if (index.size(dim) > kMostPlainTerms) return x + total_of(source);
-    return apply_primitive(Put{.dim = dim, .adds = true}, std::move(x), source, index);
+    return std::move(*this).put({.dim = dim, .adds = true}, source);
   }
 
   Tensor mean(const Tensor& source, bool include_self) const {
@@ -118,8 +123,10 @@ Tensor scatter(const Tensor& x, Dim dim, const Tensor& index, Operand source) {
 
 Tensor scatter(Tensor&& x, Dim dim, const Tensor& index, Operand source) {
   const Call call("scatter");
-  return scatter_with(taken(x, {&index}), dim, index, std::move(source),
-                      [](Target to, const Tensor& values) { return std::move(to).overwrite(values); });
+  return scatter_with(x, dim, index, std::move(source), [&](Target to, const Tensor& values) {
+    to.given_up = &x;
+    return std::move(to).overwrite(values);
+  });
 }
 
 Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source) {
@@ -128,8 +135,10 @@ Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& 
 
 Tensor scatter_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& source) {
   const Call call("scatter_add");
-  return scatter_with(taken(x, {&index, &source}), dim, index, source,
-                      [](Target to, const Tensor& values) { return std::move(to).add(values); });
+  return scatter_with(x, dim, index, source, [&](Target to, const Tensor& values) {
+    to.given_up = &x;
+    return std::move(to).add(values);
+  });
 }
 
 Tensor scatter_reduce(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
@@ -151,8 +160,7 @@ Tensor index_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& source,
   dim = resolve_dim(dim, x.dim());
   const Shape shape = x.shape();
   const Tensor slices = at_least_1d(values_for(x.dtype(), source));
-  Target target{taken(x, {&index, &source}), dim, along_dim(as_indices(index), dim, std::max(rank_of(shape), 1))};
-  target.x = at_least_1d(target.x);
+  Target target{at_least_1d(x), dim, along_dim(as_indices(index), dim, std::max(x.dim(), 1)), &x};
   if (index.dim() > 1 || slices.shape() != with_size(target.x.shape(), dim, index.numel())) {
     fail("an index of shape ", index.shape(), " and a source of shape ", source.shape(), " do not fit dim ", dim,
          " of shape ", shape, ".");
@@ -172,8 +180,8 @@ Tensor index_put(Tensor&& x, const Index& index, Operand values, bool accumulate
   while (written.dim() > positions.dim() && written.size(0) == 1) written = squeeze(written, 0);
   written = flatten(expand(written, positions.shape()));
   Target target{flatten(x), 0, flatten(positions)};
-  x = Tensor();
   if (accumulate && most_repeats > kMostPlainTerms) return reshape(target.x + target.total_of(written), shape);
+  x = Tensor();
   const Put put{.dim = 0, .adds = accumulate, .is_unique = most_repeats <= 1};
   return reshape(apply_primitive(put, std::move(target.x), written, target.index), shape);
 }

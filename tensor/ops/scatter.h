@@ -9,7 +9,7 @@
 // error. Where two values are written to one position, the later wins.
 //
 // Given `std::move(x)`, those with such an overload write in its memory if nothing else can see it, so that filling a
-// tensor row by row takes linear time. `x` is then undefined, even if the call throws.
+// tensor row by row takes linear time. If the call is refused, `x` keeps its value.
 namespace lamina {
 
 /// `out[index[i][j]][j] = source[i][j]` for `dim` 0, and likewise for others.

@@ -102,6 +102,12 @@ TEST(LongAttention, DropsTheSameWeightsWhateverTheBlocks) {
   EXPECT_NE(gradients[0], gradients[1]);
 }
 
+TEST(LongAttention, CompiledDropoutKeepsNoMasks) {
+  const auto loss = [](const Tensor& x) { return sum(scaled_dot_product_attention(x, x, x, {}, {.dropout_p = 0.1})); };
+  const Tensor x = randn({4000, 4});
+  EXPECT_LT(peak_bytes_of([&] { compile(grad(loss))(x); }), 40 << 20);
+}
+
 TEST(LongAttention, TakesMemoryInProportionToTheLength) {
   // The scores would take 144 MB.
   expect_peaks_below(

@@ -123,6 +123,8 @@ std::vector<Tensors> results_of_all_workloads() {
     for (const Workload& workload : workloads) results.push_back(workload.run());
   }
   results.push_back({softmax(rand(random_key(0), {5}), 0), full({100'000}, 1e-30) * 1e-10, log(zeros({2}))});
+  results.push_back(
+      {full({1}, 1e30) * 1e-42, ones({1}) * 1e300, full({}, to_string(tensor({1e-310, double{NAN}})).size())});
   return results;
 }
 

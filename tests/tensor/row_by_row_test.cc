@@ -120,5 +120,17 @@ TEST(RowByRow, AWriteMakesExactlyTheViewsStaleThatItTouches) {
   }
 }
 
+TEST(RowByRow, ARefusedWriteLeavesWhatWasGivenUp) {
+  Tensor x = arange(4);
+  const auto given_up = [&]() -> Tensor&& { return std::move(x); };
+  const Tensor beyond = tensor({0, 9});
+  EXPECT_ERROR(index_put(given_up(), {beyond}, 1), "out of range");
+  EXPECT_ERROR(index_add(given_up(), 0, beyond, ones({2})), "out of range");
+  EXPECT_ERROR(index_add(given_up(), 0, beyond, ones({3})), "do not fit");
+  EXPECT_ERROR(scatter(given_up(), 0, beyond, 1), "out of range");
+  EXPECT_ERROR(scatter_add(given_up(), 1, beyond, ones({2})), "dim 1");
+  EXPECT_EQ(x, arange(4));
+}
+
 }  // namespace
 }  // namespace lamina::test

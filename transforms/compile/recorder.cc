@@ -2,8 +2,8 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/float_mode.h>
 #include <lamina/tensor/cpu/copy.h>
-#include <lamina/tensor/cpu/float_mode.h>
 #include <lamina/transforms/compile/constants.h>
 #include <lamina/transforms/compile/recorder.h>
 
@@ -107,7 +107,7 @@ void Recorder::finish() noexcept {
 }
 
 void Recorder::compute_pending() {
-  const cpu::StandardFloatMode mode;
+  const StandardFloatMode mode;
   Pending all = std::exchange(pending_, {});
   ++generation_;
   if (all.graph.nodes.empty()) return;

@@ -48,9 +48,8 @@ consteval bool could_pass_for_derivative() {
     return could_pass_for_derivative<typename Plain::value_type, kDepth - 1>();
   } else if constexpr (std::is_aggregate_v<Plain>) {
     return some_member_refuses<Plain, HarmlessMember<kDepth - 1>>();
-  } else {
-    return false;
   }
+  return false;
 }
 
 template <class... Trees>

@@ -43,6 +43,23 @@ std::string spell_number(T number) {
 }
 
 template <class T>
+void spell(const T& value, Spelling& out);
+
+/// What tells two values apart within one run of the program.
+template <class T>
+void spell_identity(const T& value, Spelling& out) {
+  if constexpr (std::same_as<T, const char*>) {
+    out.words.emplace_back(value == nullptr ? "" : value);
+  } else if constexpr (Pointer<T> && std::is_class_v<T>) {
+    spell(value.get(), out);
+  } else if constexpr (std::has_unique_object_representations_v<T>) {
+    out.words.emplace_back(std::bit_cast<std::array<char, sizeof(value)>>(value).data(), sizeof(value));
+  } else {
+    out.is_complete = false;
+  }
+}
+
+template <class T>
 void spell(const T& value, Spelling& out) {
   if constexpr (std::same_as<T, Tensor> || std::is_empty_v<T>) {
     return;
@@ -78,16 +95,8 @@ void spell(const T& value, Spelling& out) {
     if constexpr (std::same_as<T, Dims>) spell(value.is_all(), out);
     spell(std::ranges::size(value), out);
     for (const std::ranges::range_value_t<const T>& item : value) spell(item, out);
-  } else if (!out.is_for_comparison) {
-    return;
-  } else if constexpr (std::same_as<T, const char*>) {
-    out.words.emplace_back(value == nullptr ? "" : value);
-  } else if constexpr (Pointer<T> && std::is_class_v<T>) {
-    spell(value.get(), out);
-  } else if constexpr (std::has_unique_object_representations_v<T>) {
-    out.words.emplace_back(std::bit_cast<std::array<char, sizeof(value)>>(value).data(), sizeof(value));
-  } else {
-    out.is_complete = false;
+  } else if (out.is_for_comparison) {
+    spell_identity(value, out);
   }
 }
 
