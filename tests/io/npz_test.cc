@@ -60,7 +60,7 @@ TEST_F(Npz, RefusesInconsistentArchives) {
   const uint32_t size = letters().size();
   EXPECT_ERROR(load({{"a.npy", letters()}, {"a.npy", letters()}}), "two entries are named \"a\"");
   EXPECT_ERROR(load({{"a.npy", letters()}, {"a", letters()}}), "two entries are named \"a\"");
-  EXPECT_ERROR(load({{"notes.txt", "not an array"}}), "entry \"notes.txt\": it is not in .npy format");
+  EXPECT_ERROR(load({{"notes.txt", "not an array"}}), "entry \"notes.txt\": it is not an array");
   EXPECT_ERROR(load({{"a.npy", letters(), true, 1'000'000'000}}), "cannot hold the 1000000000 that it claims");
   EXPECT_ERROR(load({{"a.npy", letters() + "d", true, size}}), "entry \"a\"");
   EXPECT_ERROR(load({{"a.npy", letters().substr(0, size - 1), true, size}}), "entry \"a\"");

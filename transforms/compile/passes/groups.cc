@@ -5,6 +5,7 @@
 
 #include <climits>
 #include <map>
+#include <set>
 
 namespace lamina::internal {
 namespace {
@@ -51,27 +52,40 @@ void limit_what_is_held(const Graph& graph, const std::vector<bool>& members, st
   }
 }
 
-/// Whether the computed values that a group reads, which it needs all at once, come to far more than its nodes ever
-/// held of them in turn.
-bool hoards_inputs(const Graph& graph, const std::vector<int>& producers, const Group& group) {
-  std::map<ValueId, int> last_use;
+/// For each value, the last node that reads it or a view of it. Outputs outlast all nodes.
+std::vector<int> last_uses_of(const Graph& graph) {
+  std::vector<int> last_use(graph.types.size());
+  for (const ValueId output : graph.outputs) last_use[output] = static_cast<int>(graph.nodes.size());
+  for (int index = static_cast<int>(graph.nodes.size()); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    const int until = is_view(node) ? last_use[node.results[0]] : index;
+    for (const ValueId operand : node.operands) last_use[operand] = std::max(last_use[operand], until);
+  }
+  return last_use;
+}
+
+/// Whether the values that enter and leave a group, which it needs all at once, come to far more than was ever held of
+/// them without it.
+bool hoards(const Graph& graph, const std::vector<int>& producers, const std::vector<int>& last_use,
+            const Group& group) {
+  std::set<ValueId> crossing(group.outputs.begin(), group.outputs.end());
   for (const int index : group.nodes) {
     for (const ValueId operand : graph.nodes[index].operands) {
       if (producers[operand] != kNoNode && !std::ranges::binary_search(group.nodes, producers[operand]))
-        last_use[operand] = index;
+        crossing.insert(operand);
     }
   }
   std::map<int, int64_t> changes;
   int64_t total = 0;
-  for (const auto& [value, index] : last_use) {
+  for (const ValueId value : crossing) {
     const int64_t bytes = is_view(graph.nodes[producers[value]]) ? 0 : graph.bytes(value);
     total += bytes;
     changes[producers[value]] += bytes;
-    changes[index] -= bytes;
+    changes[last_use[value] + 1] -= bytes;
   }
   int64_t most = 0;
   for (int64_t held = 0; const auto& [index, change] : changes) most = std::max(most, held += change);
-  return total > 2 * kMostValues * most + kNegligibleBytes;
+  return total > kMostValues * most + kNegligibleBytes;
 }
 
 /// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
@@ -137,11 +151,12 @@ void merge_groups(Graph& graph, const std::vector<bool>& members, absl::Function
     }
   }
 
+  const std::vector<int> last_use = last_uses_of(graph);
   std::map<int, Node> merged;  // By the last node that each replaces.
   for (auto& [root, group] : groups) {
     std::ranges::reverse(group.nodes);
     std::ranges::reverse(group.outputs);
-    if (group.nodes.size() == 1 || group.outputs.empty() || hoards_inputs(graph, producers, group)) continue;
+    if (group.nodes.size() == 1 || group.outputs.empty() || hoards(graph, producers, last_use, group)) continue;
     std::optional<Node> node = merge(group);
     if (!node) continue;
     for (const int index : group.nodes)
