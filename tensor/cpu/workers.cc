@@ -60,16 +60,21 @@ class Ledger {
 
   void record(Clock::duration saved, Clock::time_point now) {
     constexpr Clock::duration kMostCredit = 20ms;
+    constexpr Clock::duration kMostDebt = 1ms;
     constexpr Clock::duration kLongestRest = 200ms;
-    constexpr int kRestPerLoss = 20;
+    constexpr int kMostRestPerLoss = 32;
     credit_ = std::min(credit_ + saved, kMostCredit);
-    if (credit_ >= 0s) return;
-    rest_until_ = now + std::min(-credit_ * kRestPerLoss, kLongestRest);
+    if (credit_ == kMostCredit) rest_per_loss_ = 1;
+    if (credit_ >= -kMostDebt) return;
+    // One hiccup earns a short rest, and losses that keep coming earn longer ones.
+    rest_until_ = now + std::min(-credit_ * rest_per_loss_, kLongestRest);
+    rest_per_loss_ = std::min(2 * rest_per_loss_, kMostRestPerLoss);
     credit_ = 0s;
   }
 
  private:
   Clock::duration credit_{};
+  int rest_per_loss_ = 1;
   Clock::time_point rest_until_;
 };
 
