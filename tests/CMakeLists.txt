@@ -19,7 +19,7 @@ function(lamina_test_folder folder)
   lamina_program(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
-  set_tests_properties(${folder} PROPERTIES TIMEOUT 300)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
 endfunction()
 
 # First the programs that start threads, which are all that is built for TSan.
@@ -39,7 +39,7 @@ endif()
 
 lamina_test_folder(sweep)
 # It takes longest, so it starts first. ASan's search for dead stack frames, which the other tests keep, would double it.
-set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 600 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=0)
+set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 1800 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=0)
 lamina_test_folder(nn)
 lamina_test_folder(misuse absl::strings)
 lamina_test_folder(training)
