@@ -41,6 +41,7 @@ if(LAMINA_INSTALL)
 endif()
 
 if(LAMINA_BUILD_TESTS)
+  add_custom_target(lamina_include_order ALL COMMAND "${CMAKE_COMMAND}" -P "${PROJECT_SOURCE_DIR}/cmake/include_order.cmake")
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -3,6 +3,7 @@
 #include <lamina/autograd/gradient.h>
 #include <lamina/tensor/core/tensor.h>
 
+#include <lamina/autograd/zeros.h>
 #include <cstdint>
 #include <span>
 
@@ -28,9 +29,9 @@ struct Saved {
 /// One application of a primitive, as its `vjp_rule` sees it.
 class BackwardStep {
  public:
-  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients,
+  BackwardStep(const Saved& saved, std::span<Tensor> cotangents, std::span<Gradient> gradients, Zeros zeros,
                std::span<const Tensor> usages = {})
-      : saved_(saved), cotangents_(cotangents), gradients_(gradients), usages_(usages) {}
+      : zeros(zeros), saved_(saved), cotangents_(cotangents), gradients_(gradients), usages_(usages) {}
 
   int operand_count() const { return static_cast<int>(saved_.operands.size()); }
   int result_count() const { return static_cast<int>(saved_.results.size()); }
@@ -47,6 +48,8 @@ class BackwardStep {
   std::span<const Tensor> usages() const { return usages_; }
 
   Gradient& gradient(int operand) { return gradients_[saved_.operands[operand].slot]; }
+
+  const Zeros zeros;
 
  private:
   const Saved& saved_;

@@ -1,9 +1,10 @@
 #include <lamina/autograd/forward.h>
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/rules/strong_zeros.h>
-#include <lamina/tensor/core/anomaly.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/anomaly.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 
 namespace lamina::internal {
 
@@ -16,11 +17,11 @@ Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<T
   if (moves && std::ranges::any_of(duals.values, is_floating_point, &Tensor::dtype)) {
     const ScopedValue blamed(differentiated_operation,
                              differentiated_operation != nullptr ? differentiated_operation : Call::current());
-    const ForwardStep step{kept, duals.values, tangents};
+    const ForwardStep step{kept, duals.values, tangents, Zeros{Interpreter::zeros_are_strong()}};
     primitive.visit([&]<class P>(const P& p) {
       if constexpr (Differentiable<P>) {
         const auto rule = [&] { return jvp_rule(p, step); };
-        duals.tangents = kMixesMatrices<P> && zeros_are_strong ? muted_matrix_jvp(rule, step) : rule();
+        duals.tangents = kMixesMatrices<P> && step.zeros.are_strong ? muted_matrix_jvp(rule, step) : rule();
       }
     });
   }

@@ -1,6 +1,6 @@
 #include <lamina/autograd/gradient.h>
 #include <lamina/autograd/rules/rules.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/shape.h>
 
 namespace lamina::internal {
@@ -44,7 +44,7 @@ void Gradient::add_scattered(const ScatterAdd& p, Tensor source, Tensor index) {
 
 bool Gradient::Scatters::fits(const ScatterAdd& p, const Tensor& source, const Tensor& index) const {
   const auto kind_of = [](const ScatterAdd& s) {
-    return std::tuple(s.dim, s.rules.negative, s.rules.skipped.enabled, s.rules.skipped.value);
+    return std::tuple(s.dim, s.rules.negative, s.rules.skipped.enabled, s.rules.skipped.value, s.rules.are_valid);
   };
   const auto can_join = [&](const Tensor& a, const Tensor& b) {
     return without_dim(a.shape(), p.dim) == without_dim(b.shape(), p.dim);

@@ -1,12 +1,13 @@
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/rules/strong_zeros.h>
 #include <lamina/autograd/tape.h>
-#include <lamina/autograd/zero_policy.h>
-#include <lamina/tensor/core/anomaly.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/zero_policy.h>
+#include <lamina/tensor/dispatch/anomaly.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <ranges>
 #include <set>
 
 namespace lamina::internal {
@@ -34,7 +35,6 @@ class Tape::Node : public Counted {
   Slot first_slot() const { return first_slot_; }
   const Saved& saved() const { return saved_; }
 
-  enum class Usage : uint8_t { kIgnored, kRead, kPassedOn };
   void set_usage(Usage usage) { usage_ = usage; }
 
   void backward(std::span<Gradient> gradients) const {
@@ -43,13 +43,16 @@ class Tape::Node : public Counted {
       cotangents.push_back(gradient.take());
     if (std::ranges::none_of(cotangents, &Tensor::defined)) return;
     const ScopedValue blamed(differentiated_operation, operation_);
-    const ScopedValue policy(zeros_are_strong, zeros_are_strong_ || zeros_are_strong);
+    // Outer tapes record the rule's work under the same policy.
+    const ZeroPolicy policy(zeros_are_strong_ || Interpreter::zeros_are_strong());
     if (usage_ != Usage::kIgnored) return backward_with_usage(cotangents, gradients);
-    BackwardStep step(saved_, cotangents, gradients);
+    BackwardStep step(saved_, cotangents, gradients, zeros());
     run(step);
   }
 
  private:
+  static Zeros zeros() { return {Interpreter::zeros_are_strong()}; }
+
   void backward_with_usage(std::span<Tensor> cotangents, std::span<Gradient> gradients) const {
     TensorList usages;
     for (size_t i = 0; i < cotangents.size(); ++i) {
@@ -59,7 +62,7 @@ class Tape::Node : public Counted {
     }
     if (usage_ == Usage::kRead) {
       for (Tensor& usage : usages) usage = usage.defined() ? ne(usage, 0) : usage;
-      BackwardStep step(saved_, cotangents, gradients, usages);
+      BackwardStep step(saved_, cotangents, gradients, zeros(), usages);
       return run(step);
     }
     // The rule carries the usage back just as it does the cotangent.
@@ -78,7 +81,7 @@ class Tape::Node : public Counted {
       if (renumbered.operands[i].slot != kUntracked) renumbered.operands[i].slot = i;
     }
     std::vector<Gradient> gradients(saved_.operands.size());
-    BackwardStep step(renumbered, cotangents, gradients);
+    BackwardStep step(renumbered, cotangents, gradients, zeros());
     run(step);
     return gradients;
   }
@@ -89,7 +92,7 @@ class Tape::Node : public Counted {
   Saved saved_;
   Slot first_slot_ = kUntracked;
   const char* operation_ = differentiated_operation != nullptr ? differentiated_operation : Call::current();
-  bool zeros_are_strong_ = zeros_are_strong;
+  bool zeros_are_strong_ = Interpreter::zeros_are_strong();
   Usage usage_ = Usage::kIgnored;
 };
 
@@ -102,13 +105,24 @@ class Tape::NodeOf final : public Node {
   Reads reads_of(int operand) const override { return vjp_reads(primitive_, operand); }
 
   void run(BackwardStep& step) const override {
-    if (kMixesMatrices<P> && zeros_are_strong) {
+    if (kMixesMatrices<P> && step.zeros.are_strong) {
       return muted_matrix_vjp([&](BackwardStep& inner) { vjp_rule(primitive_, inner); }, step);
     }
     vjp_rule(primitive_, step);
   }
 
   P primitive_;
+};
+
+class Tape::GivenNode final : public Node {
+ public:
+  explicit GivenNode(BackwardRule rule) : rule_(std::move(rule)) {}
+
+ private:
+  Reads reads_of(int /*operand*/) const override { return kReadsNothing; }
+  void run(BackwardStep& step) const override { rule_(step); }
+
+  BackwardRule rule_;
 };
 
 Tape::Tape() { nodes_.reserve(32); }
@@ -132,14 +146,14 @@ Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std:
     return {dispatch(primitive, operands), known->second};
   }
   Ref<Node> node;
-  Node::Usage usage = Node::Usage::kIgnored;
+  Usage usage = Usage::kIgnored;
   if (std::ranges::any_of(slots, [](Slot slot) { return slot != kUntracked; })) {
     primitive.visit([&]<class P>(const P& p) {
       if constexpr (Differentiable<P>) node = Ref<Node>::make<NodeOf<P>>(p);
-      if constexpr (kAsksForUsage<P>) usage = Node::Usage::kRead;
+      if constexpr (kAsksForUsage<P>) usage = Usage::kRead;
       if constexpr (kPassesUsageOn<P>) {
         const auto is_watched = [&](Slot slot) { return std::ranges::binary_search(watched_, slot); };
-        if (std::ranges::any_of(slots, is_watched)) usage = Node::Usage::kPassedOn;
+        if (std::ranges::any_of(slots, is_watched)) usage = Usage::kPassedOn;
       }
     });
   }
@@ -147,20 +161,46 @@ Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std:
   const bool reads_results = node && node->save_operands(operands, slots);
   Recorded recorded{dispatch(primitive, operands), kUntracked};
   if (node && std::ranges::any_of(recorded.results, is_floating_point, &Tensor::dtype)) {
-    recorded.first_slot = std::exchange(slot_count_, slot_count_ + std::ssize(recorded.results));
-    node->save_results(recorded.results, reads_results, recorded.first_slot);
-    node->set_usage(usage);
-    for (Slot slot = recorded.first_slot; usage != Node::Usage::kIgnored && slot < slot_count_; ++slot) {
-      watched_.push_back(slot);
-    }
-    nodes_.push_back(std::move(node));
+    recorded.first_slot = push(std::move(node), recorded.results, reads_results, usage);
     if (view) views_.emplace(std::move(*view), recorded.first_slot);
   }
   return recorded;
 }
 
+Slot Tape::add(std::span<const Tensor> operands, std::span<const Slot> slots, std::span<const Tensor> results,
+               BackwardRule rule, bool asks_for_usage) {
+  Ref<Node> node = Ref<Node>::make<GivenNode>(std::move(rule));
+  node->save_operands(operands, slots);
+  return push(std::move(node), results, /*with_values=*/false, asks_for_usage ? Usage::kRead : Usage::kIgnored);
+}
+
+Slot Tape::push(Ref<Node> node, std::span<const Tensor> results, bool with_values, Usage usage) {
+  const Slot first = std::exchange(slot_count_, slot_count_ + std::ssize(results));
+  node->save_results(results, with_values, first);
+  node->set_usage(usage);
+  for (Slot slot = first; usage != Usage::kIgnored && slot < slot_count_; ++slot) watched_.push_back(slot);
+  nodes_.push_back(std::move(node));
+  return first;
+}
+
+void Tape::end_section(size_t first, SectionRunner run) {
+  if (first < nodes_.size()) sections_.push_back({first, nodes_.size(), std::move(run)});
+}
+
+template <class Walk>
+void Tape::by_sections(const Walk& walk_down_to) const {
+  for (const Section& section : sections_ | std::views::reverse) {
+    walk_down_to(section.end);
+    section.run([&] { walk_down_to(section.first); });
+  }
+  walk_down_to(0);
+}
+
 void Tape::backward(std::span<Gradient> gradients) const& {
-  for (size_t i = nodes_.size(); i-- > 0;) nodes_[i]->backward(gradients);
+  size_t left = nodes_.size();
+  by_sections([&](size_t first) {
+    while (left > first) nodes_[--left]->backward(gradients);
+  });
 }
 
 void Tape::backward_from(Slot seeded, std::span<Gradient> gradients) const {
@@ -171,16 +211,21 @@ void Tape::backward_from(Slot seeded, std::span<Gradient> gradients) const {
     // Inputs come before all results.
     if (after != nodes_.begin()) due.insert(after - nodes_.begin() - 1);
   };
-  for (reach(seeded); !due.empty();) {
-    const Node& node = *nodes_[due.extract(due.begin()).value()];
-    node.backward(gradients);
-    for (Gradient& used : gradients.subspan(node.first_slot(), node.saved().results.size())) used = Gradient();
-    for (const Saved::Operand& operand : node.saved().operands) reach(operand.slot);
-  }
+  reach(seeded);
+  by_sections([&](size_t first) {
+    while (!due.empty() && *due.begin() >= first) {
+      const Node& node = *nodes_[due.extract(due.begin()).value()];
+      node.backward(gradients);
+      for (Gradient& used : gradients.subspan(node.first_slot(), node.saved().results.size())) used = Gradient();
+      for (const Saved::Operand& operand : node.saved().operands) reach(operand.slot);
+    }
+  });
 }
 
 void Tape::backward(std::span<Gradient> gradients) && {
-  for (; !nodes_.empty(); nodes_.pop_back()) nodes_.back()->backward(gradients);
+  by_sections([&](size_t first) {
+    for (; nodes_.size() > first; nodes_.pop_back()) nodes_.back()->backward(gradients);
+  });
 }
 
 }  // namespace lamina::internal

@@ -3,6 +3,8 @@
 #include <lamina/autograd/backward_step.h>
 #include <lamina/tensor/core/tensor.h>
 
+#include <absl/functional/function_ref.h>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -31,6 +33,16 @@ class Tape {
   /// Applies `primitive` to `operands`, which it may move from, and keeps what their gradients will need.
   Recorded apply(Primitive primitive, std::span<Tensor> operands, std::span<const Slot> slots);
 
+  /// Records an operation that has been applied already, by its own `rule`, and gives its first result's slot.
+  using BackwardRule = std::function<void(BackwardStep&)>;
+  Slot add(std::span<const Tensor> operands, std::span<const Slot> slots, std::span<const Tensor> results,
+           BackwardRule rule, bool asks_for_usage);
+
+  /// Has the backward pass call `run` with the work for all that was recorded since `size` gave `first`.
+  using SectionRunner = std::function<void(absl::FunctionRef<void()>)>;
+  void end_section(size_t first, SectionRunner run);
+  size_t size() const { return nodes_.size(); }
+
   /// One empty gradient for each slot, for the caller to seed.
   std::vector<Gradient> new_gradients() const { return std::vector<Gradient>(slot_count_); }
 
@@ -46,6 +58,21 @@ class Tape {
   class Node;
   template <class P>
   class NodeOf;
+  class GivenNode;
+
+  enum class Usage : uint8_t { kIgnored, kRead, kPassedOn };
+
+  struct Section {
+    size_t first;
+    size_t end;
+    SectionRunner run;
+  };
+
+  Slot push(Ref<Node> node, std::span<const Tensor> results, bool with_values, Usage usage);
+
+  /// Calls `walk_down_to` with ever lower numbers of nodes, the last of which is 0.
+  template <class Walk>
+  void by_sections(const Walk& walk_down_to) const;
 
   /// A reshape or permutation of a slot.
   using View = std::tuple<Slot, bool, std::vector<int64_t>>;
@@ -53,6 +80,7 @@ class Tape {
                                            std::span<const Slot> slots);
 
   std::vector<Ref<Node>> nodes_;
+  std::vector<Section> sections_;
   // Equal views share a slot, so that lookups through them in a loop can wait there to be put together.
   std::map<View, Slot> views_;
   Slot slot_count_ = 0;

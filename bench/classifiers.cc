@@ -71,7 +71,7 @@ void add_job(const std::string& name, Mode mode, const Job& job, const Variant& 
 template <class Model>
 void add_model(const std::string& name) {
   const VmapOptions over_examples{.in_dims = {kUnmapped, 0, 0}};
-  for (const Mode mode : {Mode::kEager, Mode::kCompiled}) {
+  for (const Mode mode : kModes) {
     add_job<Model>("per_sample/" + name + suffix_of(mode), mode, vmap(grad(loss<Model>), over_examples));
     add_job<Model>("batch_grad/" + name + suffix_of(mode), mode, grad(vmap(loss<Model>, over_examples)));
     add_job<Model>("clipped_sum/" + name + suffix_of(mode), mode, &clipped_gradient_sum<Model>);

@@ -3,6 +3,8 @@
 #include <benchmark/benchmark.h>
 #include <lamina/lamina.h>
 
+#include <array>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -60,13 +62,22 @@ void measure(benchmark::State& state, const Job& job) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(job());
 }
 
-enum class Mode : uint8_t { kEager, kCompiled };
+enum class Mode : uint8_t { kEager, kCompiled, kJit };
+inline constexpr std::array kModes = {Mode::kEager, Mode::kCompiled, Mode::kJit};
 
-inline std::string suffix_of(Mode mode) { return mode == Mode::kEager ? "/eager" : "/compiled"; }
+inline std::string suffix_of(Mode mode) { return std::array{"/eager", "/compiled", "/jit"}[static_cast<size_t>(mode)]; }
 
-/// Times `f(args...)`. If compiled, it also reports what the first call spends on optimising.
+/// Times `f(args...)`. Unless it is eager, it also reports what is spent once, before the first result.
 template <class F, class... Args>
 void measure_call(benchmark::State& state, Mode mode, const F& f, const Args&... args) {
+  if (mode == Mode::kJit) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto jitted = lamina::jit(f, args...);
+    benchmark::DoNotOptimize(jitted(args...));
+    state.counters["first_call_ms"] =
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    return measure(state, [&] { return jitted(args...); });
+  }
   if (mode == Mode::kCompiled) state.counters["optimizing_ms"] = 1000 * lamina::explain(f, args...).seconds_optimizing;
   const auto compiled = lamina::compile(f);
   measure(state, [&] { return mode == Mode::kCompiled ? compiled(args...) : f(args...); });

@@ -1,6 +1,6 @@
 #include <benchmark/benchmark.h>
-#include <lamina/tensor/cpu/blas.h>
-#include <lamina/tensor/cpu/threads.h>
+#include <lamina/tensor/backend/description.h>
+#include <lamina/tensor/backend/threads.h>
 
 #include <string>
 
@@ -9,10 +9,11 @@
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
-  benchmark::AddCustomContext("kernels", lamina::internal::cpu::describe_backends());
+  benchmark::AddCustomContext("kernels", lamina::internal::backend::describe_backends());
   benchmark::AddCustomContext("threads", std::to_string(lamina::get_num_threads()));
   bench::add_classifier_cases();
   bench::add_science_cases();
+  bench::add_dynamics_cases();
   bench::add_growth_cases();
   bench::add_layer_cases();
   bench::add_overhead_cases();

@@ -35,7 +35,7 @@ void cluster(benchmark::State& state, Mode mode) {
 }  // namespace
 
 void add_science_cases() {
-  for (const Mode mode : {Mode::kEager, Mode::kCompiled}) {
+  for (const Mode mode : kModes) {
     add_case("jacobian/material" + suffix_of(mode), [=](benchmark::State& state) { material(state, mode); });
     add_case("hessian/cluster" + suffix_of(mode), [=](benchmark::State& state) { cluster(state, mode); });
   }

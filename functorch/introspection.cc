@@ -1,8 +1,8 @@
-#include <lamina/functorch/batched_tensor.h>
 #include <lamina/functorch/introspection.h>
-#include <lamina/functorch/level.h>
-#include <lamina/functorch/vmap_level.h>
+#include <lamina/functorch/levels/batched_tensor.h>
+#include <lamina/functorch/levels/vmap_level.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
 
 #include <array>
 #include <ostream>
@@ -17,7 +17,7 @@ std::vector<TensorLayer> layers_of(const char* name, Tensor x) {
   const Call call(name);
   std::vector<TensorLayer> layers;
   for (; const Wrapper* wrapper = live_wrapper(x); x = Wrapper::peel(std::move(x))) {
-    if (wrapper->is_pending()) break;
+    if (!wrapper->reveal()) break;
     if (const BatchedTensor* batched = as_batched(wrapper)) {
       // Inside a branch, one hidden level stands for the examples of one or more of the user's.
       for (const Numbering& numbering : static_cast<const VmapLevel&>(batched->interpreter()).examples().numberings) {
@@ -78,8 +78,8 @@ Tensor unwrap(const Tensor& x) {
   const Call call("unwrap");
   Tensor rest = x;
   for (; const Wrapper* wrapper = live_wrapper(rest); rest = Wrapper::peel(std::move(rest))) {
-    if (level_of(*wrapper).kind()) return wrapper->value();
-    if (wrapper->is_pending()) break;
+    if (wrapper->interpreter().kind()) return wrapper->value();
+    if (!wrapper->reveal()) break;
   }
   return x;
 }
@@ -89,8 +89,7 @@ std::vector<TensorLayer> layers(const Tensor& x) { return layers_of("layers", x)
 std::vector<ActiveTransform> interpreter_stack() {
   std::vector<ActiveTransform> stack;
   for (const Interpreter* level = Interpreter::innermost(); level != nullptr; level = level->parent()) {
-    if (level->is_visible())
-      stack.insert(stack.begin(), {static_cast<const Level*>(level)->kind().value(), level->level()});
+    if (level->is_visible()) stack.insert(stack.begin(), {level->kind().value(), level->level()});
   }
   return stack;
 }

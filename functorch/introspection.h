@@ -2,6 +2,7 @@
 
 #include <lamina/tensor/core/tensor.h>
 
+#include <lamina/tensor/core/interpreter.h>
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
@@ -11,7 +12,6 @@
 // wrapper of a `grad` or `jvp` that has ended does not count.
 namespace lamina {
 
-enum class TransformKind : uint8_t { kVmap, kGrad, kJvp };
 enum class LayerKind : uint8_t { kBatched, kGradTracking };
 
 /// A running transform. `vjp` counts as `kGrad`.

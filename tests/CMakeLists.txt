@@ -13,9 +13,11 @@ target_compile_options(test_support PUBLIC -O0)
 lamina_warnings(test_support)
 lamina_unit_per_folder(test_support)
 
-# Makes all the sources of a folder one program, <folder>_test, and one ctest entry. It also links the other arguments.
-function(lamina_test_folder folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+# Makes the sources of a folder one program, <name>_test, and one ctest entry, both named for the last part of its path.
+# It also links the other arguments.
+function(lamina_test_folder path)
+  cmake_path(GET path FILENAME folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cc)
   lamina_program(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
   add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
@@ -26,13 +28,13 @@ endfunction()
 lamina_test_folder(tensor hwy::hwy)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
-lamina_test_folder(compile)
+lamina_test_folder(transforms/compiler)
 lamina_test_folder(stress)
-set_tests_properties(tensor functorch transforms compile stress PROPERTIES LABELS threads)
+set_tests_properties(tensor functorch transforms compiler stress PROPERTIES LABELS threads)
 if(LAMINA_SANITIZER STREQUAL thread)
   # OpenBLAS is not instrumented.
   set_tests_properties(
-    tensor functorch transforms compile stress
+    tensor functorch transforms compiler stress
     PROPERTIES ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1;GTEST_FILTER=*Thread*:*/*_2:Chunks.*")
   return()
 endif()
@@ -40,14 +42,14 @@ endif()
 lamina_test_folder(sweep)
 # It takes longest, so it starts first. ASan's search for dead stack frames, which the other tests keep, would double it.
 set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 1800 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=0)
-lamina_test_folder(nn)
+lamina_test_folder(tensor/nn)
 lamina_test_folder(misuse absl::strings)
-lamina_test_folder(training)
-lamina_test_folder(exchange dlpack::dlpack Eigen3::Eigen)
+lamina_test_folder(transforms/optim)
+lamina_test_folder(tensor/exchange dlpack::dlpack Eigen3::Eigen)
 lamina_test_folder(allocation)
 set_tests_properties(allocation PROPERTIES ENVIRONMENT GTEST_FILTER=-LongTraining.*)
 
-lamina_test_folder(io nlohmann_json::nlohmann_json ZLIB::ZLIB)
+lamina_test_folder(tensor/io nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set(LAMINA_FILES_DIR "${PROJECT_SOURCE_DIR}/../shared/files" CACHE PATH "The folder of sample tensor files")
 set(LAMINA_RELEASED_DIR "${PROJECT_SOURCE_DIR}/../shared/released" CACHE PATH "The folder of files that releases saved")
 set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR};LAMINA_RELEASED_DIR=${LAMINA_RELEASED_DIR}")

@@ -1,8 +1,8 @@
-#include <lamina/functorch/custom_rules.h>
+#include <lamina/functorch/bodies/custom_rules.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/graph/trace.h>
 #include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/checkpoint.h>
-#include <lamina/transforms/graph/trace.h>
 
 namespace lamina::internal {
 
@@ -24,7 +24,7 @@ void run_checkpoint(std::span<const FlatTree> /*arguments*/, absl::FunctionRef<F
   operands.insert(operands.end(), traced.results.begin(), traced.results.end());
   const auto last_operands = [count](const Tensors& all) { return Tensors(all.end() - count, all.end()); };
   const Tensors results = apply_rules(
-      {.name = "checkpoint", .evaluate = last_operands, .body = std::bind_front(&Schedule::replay, traced.schedule)},
+      {.name = "checkpoint", .evaluate = last_operands, .body = std::bind_front(&Program::replay, traced.program)},
       std::move(operands));
   result.assign(results);
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <lamina/transforms/call/positions.h>
+#include <lamina/transforms/call/reverse_call.h>
 #include <lamina/transforms/call/wrapped.h>
-#include <lamina/transforms/recording.h>
 
 #include <optional>
 #include <utility>

@@ -44,7 +44,7 @@ TensorList blocks_by_rows(const JacobianOptions& options, std::span<const FlatTr
                           ArgumentSet differentiated, absl::FunctionRef<ResultTrees()> body) {
   const Tensors inputs = inputs_of("jacrev", options, arguments, differentiated);
   FlatTree value;
-  const auto recording = record("jacrev", arguments, differentiated, [&] {
+  const auto reverse_call = record("jacrev", arguments, differentiated, [&] {
     const ResultTrees result = body();
     value = result.value;
     return result;
@@ -55,7 +55,7 @@ TensorList blocks_by_rows(const JacobianOptions& options, std::span<const FlatTr
   for (size_t leaf = 0; leaf < value.size(); ++leaf) {
     const Tensor& output = value[leaf];
     const auto row = [&](const Tensor& index) {
-      const TensorList gradients = pull_back_one(*recording, leaf, basis_vector(output, 0, index));
+      const TensorList gradients = pull_back_one(*reverse_call, leaf, basis_vector(output, 0, index));
       return Tensors(gradients.begin(), gradients.end());
     };
     const Tensors rows = output.numel() == 1

@@ -2,7 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/positions.h>
-#include <lamina/transforms/recording.h>
+#include <lamina/transforms/call/reverse_call.h>
 #include <lamina/transforms/tree/tree.h>
 
 #include <optional>

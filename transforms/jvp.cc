@@ -1,4 +1,4 @@
-#include <lamina/functorch/jvp_level.h>
+#include <lamina/functorch/levels/jvp_level.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/transforms/jvp.h>

@@ -2,15 +2,15 @@
 #pragma once
 
 #include <lamina/functorch/introspection.h>
+#include <lamina/tensor/backend/threads.h>
 #include <lamina/tensor/buffer/buffer.h>
 #include <lamina/tensor/buffer/contiguous_data.h>
 #include <lamina/tensor/buffer/writes.h>
-#include <lamina/tensor/core/anomaly.h>
 #include <lamina/tensor/core/error.h>
 #include <lamina/tensor/core/fixed.h>
 #include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/tensor.h>
-#include <lamina/tensor/cpu/threads.h>
+#include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/exchange/dlpack.h>
 #include <lamina/tensor/io/files.h>
 #include <lamina/tensor/linalg/factorizations.h>
@@ -54,7 +54,7 @@
 #include <lamina/tensor/schema/define.h>
 #include <lamina/tensor/schema/schema.h>
 #include <lamina/transforms/checkpoint.h>
-#include <lamina/transforms/compile/compile.h>
+#include <lamina/transforms/compile.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/custom/custom_op.h>
 #include <lamina/transforms/debug/debug_print.h>
@@ -62,6 +62,7 @@
 #include <lamina/transforms/debug/gradcheck.h>
 #include <lamina/transforms/grad.h>
 #include <lamina/transforms/jacobian.h>
+#include <lamina/transforms/jit.h>
 #include <lamina/transforms/jvp.h>
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/optimizers.h>

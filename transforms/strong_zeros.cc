@@ -1,5 +1,4 @@
-#include <lamina/autograd/zero_policy.h>
-#include <lamina/tensor/core/scoped_value.h>
+#include <lamina/tensor/core/zero_policy.h>
 #include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/strong_zeros.h>
 
@@ -7,7 +6,7 @@ namespace lamina::internal {
 
 void run_with_strong_zeros(std::span<const FlatTree> /*arguments*/, absl::FunctionRef<FlatTree()> body) {
   const NestedCall nested("strong_zeros");
-  const ScopedValue policy(zeros_are_strong, true);
+  const ZeroPolicy policy(/*are_strong=*/true);
   body();
 }
 

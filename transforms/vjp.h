@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/transforms/call/positions.h>
-#include <lamina/transforms/recording.h>
+#include <lamina/transforms/call/reverse_call.h>
 
 #include <memory>
 #include <optional>
@@ -16,19 +16,19 @@ template <class Value, class Gradients>
 class Pullback {
  public:
   /// The two trees give only the structure.
-  Pullback(std::shared_ptr<const Recording> recording, const Value& value, Gradients gradients)
-      : recording_(std::move(recording)), value_(without_leaves(value)), gradients_(std::move(gradients)) {}
+  Pullback(std::shared_ptr<const ReverseCall> reverse_call, const Value& value, Gradients gradients)
+      : reverse_call_(std::move(reverse_call)), value_(without_leaves(value)), gradients_(std::move(gradients)) {}
 
   Gradients operator()(const Value& cotangent) const {
     const auto seeds = FlatTree::of(cotangent);
     seeds.check_same_structure("vjp", "the cotangent", FlatTree::of(value_), "the result");
     Gradients gradients = gradients_;
-    pull_back(*recording_, seeds, FlatTree::of(gradients));
+    pull_back(*reverse_call_, seeds, FlatTree::of(gradients));
     return gradients;
   }
 
  private:
-  std::shared_ptr<const Recording> recording_;
+  std::shared_ptr<const ReverseCall> reverse_call_;
   Value value_;
   Gradients gradients_;
 };
@@ -41,9 +41,9 @@ auto vjp_of_all(F& f, std::index_sequence<kIndex...> /*indices*/, Args&&... args
   } else {
     Arguments<Args...> arguments(std::forward<Args>(args)...);
     std::optional<ResultFor<F, Args...>> result;
-    auto recording =
+    auto reverse_call =
         record("vjp", arguments.trees(), All::set(), [&] { return trees_of(result.emplace(arguments.call(f))); });
-    Pullback pullback(std::move(recording), value_part(result.value()),
+    Pullback pullback(std::move(reverse_call), value_part(result.value()),
                       std::make_tuple(arguments.template get<kIndex>()...));
     return std::pair(std::move(result).value(), std::move(pullback));
   }

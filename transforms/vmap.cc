@@ -1,4 +1,4 @@
-#include <lamina/functorch/vmap_level.h>
+#include <lamina/functorch/levels/vmap_level.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/vmap.h>

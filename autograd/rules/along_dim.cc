@@ -1,7 +1,6 @@
 // The primitives that combine the elements along some dims, and are not linear.
 #include <lamina/autograd/rules/rules.h>
-#include <lamina/autograd/rules/strong_zeros.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
@@ -17,10 +16,10 @@ Tensor unreduced(const Tensor& y, const Tensor& x, const Dims& dims) {
 }
 
 /// `t` times each element's share of an extremum's derivative. An element that lost gets 0 even if `t` is infinite.
-Tensor times_shares(const Tensor& t, const Extremum& p, const Tensor& x, const Tensor& y) {
+Tensor times_shares(Zeros zeros, const Tensor& t, const Extremum& p, const Tensor& x, const Tensor& y) {
   const Tensor ties = eq(x, unreduced(y, x, p.dims)).to(x.dtype());
   const Tensor shares = ties / sum(ties, p.dims, /*keepdim=*/true);
-  return chained(where_positive(t, shares), shares);
+  return zeros.chained(where_positive(t, shares), shares);
 }
 
 /// The slopes of `y`, the norm of `x`, where that is not 0.
@@ -42,19 +41,20 @@ Tensor previous(const Recurrence& p, const Tensor& y) { return shifted(y, p.dim,
 }  // namespace
 
 TensorList jvp_rule(const Extremum& p, const ForwardStep& step) {
-  return sum(times_shares(step.tangents[0], p, step.operands[0], step.results[0]), p.dims, p.keepdim);
+  return sum(times_shares(step.zeros, step.tangents[0], p, step.operands[0], step.results[0]), p.dims, p.keepdim);
 }
 
 Reads vjp_reads(const Extremum& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
 
 void vjp_rule(const Extremum& p, BackwardStep& step) {
   const Tensor& x = step.operand(0);
-  step.gradient(0).add(times_shares(unreduced(step.cotangent(), x, p.dims), p, x, step.result()));
+  step.gradient(0).add(times_shares(step.zeros, unreduced(step.cotangent(), x, p.dims), p, x, step.result()));
 }
 
 TensorList jvp_rule(const Norm& p, const ForwardStep& step) {
   const Tensor& y = step.results[0];
-  return where(eq(y, 0), 0, sum(chained(step.tangents[0], direction_of(p, step.operands[0], y)), p.dims, p.keepdim));
+  return where(eq(y, 0), 0,
+               sum(step.zeros.chained(step.tangents[0], direction_of(p, step.operands[0], y)), p.dims, p.keepdim));
 }
 
 Reads vjp_reads(const Norm& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
@@ -62,13 +62,13 @@ Reads vjp_reads(const Norm& /*p*/, int /*operand*/) { return reads_operand(0) | 
 void vjp_rule(const Norm& p, BackwardStep& step) {
   const Tensor& x = step.operand(0);
   const Tensor t = unreduced(where(eq(step.result(), 0), 0, step.cotangent()), x, p.dims);
-  step.gradient(0).add(chained(t, direction_of(p, x, step.result())));
+  step.gradient(0).add(step.zeros.chained(t, direction_of(p, x, step.result())));
 }
 
 TensorList jvp_rule(const Recurrence& p, const ForwardStep& step) {
   const Tensor through_a =
-      step.tangents[0].defined() ? chained(step.tangents[0], previous(p, step.results[0])) : Tensor();
-  const Recurrence linear{.dim = p.dim, .reverse = p.reverse, .strong_zeros = zeros_are_strong};
+      step.tangents[0].defined() ? step.zeros.chained(step.tangents[0], previous(p, step.results[0])) : Tensor();
+  const Recurrence linear{.dim = p.dim, .reverse = p.reverse, .strong_zeros = step.zeros.are_strong};
   return apply_primitive(linear, step.operands[0], add_tangents(through_a, step.tangents[1]));
 }
 
@@ -78,9 +78,9 @@ Reads vjp_reads(const Recurrence& /*p*/, int operand) {
 
 void vjp_rule(const Recurrence& p, BackwardStep& step) {
   const Tensor next_factors = shifted(step.operand(0), p.dim, !p.reverse, 0);
-  const Recurrence transposed{.dim = p.dim, .reverse = !p.reverse, .strong_zeros = zeros_are_strong};
+  const Recurrence transposed{.dim = p.dim, .reverse = !p.reverse, .strong_zeros = step.zeros.are_strong};
   const Tensor adjoint = apply_primitive(transposed, next_factors, step.cotangent());
-  if (step.wants(0)) step.gradient(0).add(chained(adjoint, previous(p, step.result())));
+  if (step.wants(0)) step.gradient(0).add(step.zeros.chained(adjoint, previous(p, step.result())));
   if (step.wants(1)) step.gradient(1).add(adjoint);
 }
 

@@ -4,8 +4,7 @@
 // A slope such as 1 / x² leaves the dtype's range long before x does, while `t` often makes up for it, as in
 // log(1 / x). So such a slope is never formed: `t` takes its factors one at a time.
 #include <lamina/autograd/rules/rules.h>
-#include <lamina/autograd/rules/strong_zeros.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
@@ -150,10 +149,10 @@ Tensor partial(const Tensor& condition, bool first, Tensor t) {
 
 /// `partial(t)`, which is linear in `t`.
 template <class Partial>
-Tensor along(Tensor t, const Partial& partial) {
-  if (!zeros_are_strong) return partial(std::move(t));
+Tensor along(Zeros zeros, Tensor t, const Partial& partial) {
+  if (!zeros.are_strong) return partial(std::move(t));
   const Tensor slope = partial(ones({}, t.dtype()));
-  return slope.defined() ? chained(t, slope) : slope;
+  return slope.defined() ? zeros.chained(t, slope) : slope;
 }
 
 TensorList with_result_shape(const Tensor& tangent, const ForwardStep& step) {
@@ -179,7 +178,7 @@ Tensor add_tangents(Tensor a, Tensor b) {
 }
 
 TensorList jvp_rule(const Unary& p, const ForwardStep& step) {
-  return along(std::move(step.tangents[0]),
+  return along(step.zeros, std::move(step.tangents[0]),
                [&](Tensor t) { return partial(p.function, std::move(t), step.operands[0], step.results[0]); });
 }
 
@@ -202,7 +201,7 @@ Reads vjp_reads(const Unary& p, int /*operand*/) {
 }
 
 void vjp_rule(const Unary& p, BackwardStep& step) {
-  step.gradient(0).add(along(std::move(step.cotangent()), [&](Tensor t) {
+  step.gradient(0).add(along(step.zeros, std::move(step.cotangent()), [&](Tensor t) {
     return partial(p.function, std::move(t), step.operand(0), step.result());
   }));
 }
@@ -210,13 +209,13 @@ void vjp_rule(const Unary& p, BackwardStep& step) {
 TensorList jvp_rule(const Binary& p, const ForwardStep& step) {
   if (Tensor& da = step.tangents[0], &db = step.tangents[1]; da.defined() && db.defined()) {
     if (p.function == Binary::kSub) return std::move(da) - std::move(db);
-    if (p.function == Binary::kMul && !zeros_are_strong)
+    if (p.function == Binary::kMul && !step.zeros.are_strong)
       return apply_primitive(ProductSum{}, std::move(da), step.operands[1], step.operands[0], std::move(db));
   }
   Tensor total;
   for (const int i : {0, 1}) {
     if (!step.tangents[i].defined()) continue;
-    Tensor term = along(std::move(step.tangents[i]), [&](Tensor t) {
+    Tensor term = along(step.zeros, std::move(step.tangents[i]), [&](Tensor t) {
       return partial(p.function, i == 0, std::move(t), step.operands[0], step.operands[1], step.results[0]);
     });
     total = add_tangents(std::move(total), std::move(term));
@@ -243,7 +242,7 @@ void vjp_rule(const Binary& p, BackwardStep& step) {
   pull_back_pair(step, 0, [&](bool first, Tensor t) {
     // Summing over what was broadcast first leaves less to negate.
     if (p.function == Binary::kSub) t = sum_to(std::move(t), step.shape(first ? 0 : 1));
-    return along(std::move(t), [&](Tensor u) {
+    return along(step.zeros, std::move(t), [&](Tensor u) {
       return partial(p.function, first, std::move(u), step.operand(0), step.operand(1), step.result());
     });
   });
@@ -267,7 +266,7 @@ TensorList jvp_rule(const ProductSum& /*p*/, const ForwardStep& step) {
   Tensor total;
   for (int i = 0; i < 4; ++i) {
     if (step.tangents[i].defined())
-      total = add_tangents(std::move(total), chained(step.tangents[i], step.operands[i ^ 1]));
+      total = add_tangents(std::move(total), step.zeros.chained(step.tangents[i], step.operands[i ^ 1]));
   }
   return with_result_shape(total, step);
 }
@@ -276,7 +275,8 @@ Reads vjp_reads(const ProductSum& /*p*/, int operand) { return reads_operand(ope
 
 void vjp_rule(const ProductSum& /*p*/, BackwardStep& step) {
   for (int i = 0; i < 4; ++i) {
-    if (step.wants(i)) step.gradient(i).add(sum_to(chained(step.cotangent(), step.operand(i ^ 1)), step.shape(i)));
+    if (step.wants(i))
+      step.gradient(i).add(sum_to(step.zeros.chained(step.cotangent(), step.operand(i ^ 1)), step.shape(i)));
   }
 }
 

@@ -1,7 +1,7 @@
 // Factorisations. Where a factor has no derivative the answer is NaN, which reaches only results that use that factor.
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/autograd/rules/spectrum.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/ops/contraction.h>

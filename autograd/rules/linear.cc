@@ -1,6 +1,6 @@
 // A linear primitive is its own jvp, and its transpose is the vjp.
 #include <lamina/autograd/rules/rules.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
@@ -55,6 +55,15 @@ void vjp_rule(const Sum& p, BackwardStep& step) {
   const bool leading = std::ranges::max(p.dims) < std::ssize(p.dims);
   const Tensor& t = step.cotangent();
   step.gradient(0).add(expand(leading ? t : reshape(t, reduced_shape(shape, p.dims, /*keepdim=*/true)), shape));
+}
+
+TensorList jvp_rule(const MoveExamples& p, const ForwardStep& step) { return apply_to_tangent(p, step); }
+
+Reads vjp_reads(const MoveExamples& /*p*/, int /*operand*/) { return reads_operand(1); }
+
+void vjp_rule(const MoveExamples& p, BackwardStep& step) {
+  step.gradient(0).add(
+      apply_primitive(MoveExamples{!p.joins, p.dim, p.count}, std::move(step.cotangent()), step.operand(1)));
 }
 
 TensorList jvp_rule(const Assemble& p, const ForwardStep& step) {

@@ -1,6 +1,6 @@
 // Solutions of linear systems, and functions of a matrix.
 #include <lamina/autograd/rules/rules.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/diagonal.h>
@@ -11,7 +11,6 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
-#include <lamina/autograd/rules/strong_zeros.h>
 #include <cmath>
 #include <limits>
 
@@ -65,7 +64,9 @@ Tensor pseudo_inverse_derivative(const Tensor& a, const Tensor& x, const Tensor&
   return matmul(within_kernel - xt, x) + outside_range;
 }
 
-Tensor nan_where(const Tensor& mask, const Tensor& t) { return chained(t, where(mask, NAN, ones({}, t.dtype()))); }
+Tensor nan_where(Zeros zeros, const Tensor& mask, const Tensor& t) {
+  return zeros.chained(t, where(mask, NAN, ones({}, t.dtype())));
+}
 
 }  // namespace
 
@@ -161,13 +162,13 @@ void vjp_rule(const PseudoInverse& /*p*/, BackwardStep& step) {
 }
 
 TensorList jvp_rule(const Nondifferentiable& /*p*/, const ForwardStep& step) {
-  return nan_where(step.operands[1], step.tangents[0]);
+  return nan_where(step.zeros, step.operands[1], step.tangents[0]);
 }
 
 Reads vjp_reads(const Nondifferentiable& /*p*/, int /*operand*/) { return reads_operand(1); }
 
 void vjp_rule(const Nondifferentiable& /*p*/, BackwardStep& step) {
-  step.gradient(0).add(nan_where(logical_and(step.operand(1), step.usages()[0]), step.cotangent()));
+  step.gradient(0).add(nan_where(step.zeros, logical_and(step.operand(1), step.usages()[0]), step.cotangent()));
 }
 
 }  // namespace lamina::internal

@@ -1,5 +1,5 @@
 #include <lamina/autograd/rules/rules.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 
 namespace lamina::internal {
 

@@ -16,6 +16,7 @@ struct ForwardStep {
   std::span<const Tensor> operands;
   std::span<const Tensor> results;
   std::span<Tensor> tangents;
+  Zeros zeros;
 };
 
 /// What the gradient of one operand reads, and so what the tape has to keep.
@@ -37,16 +38,8 @@ inline constexpr Reads kReadsAllOperands{.operands = -1};
   Reads vjp_reads(const P& p, int operand);                 \
   void vjp_rule(const P& p, BackwardStep& step);
 LAMINA_DIFFERENTIABLE_PRIMITIVES(LAMINA_DECLARE)
-LAMINA_DECLARE(Opaque)
+LAMINA_DECLARE(CustomRule)
 #undef LAMINA_DECLARE
-
-/// The derivative rules that an `Opaque` primitive brings.
-class OpaqueDerivatives : public OpaqueBody {
- public:
-  virtual TensorList jvp(const ForwardStep& step) const = 0;
-  virtual Reads reads() const = 0;
-  virtual void vjp(BackwardStep& step) const = 0;
-};
 
 /// Whether `P` has derivative rules. The results of the others are constants.
 template <class P>

@@ -8,6 +8,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 
+#include <lamina/tensor/graph/composite.h>
 #include <cmath>
 
 namespace lamina::internal {
@@ -26,17 +27,24 @@ Tensor spoilt_where(const Tensor& mask, const Tensor& x) { return x * where(mask
 
 Spectrum::Spectrum(const Tensor& values, bool singular)
     : values_(values),
-      order_(1 + derivative_order(values)),
+      is_singular_(singular),
       largest_(as_column(largest_size(detach(values), -1))),
       diagonal_(eye(values.size(-1), kBool)) {
-  const DType dtype = values.dtype();
   const Tensor row = as_row(detach(values));
   distances_ = where(diagonal_, INFINITY, abs(row - transposed(row)));
-  const auto has_gap_within = [&](double share) { return any(distances_ <= share * largest_, -2, /*keepdim=*/true); };
-  const double rounding = kRoundingErrors * epsilon_of(dtype);
+  const double rounding = kRoundingErrors * epsilon_of(values.dtype());
   closed_ = has_gap_within(rounding);
   if (singular) closed_ = logical_or(closed_, row <= rounding * largest_);
-  near_ = logical_or(closed_, has_gap_within(std::pow(epsilon_of(dtype) / tolerance_of(dtype), 1.0 / order_)));
+}
+
+Tensor Spectrum::has_gap_within(double share) const {
+  return any(distances_ <= share * largest_, -2, /*keepdim=*/true);
+}
+
+Tensor Spectrum::too_near() const {
+  const DType dtype = values_.dtype();
+  const int order = 1 + derivative_order(values_);
+  return logical_or(closed_, has_gap_within(std::pow(epsilon_of(dtype) / tolerance_of(dtype), 1.0 / order)));
 }
 
 Tensor Spectrum::over_gaps(const Tensor& x) const {
@@ -53,12 +61,25 @@ Tensor Spectrum::off_diagonal_quotient(const Tensor& x, const Tensor& divisor) c
   return where(diagonal_, 0, x / where(logical_or(diagonal_, closed_), 1, divisor));
 }
 
-Tensor Spectrum::vetted_tangent(const Tensor& t) const { return spoilt_where(near_, t); }
+Tensor Spectrum::vetted_tangent(const Tensor& t) const {
+  if (!may_be_transformed_later()) return spoilt_where(too_near(), t);
+  const auto later = [singular = is_singular_](const Tensors& x) {
+    return Tensors{Spectrum(x[0], singular).vetted_tangent(x[1])};
+  };
+  return by_derivative_order(later, {values_, t})[0];
+}
 
 // Reverse mode has the whole result before it, so for a first derivative it can weigh the error against that.
 Tensor Spectrum::vetted_gradient(const Tensor& gradient, const Tensor& t, const Tensor& uses) const {
+  if (may_be_transformed_later()) {
+    const auto later = [singular = is_singular_](const Tensors& x) {
+      return Tensors{Spectrum(x[0], singular).vetted_gradient(x[1], x[2], x[3])};
+    };
+    return by_derivative_order(later, {values_, gradient, detach(t), uses})[0];
+  }
+  const Tensor near = too_near();
   const auto some = [&](const Tensor& marks) { return any(logical_and(uses, marks), -1, /*keepdim=*/true); };
-  if (order_ > 1 || gradient.numel() == 0) return spoilt_where(some(near_), gradient);
+  if (derivative_order(values_) > 0 || gradient.numel() == 0) return spoilt_where(some(near), gradient);
   const auto size_of = [](const Tensor& x, const Dims& dims) {
     return linalg::vector_norm(x, 2, dims, /*keepdim=*/true);
   };
@@ -66,7 +87,7 @@ Tensor Spectrum::vetted_gradient(const Tensor& gradient, const Tensor& t, const 
   // A cotangent is off by its own rounding, and by what the rounding of its value does to it.
   const Tensor sensitivity = abs(as_row(detach(values_))) * size / values_.size(-1);
   const Tensor noise = epsilon_of(t.dtype()) * (size_of(detach(t), -2) + sensitivity);
-  const Tensor error = size_of(where(logical_and(uses, near_), noise / distances_, 0), {-2, -1});
+  const Tensor error = size_of(where(logical_and(uses, near), noise / distances_, 0), {-2, -1});
   return spoilt_where(logical_or(some(closed_), error > tolerance_of(t.dtype()) * size), gradient);
 }
 

@@ -29,13 +29,18 @@ class Spectrum {
  private:
   Tensor off_diagonal_quotient(const Tensor& x, const Tensor& divisor) const;
 
+  /// A row that marks the values with a gap of no more than this share of the largest.
+  Tensor has_gap_within(double share) const;
+
+  /// A row that marks the values that are too near another for the order of the derivative.
+  Tensor too_near() const;
+
   Tensor values_;
-  int order_;
+  bool is_singular_;
   Tensor largest_;
   Tensor diagonal_;
   Tensor distances_;  ///< Between the values, and infinite on the diagonal.
-  Tensor closed_;     ///< A row that marks the values that are repeated up to rounding,
-  Tensor near_;       ///< and one for those that are too near another for this order.
+  Tensor closed_;     ///< A row that marks the values that are repeated up to rounding.
 };
 
 }  // namespace lamina::internal

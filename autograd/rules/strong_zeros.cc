@@ -23,23 +23,23 @@ Tensor moving_matrices(std::span<const Tensor> directions, int batch_rank) {
 Tensor muted_unless(const Tensor& moves, const Tensor& derivative) {
   Shape aligned = moves.shape();
   aligned.resize(derivative.dim(), 1);
-  return muted(derivative, reshape(moves, aligned));
+  return Zeros{/*are_strong=*/true}.muted(derivative, reshape(moves, aligned));
 }
 
 }  // namespace
 
-Tensor muted(const Tensor& factor, const Tensor& other, const Dims& mixed_dims) {
-  if (!zeros_are_strong) return factor;
+Tensor Zeros::muted(const Tensor& factor, const Tensor& other, const Dims& mixed_dims) const {
+  if (!are_strong) return factor;
   return where(logical_or(any(ne(other, 0), mixed_dims, /*keepdim=*/true), isfinite(factor)), factor, 0);
 }
 
-Tensor chained(Tensor t, const Tensor& slope) {
-  return zeros_are_strong ? muted(t, slope) * muted(slope, t) : std::move(t) * slope;
+Tensor Zeros::chained(Tensor t, const Tensor& slope) const {
+  return are_strong ? muted(t, slope) * muted(slope, t) : std::move(t) * slope;
 }
 
-Tensor muted_product(absl::FunctionRef<Tensor(const Tensor&, const Tensor&)> product, const Tensor& t,
-                     const Tensor& x) {
-  if (!zeros_are_strong) return product(t, x);
+Tensor Zeros::muted_product(absl::FunctionRef<Tensor(const Tensor&, const Tensor&)> product, const Tensor& t,
+                            const Tensor& x) const {
+  if (!are_strong) return product(t, x);
   const auto count_terms = [&](const Tensor& in_t, const Tensor& in_x) {
     return product(in_t.to(t.dtype()), in_x.to(x.dtype()));
   };
@@ -77,7 +77,7 @@ void muted_matrix_vjp(absl::FunctionRef<void(BackwardStep&)> rule, BackwardStep&
         {step.wants(i) ? i : kUntracked, shape, step.dtype(i), x.defined() ? expand(x, shape) : x});
   }
   std::vector<Gradient> gradients(step.operand_count());
-  BackwardStep unshared(saved, cotangents, gradients, step.usages());
+  BackwardStep unshared(saved, cotangents, gradients, step.zeros, step.usages());
   rule(unshared);
   for (int i = 0; i < step.operand_count(); ++i) {
     const Tensor gradient = gradients[i].take();

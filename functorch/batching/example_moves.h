@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/functorch/vmap_level.h>
+#include <lamina/functorch/levels/vmap_level.h>
 
 // Moves between a level's hidden batch dim and a dim that every transform can see. Each is the other's transpose.
 namespace lamina::internal {

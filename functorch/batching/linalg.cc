@@ -1,6 +1,6 @@
 // The primitives of linear algebra take batches already, and their operands broadcast.
 #include <lamina/functorch/batching/rules.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/shape.h>
 
 namespace lamina::internal {

@@ -1,8 +1,10 @@
 #include <lamina/functorch/batching/rules.h>
-#include <lamina/tensor/core/dispatch.h>
-#include <lamina/tensor/ops/literal.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/rules.h>
+#include <lamina/tensor/graph/stage.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/primitives/shape_rules.h>
+#include <ranges>
 
 namespace lamina::internal {
 namespace {
@@ -54,6 +56,39 @@ TensorList along_next_dims(P p, Batch& batch) {
   return dispatch(p, batch.operands);
 }
 
+/// For a primitive that names examples.
+template <class P>
+TensorList with_numbers(P p, Batch& batch) {
+  batch.add_batch_dim(0);
+  for (int i = 1; i < std::ssize(batch.operands); ++i) batch.add_unit_dim(i);
+  TensorList operands(batch.operands.begin(), batch.operands.end());
+  Shape column = {batch.size};
+  column.resize(operands[0].dim() - p.names.rank, 1);
+  for (const Numbering& numbering : batch.examples.numberings | std::views::reverse) {
+    // A function that was staged by itself counted its levels from 1.
+    Dims& levels = p.names.levels;
+    const int shift = !levels.empty() && levels.back() <= numbering.level ? numbering.level : 0;
+    for (int& level : levels) level += shift;
+    levels.push_back(numbering.level);
+    operands.push_back(reshape(numbering.numbers(batch.size), column));
+  }
+  return dispatch(p, operands);
+}
+
+/// A kernel refuses a bad index too, but cannot say whose it is. Under `jit`, there is no debugger to ask.
+void require_indices(Batch& batch, int operand, int64_t size, const IndexRules& rules = {}, bool are_classes = false) {
+  if (!batch.batched[operand] || rules.are_valid || !is_staging()) return;
+  if (std::ranges::any_of(batch.operands, [](const Tensor& x) { return x.numel() == 0; })) return;
+  Tensor index = batch.operands[operand];
+  Batch indices{.size = batch.size, .examples = batch.examples, .operands = {&index, 1}, .batched = {true}};
+  with_numbers(RequireIndices{size, rules, are_classes, {index.dim() - 1}}, indices);
+}
+
+/// The size of a dim of one example.
+int64_t size_of(const Batch& batch, int operand, int dim) {
+  return batch.operands[operand].shape()[batch.batched[operand] ? dim + 1 : dim];
+}
+
 }  // namespace
 
 void Batch::add_unit_dim(int operand) {
@@ -85,22 +120,13 @@ TensorList batch_rule(const Extremum& p, Batch& batch) { return along_next_dims(
 
 TensorList batch_rule(const Random& p, Batch& batch) { return dispatch(p, batch.operands); }
 
-TensorList batch_rule(const Opaque& p, Batch& batch) { return static_cast<const OpaqueRules&>(*p.body).batch(batch); }
+TensorList batch_rule(const Iota& p, Batch& batch) { return dispatch(p, batch.operands); }
+TensorList batch_rule(const RunStep& p, Batch& batch) { return dispatch(p, batch.operands); }
+TensorList batch_rule(const CustomRule& p, Batch& batch) { return p.rules->batch(batch); }
 
-TensorList batch_rule(const Require& p, Batch& batch) {
-  Require numbered = p;
-  TensorList operands(batch.operands.begin(), batch.operands.end());
-  Shape column = {batch.size};
-  column.resize(operands[0].dim(), 1);
-  for (size_t i = batch.examples.numberings.size(); i-- > 0;) {
-    const Numbering& numbering = batch.examples.numberings[i];
-    std::vector<int64_t> numbers(batch.size);
-    for (int64_t example = 0; example < batch.size; ++example) numbers[example] = numbering[example];
-    numbered.levels.push_back(numbering.level);
-    operands.push_back(tensor(numbers, column));
-  }
-  return dispatch(numbered, operands);
-}
+TensorList batch_rule(const Require& p, Batch& batch) { return with_numbers(p, batch); }
+TensorList batch_rule(const RequireIndices& p, Batch& batch) { return with_numbers(p, batch); }
+TensorList batch_rule(const Print& p, Batch& batch) { return with_numbers(p, batch); }
 
 TensorList batch_rule(const Reshape& p, Batch& batch) {
   return dispatch(Reshape{with_dim(p.shape, 0, batch.size)}, batch.operands);
@@ -120,14 +146,31 @@ TensorList batch_rule(const Expand& p, Batch& batch) {
 TensorList batch_rule(const Assemble& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const RowSlope& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 TensorList batch_rule(const Recurrence& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
-TensorList batch_rule(const Put& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
-TensorList batch_rule(const ScatterExtremum& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
-TensorList batch_rule(const CrossEntropy& p, Batch& batch) { return along_next_dim_of_all(p, batch); }
 
-TensorList batch_rule(const Gather& p, Batch& batch) { return along_next_dim_of_pair(p, batch); }
 TensorList batch_rule(const Cross& p, Batch& batch) { return along_next_dim_of_pair(p, batch); }
 
+TensorList batch_rule(const Gather& p, Batch& batch) {
+  require_indices(batch, 1, size_of(batch, 0, p.dim), p.rules);
+  return along_next_dim_of_pair(p, batch);
+}
+
+TensorList batch_rule(const Put& p, Batch& batch) {
+  require_indices(batch, 2, size_of(batch, 0, p.dim));
+  return along_next_dim_of_all(p, batch);
+}
+
+TensorList batch_rule(const ScatterExtremum& p, Batch& batch) {
+  require_indices(batch, 2, size_of(batch, 0, p.dim));
+  return along_next_dim_of_all(p, batch);
+}
+
+TensorList batch_rule(const CrossEntropy& p, Batch& batch) {
+  require_indices(batch, 1, size_of(batch, 0, p.dim), {.skipped = {true, p.ignore_index}}, /*are_classes=*/true);
+  return along_next_dim_of_all(p, batch);
+}
+
 TensorList batch_rule(const ScatterAdd& p, Batch& batch) {
+  require_indices(batch, 1, p.shape[p.dim], p.rules);
   batch.add_batch_dim(0);
   batch.add_unit_dim(1);
   return dispatch(ScatterAdd{p.dim + 1, with_dim(p.shape, 0, batch.size), p.rules}, batch.operands);

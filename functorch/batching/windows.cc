@@ -1,6 +1,6 @@
 // The window primitives already have a leading dim of independent images, which the batch joins.
 #include <lamina/functorch/batching/rules.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/shape.h>
 
 namespace lamina::internal {

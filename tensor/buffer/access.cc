@@ -43,7 +43,7 @@ void check_addressable(const Tensor& x, DType dtype) {
 void record_use(const Buffer& buffer, Use use) {
   if (buffer.device() == kMeta) return;
   // Operations that were put off may read what is about to change.
-  if (use != Use::kRead) Interpreter::catch_up();
+  if (use != Use::kRead && Interpreter::capturing() != nullptr) Interpreter::capturing()->notice_write();
   const Tensor& elements = BufferAccess::elements(buffer);
   if (use != Use::kWrite) check_written(elements);
   if (use == Use::kWrite) note_written(elements);

@@ -1,10 +1,10 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/buffer/buffer.h>
 #include <lamina/tensor/buffer/lease.h>
 #include <lamina/tensor/buffer/memory.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/view_arguments.h>
 
@@ -66,7 +66,7 @@ Tensor Buffer::snapshot() const {
   record_use(*this, Use::kRead);
   if (device() == kMeta) return elements_;
   Tensor copy = uninitialized(shape(), dtype());
-  cpu::copy_into(copy, elements_);
+  backend::copy_into(copy, elements_);
   return copy;
 }
 

@@ -1,9 +1,9 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/buffer/contiguous_data.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
-#include <lamina/tensor/cpu/copy.h>
 
 namespace lamina::internal {
 
@@ -11,7 +11,7 @@ Elements contiguous_elements(const Tensor& x, DType dtype) {
   const Call call("contiguous_data");
   const Tensor plain = read_operand(x);
   check_addressable(plain, dtype);
-  const Tensor packed = cpu::contiguous(plain);
+  const Tensor packed = backend::contiguous(plain);
   return {packed, dense(packed).bytes()};
 }
 
@@ -23,7 +23,7 @@ Tensor contiguous(const Tensor& x) {
   const internal::Call call("contiguous");
   Tensor usable = x;
   if (internal::live_wrapper(usable) != nullptr || usable.device() == kMeta) return usable;
-  return internal::cpu::contiguous(internal::read_operand(usable));
+  return internal::backend::contiguous(internal::read_operand(usable));
 }
 
 }  // namespace lamina

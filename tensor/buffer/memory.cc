@@ -1,7 +1,7 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/memory.h>
 #include <lamina/tensor/buffer/overlap.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/copy.h>
 
 namespace lamina::internal {
 namespace {
@@ -74,7 +74,7 @@ Shape index_at(int64_t row_major_position, const Shape& shape) {
 Tensor allocate_elements(const Shape& shape, DType dtype, bool track_writes) {
   const auto block = std::make_shared<Tensor>(uninitialized(shape, dtype));
   return elements_in(dense(*block).bytes(), dtype, shape, row_major_strides(shape), block,
-                     track_writes ? cpu::filled(shape, false, kBool) : Tensor());
+                     track_writes ? backend::filled(shape, false, kBool) : Tensor());
 }
 
 Tensor adopt_elements(void* data, DType dtype, const Shape& shape, const Strides& strides,
@@ -88,13 +88,13 @@ Tensor adopt_elements(void* data, DType dtype, const Shape& shape, const Strides
 
 void note_written(const Tensor& elements) {
   const Tensor flags = written_flags(elements);
-  if (flags.defined()) cpu::copy_into(flags, cpu::filled({}, true, kBool));
+  if (flags.defined()) backend::copy_into(flags, backend::filled({}, true, kBool));
 }
 
 void check_written(const Tensor& elements) {
   const Tensor flags = written_flags(elements);
   if (!flags.defined()) return;
-  const int64_t position = cpu::first_zero(flags);
+  const int64_t position = backend::first_zero(flags);
   if (position == flags.numel()) return;
   fail(Cause::kFailedPrecondition, "reads element ", index_at(position, flags.shape()), " of a Buffer of shape ",
        flags.shape(), ", which was never written.");

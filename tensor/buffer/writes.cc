@@ -1,9 +1,10 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/buffer/writes.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/map.h>
 
 #include <array>
+#include <optional>
 
 namespace lamina {
 
@@ -36,36 +37,33 @@ Tensor input_for(const Buffer& out, Operand&& operand) {
   return x;
 }
 
-cpu::TileKernel kernel_for(const Buffer& out, Binary::Function function) {
-  const cpu::TileKernel kernel = cpu::binary_kernel(function, out.dtype());
-  if (kernel == nullptr) fail("does not take a Buffer of ", out.dtype(), ".");
-  return kernel;
-}
-
-/// Without a kernel, this copies.
-void write(const Buffer& out, Use use, cpu::TileKernel kernel, std::span<const Tensor> inputs) {
+/// Without a function, this copies.
+void write(const Buffer& out, Use use, std::optional<Binary::Function> function, std::span<const Tensor> inputs) {
+  if (function && !backend::has_kernel(*function, out.dtype())) fail("does not take a Buffer of ", out.dtype(), ".");
   check_no_overlap(out);
   record_use(out, use);
-  if (out.device() == kCpu) cpu::map_into(BufferAccess::elements(out), kernel, inputs);
+  if (out.device() == kMeta) return;
+  const Tensor& elements = BufferAccess::elements(out);
+  function ? backend::binary_into(elements, *function, inputs) : backend::copy_into(elements, inputs[0]);
 }
 
 void binary_into(const char* name, Binary::Function function, const Buffer& out, Operand&& a, Operand&& b) {
   const Call call(name);
   const std::array inputs{input_for(out, std::move(a)), input_for(out, std::move(b))};
-  write(out, Use::kWrite, kernel_for(out, function), inputs);
+  write(out, Use::kWrite, function, inputs);
 }
 
 void update(const char* name, Binary::Function function, const Buffer& buffer, Operand&& x) {
   const Call call(name);
   const std::array inputs{BufferAccess::elements(buffer), input_for(buffer, std::move(x))};
-  write(buffer, Use::kReadWrite, kernel_for(buffer, function), inputs);
+  write(buffer, Use::kReadWrite, function, inputs);
 }
 
 }  // namespace
 
 void copy_into(const Buffer& out, Operand source) {
   const Call call("copy_into");
-  write(out, Use::kWrite, nullptr, std::array{input_for(out, std::move(source))});
+  write(out, Use::kWrite, std::nullopt, std::array{input_for(out, std::move(source))});
 }
 
 #define LAMINA_DEFINE(name, id)                                      \

@@ -63,4 +63,12 @@ Tensor uninitialized(Shape shape, Strides strides, DType dtype) {
   return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype, std::move(storage), first);
 }
 
+Tensor stored_part(const Tensor& x) {
+  Shape shape = x.shape();
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    if (dense(x).strides()[dim] == 0) shape[dim] = std::min<int64_t>(shape[dim], 1);
+  }
+  return dense(x).view(shape, dense(x).strides());
+}
+
 }  // namespace lamina::internal

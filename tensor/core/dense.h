@@ -56,6 +56,9 @@ inline Strides zero_strides(const Shape& shape) {
 /// Strides that pack `shape` with the dims of `inner_to_outer` in that order. Other dims get stride 0.
 Strides packed_strides(const Shape& shape, const Dims& inner_to_outer);
 
+/// The part of a plain tensor that is not broadcast.
+Tensor stored_part(const Tensor& x);
+
 /// A tensor on the meta device.
 Tensor shape_only(const Shape& shape, DType dtype);
 

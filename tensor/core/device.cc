@@ -15,7 +15,7 @@ std::ostream& operator<<(std::ostream& out, Device device) { return out << to_st
 
 Device Tensor::device() const {
   const Wrapper* wrapper = wrapper_of(*this);
-  if (wrapper != nullptr) return wrapper->is_pending() ? kCpu : wrapper->value().device();
+  if (wrapper != nullptr) return wrapper->device();
   return impl().form() == Form::kShapeOnly ? kMeta : kCpu;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -13,17 +14,52 @@ namespace lamina {
 enum class DType : uint8_t { kBool = 1, kUInt8, kInt32, kInt64, kFloat32, kFloat64 };
 using enum DType;
 
-/// Whether `dtype` is `kFloat32` or `kFloat64`.
-constexpr bool is_floating_point(DType dtype) { return dtype >= kFloat32; }
+namespace internal {
 
-/// Bytes in one element.
-constexpr size_t element_size(DType dtype) {
-  if (dtype <= kUInt8) return 1;
-  return dtype == kInt32 || dtype == kFloat32 ? 4 : 8;
+/// A dtype of a later kind wins over any of an earlier one.
+enum class NumberKind : uint8_t { kTruth, kInteger, kFloating };
+
+struct DTypeRow {
+  const char* name;
+  NumberKind kind;
+  size_t bytes;
+};
+
+/// All that is known of each dtype. `DType{}`, which is none of them, has no bytes.
+constexpr DTypeRow row_of(DType dtype) {
+  switch (dtype) {
+    case kBool: return {"bool", NumberKind::kTruth, 1};
+    case kUInt8: return {"uint8", NumberKind::kInteger, 1};
+    case kInt32: return {"int32", NumberKind::kInteger, 4};
+    case kInt64: return {"int64", NumberKind::kInteger, 8};
+    case kFloat32: return {"float32", NumberKind::kFloating, 4};
+    case kFloat64: return {"float64", NumberKind::kFloating, 8};
+  }
+  return {"", NumberKind::kTruth, 0};
 }
 
+// The same as an array, since every operation asks several times.
+inline constexpr auto kDTypeRows = [] {
+  std::array<DTypeRow, 256> rows{};
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = row_of(static_cast<DType>(i));
+  return rows;
+}();
+
+constexpr NumberKind kind_of(DType dtype) { return kDTypeRows[static_cast<uint8_t>(dtype)].kind; }
+
+}  // namespace internal
+
+/// Whether `dtype` is `kFloat32` or `kFloat64`.
+constexpr bool is_floating_point(DType dtype) { return internal::kind_of(dtype) == internal::NumberKind::kFloating; }
+
+/// Bytes in one element.
+constexpr size_t element_size(DType dtype) { return internal::kDTypeRows[static_cast<uint8_t>(dtype)].bytes; }
+
 /// The dtype in which tensors of dtypes `a` and `b` are combined.
-constexpr DType promote_types(DType a, DType b) { return a < b ? b : a; }
+constexpr DType promote_types(DType a, DType b) {
+  if (internal::kind_of(a) != internal::kind_of(b)) return internal::kind_of(a) < internal::kind_of(b) ? b : a;
+  return element_size(a) < element_size(b) ? b : a;
+}
 
 /// PyTorch's name for the dtype, such as "float32".
 std::string to_string(DType dtype);
@@ -37,7 +73,7 @@ inline constexpr DType kAllDTypes[] = {kBool, kUInt8, kInt32, kInt64, kFloat32, 
 
 /// Refuses `DType{}`, which is none of the dtypes, so that `zeros({2}, {})` cannot pass for one.
 inline DType checked_dtype(DType dtype) {
-  if (dtype < kBool || dtype > kFloat64) fail_no_dtype();
+  if (element_size(dtype) == 0) fail_no_dtype();
   return dtype;
 }
 
@@ -64,11 +100,15 @@ decltype(auto) with_float_type(DType dtype, Body&& body) {
 /// Calls `body.template operator()<T>()` with the element type of `dtype`.
 template <class Body>
 decltype(auto) with_type(DType dtype, Body&& body) {
-  if (dtype == kBool) return body.template operator()<bool>();
-  if (dtype == kUInt8) return body.template operator()<uint8_t>();
-  if (dtype == kInt32) return body.template operator()<int32_t>();
-  if (dtype == kInt64) return body.template operator()<int64_t>();
-  return with_float_type(dtype, body);
+  switch (dtype) {
+    case kBool: return body.template operator()<bool>();
+    case kUInt8: return body.template operator()<uint8_t>();
+    case kInt32: return body.template operator()<int32_t>();
+    case kInt64: return body.template operator()<int64_t>();
+    case kFloat32: return body.template operator()<float>();
+    case kFloat64: return body.template operator()<double>();
+  }
+  fail_no_dtype();
 }
 
 }  // namespace internal

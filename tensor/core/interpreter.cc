@@ -4,30 +4,41 @@
 
 namespace lamina::internal {
 
+Interpreter*& Interpreter::link_to(const Interpreter* end) {
+  Interpreter** link = &capturing_;
+  while (*link != end) link = &(*link)->outer_capturing_;
+  return *link;
+}
+
 void Interpreter::push() {
-  if (role_ == Role::kRecording) {
+  if (role_ == Role::kBeneath) {
     stack_.store(&innermost_, std::memory_order_relaxed);
-    recording_ = this;
+    link_to(nullptr) = this;
     return;
   }
-  // Each level adds to the depth of every operation's calls.
-  constexpr int kMaxDepth = 64;
   parent_ = innermost_;
   depth_ = parent_ == nullptr ? 1 : parent_->depth_ + 1;
-  level_ = (parent_ == nullptr ? 0 : parent_->level_) + static_cast<int>(is_visible());
-  if (depth_ > kMaxDepth) {
+  if (const Interpreter* outer = parent()) {
+    isolated_depth_ = outer->isolated_depth_;
+    level_ = outer->level_;
+    zeros_are_strong_ = outer->zeros_are_strong_;
+  }
+  if (is_visible()) ++level_;
+  // Each level adds to the depth of every operation's calls.
+  constexpr int kMaxDepth = 64;
+  if (++isolated_depth_ > kMaxDepth) {
     const Call call(name());
     fail(Cause::kResourceExhausted, "transforms can nest at most ", kMaxDepth, " deep.");
   }
   stack_.store(&innermost_, std::memory_order_relaxed);
   innermost_ = this;
   outer_capturing_ = capturing_;
-  if (role_ == Role::kCapturing) capturing_ = this;
+  if (role_ == Role::kCapturing || role_ == Role::kIsolating) capturing_ = this;
 }
 
 void Interpreter::pop() noexcept {
-  if (role_ == Role::kRecording) {
-    recording_ = nullptr;
+  if (role_ == Role::kBeneath) {
+    link_to(this) = nullptr;
   } else {
     innermost_ = std::exchange(parent_, nullptr);
     capturing_ = std::exchange(outer_capturing_, nullptr);
@@ -42,11 +53,16 @@ Tensor Interpreter::next_random_key() {
 }
 
 void Interpreter::notice_ended(const Wrapper& wrapper) const {
-  if (outer_capturing_ != nullptr) outer_capturing_->notice_ended(wrapper);
+  if (outer_capturing_ != nullptr && role_ != Role::kIsolating) outer_capturing_->notice_ended(wrapper);
 }
 
-void fail_uncomputed() {
-  fail(Cause::kFailedPrecondition, "got a tensor that was never computed, because its call of compile failed.");
+void Interpreter::notice_write() {
+  if (outer_capturing_ != nullptr) outer_capturing_->notice_write();
+}
+
+void fail_uncomputed(const Interpreter& level) {
+  fail(Cause::kFailedPrecondition, "got a tensor that was never computed: it escaped from a call of ", level.name(),
+       " that has ended or failed. Return it from the function instead of storing it outside.");
 }
 
 const Wrapper* live_wrapper(Tensor& x) {
@@ -57,7 +73,7 @@ const Wrapper* live_wrapper(Tensor& x) {
       fail(Cause::kFailedPrecondition, "got a tensor that belongs to a call of ", interpreter.name(),
            " on another thread. Use a transform's tensors only on the thread that runs it.");
     }
-    if (wrapper->is_pending()) fail_uncomputed();
+    if (wrapper->is_pending()) fail_uncomputed(interpreter);
     if (!wrapper->is_transparent()) {
       fail(Cause::kFailedPrecondition, "got a tensor that escaped from a call of ", interpreter.name(),
            " that has ended. Return it from the function instead of storing it outside.");
@@ -73,7 +89,7 @@ int derivative_order(const Tensor& x) {
   int order = 0;
   const Interpreter* barrier = Interpreter::innermost();
   while (barrier != nullptr && !barrier->hides_derivatives()) barrier = barrier->parent();
-  for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr && !wrapper->is_pending();
+  for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr && wrapper->reveal();
        wrapper = wrapper_of(wrapper->value())) {
     const Interpreter& level = wrapper->interpreter();
     const bool is_hidden = barrier != nullptr && level.depth() < barrier->depth();
@@ -84,8 +100,7 @@ int derivative_order(const Tensor& x) {
 
 bool differs_by_example(const Tensor& x) {
   const Wrapper* wrapper = wrapper_of(x);
-  return wrapper != nullptr && !wrapper->is_pending() &&
-         (wrapper->is_example() || differs_by_example(wrapper->value()));
+  return wrapper != nullptr && wrapper->reveal() && (wrapper->is_example() || differs_by_example(wrapper->value()));
 }
 
 Tensor plain_value(Tensor x) {

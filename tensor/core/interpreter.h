@@ -7,8 +7,15 @@
 
 #include <atomic>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
+
+namespace lamina {
+
+enum class TransformKind : uint8_t { kVmap, kGrad, kJvp };
+
+}  // namespace lamina
 
 namespace lamina::internal {
 
@@ -25,11 +32,13 @@ class Interpreter : public Counted {
     kVisible,    ///< A transform that users can ask about. It is sent the operations on its own wrappers.
     kHidden,     ///< The same, but users cannot see it.
     kCapturing,  ///< Hidden, and sent every operation inside it, even on tensors that the function only captured.
-    kRecording,  ///< Hidden, and beneath all other levels wherever it starts: it is sent what the kernels would be.
+    kIsolating,  ///< Capturing, and what runs inside it can tell nothing of the levels outside.
+    kBeneath,    ///< Capturing, but outside all other levels wherever it starts: it is sent what the kernels would be.
   };
 
-  /// Applies `primitive` to operands of which none wears an inner level's wrapper. It may move from them.
-  virtual TensorList process(Primitive primitive, std::span<Tensor> operands) = 0;
+  /// Applies `primitive` to operands of which none wears an inner level's wrapper. It may move from them. A level
+  /// that neither wraps nor captures is never asked.
+  virtual TensorList process(Primitive primitive, std::span<Tensor> operands);
 
   /// The key for a random operation that runs inside this level.
   virtual Tensor next_random_key();
@@ -43,28 +52,34 @@ class Interpreter : public Counted {
   /// How many examples this level runs at once.
   virtual int64_t batch_size() const { return 1; }
 
-  /// `recomputed`, for an operation inside this level.
-  virtual Tensors recompute(const LeafFunction& f, Tensors operands) const = 0;
+  /// False if this level is sure never to follow the derivative of one of its wrappers, now or from a record.
+  virtual bool may_follow(const Wrapper& /*wrapper*/) const { return true; }
 
-  /// Makes the recording level, if there is one, compute all that it has put off.
-  static void catch_up() {
-    if (recording_ != nullptr) recording_->compute_pending();
-  }
+  /// Tells a capturing level that memory which its operands may view is about to change.
+  virtual void notice_write();
 
-  /// Sends operations on plain tensors straight to their kernels until the end of the scope, whatever is running.
-  [[nodiscard]] static std::array<ScopedValue<Interpreter*>, 2> stop_recording() {
-    return {ScopedValue<Interpreter*>(recording_, nullptr), ScopedValue<Interpreter*>(capturing_, nullptr)};
-  }
+  /// Called as the level ends.
+  virtual void finish() noexcept {}
+
+  /// Sends operations on plain tensors straight to their kernels until the end of the scope.
+  [[nodiscard]] static ScopedValue<Interpreter*> stop_capturing() { return {capturing_, nullptr}; }
 
   /// The name of the transform, for messages.
   const char* name() const { return name_; }
   bool is_visible() const { return role_ == Role::kVisible; }
 
-  /// The innermost level running on this thread, the innermost that captures, and the one that records, or null.
+  /// The transform whose wrappers this level's are like, if there is one.
+  std::optional<TransformKind> kind() const { return kind_; }
+
+  /// The innermost level running on this thread, and the innermost that captures, or null.
   static Interpreter* innermost() { return innermost_; }
   static Interpreter* capturing() { return capturing_; }
-  static Interpreter* recording() { return recording_; }
-  Interpreter* parent() const { return parent_; }
+
+  /// Whether derivatives inside the innermost level take zero times an infinite or NaN slope to be zero.
+  static bool zeros_are_strong() { return innermost_ != nullptr && innermost_->zeros_are_strong_; }
+
+  Interpreter* parent() const { return role_ == Role::kIsolating ? nullptr : parent_; }
+  Interpreter* outer_capturing() const { return outer_capturing_; }
   int depth() const { return depth_; }
   /// The number of visible levels up to and including this one.
   int level() const { return level_; }
@@ -72,33 +87,65 @@ class Interpreter : public Counted {
   bool is_on_this_thread() const { return stack_.load(std::memory_order_relaxed) == &innermost_; }
 
  protected:
-  Interpreter(const char* name, Role role) : name_(name), role_(role) {}
+  Interpreter(const char* name, Role role, std::optional<TransformKind> kind = {})
+      : name_(name), role_(role), kind_(kind) {}
 
-  /// Pushes this level on the thread's stack, and pops it for good.
-  void push();
-  void pop() noexcept;
+  /// For a level that is running. Others inherit this from their parent.
+  void set_zeros_are_strong(bool are_strong) { zeros_are_strong_ = are_strong; }
 
   /// Keeps this level from capturing its own work until the end of the scope.
   [[nodiscard]] ScopedValue<Interpreter*> step_outside() const { return {capturing_, outer_capturing_}; }
-
-  virtual void compute_pending() {}
 
   /// The outermost wrapper of `x` if it is this level's.
   template <class Own>
   Own* own_wrapper(const Tensor& x) const;
 
  private:
+  template <class>
+  friend class Running;
+
+  /// Pushes this level on the thread's stack, and pops it for good.
+  void push();
+  void pop() noexcept;
+
+  /// The link of the chain of capturing levels that points to `end`.
+  static Interpreter*& link_to(const Interpreter* end);
+
   static inline constinit thread_local Interpreter* innermost_ = nullptr;
   static inline constinit thread_local Interpreter* capturing_ = nullptr;
-  static inline constinit thread_local Interpreter* recording_ = nullptr;
 
   std::atomic<Interpreter* const*> stack_ = nullptr;
   Interpreter* parent_ = nullptr;
   Interpreter* outer_capturing_ = nullptr;
   const char* name_;
   Role role_;
+  std::optional<TransformKind> kind_;
+  bool zeros_are_strong_ = false;
   int depth_ = 0;
+  int isolated_depth_ = 0;  // Counted from the innermost isolating level.
   int level_ = 0;
+};
+
+/// Keeps a fresh level on this thread's stack for its own lifetime.
+template <class Level>
+class Running {
+ public:
+  template <class... Args>
+  explicit Running(Args&&... args) : level_(Ref<Level>::make(std::forward<Args>(args)...)) {
+    level_->push();
+  }
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() {
+    level_->pop();
+    level_->finish();
+  }
+
+  Level* operator->() const { return level_.get(); }
+  Level& operator*() const { return *level_; }
+
+ private:
+  Ref<Level> level_;
 };
 
 /// The key for a random operation inside `level`, which is null outside all transforms.
@@ -109,8 +156,16 @@ class Wrapper : public TensorImpl {
  public:
   Interpreter& interpreter() const { return *interpreter_; }
   const Tensor& value() const { return value_; }
-  /// Whether the recording level has yet to compute `value`.
+  /// Whether `value` is not known yet.
   bool is_pending() const { return !value_.defined(); }
+
+  /// Makes a pending wrapper get its value, or throws.
+  virtual void compute() const {}
+
+  /// The same, but only if that could show wrappers of running transforms. It says whether there is a value now.
+  virtual bool reveal() const { return true; }
+
+  virtual Device device() const { return value_.device(); }
 
   /// Whether `value` is the very tensor that this stands for, so that it can take its place once the level has ended.
   virtual bool is_transparent() const = 0;
@@ -163,7 +218,7 @@ Own* Interpreter::own_wrapper(const Tensor& x) const {
   return wrapper != nullptr && &wrapper->interpreter() == this ? static_cast<Own*>(&TensorAccess::impl(x)) : nullptr;
 }
 
-[[noreturn]] void fail_uncomputed();
+[[noreturn]] void fail_uncomputed(const Interpreter& level);
 
 /// Strips from `x` the wrappers of ended levels, and gives the outermost one that is left, or null. Throws if `x`
 /// cannot be used here: it has leaked from a `vmap`, or belongs to another thread.

@@ -1,11 +1,5 @@
-#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/tensor.h>
-#include <lamina/tensor/cpu/copy.h>
-
-#include <span>
-#include <utility>
 
 namespace lamina {
 
@@ -16,36 +10,7 @@ int64_t Tensor::size(Dim dim) const {
 }
 
 namespace internal {
-namespace {
-
-void check_range(const Tensor& x, int64_t lowest, uint64_t highest) {
-  with_type(x.dtype(), [&]<class T> {
-    using Limits = std::numeric_limits<T>;
-    if (fits(Limits::lowest(), lowest, highest) && fits(Limits::max(), lowest, highest)) return;
-    const Tensor values = cpu::contiguous(x);
-    for (const T value : std::span(dense(values).data<T>(), x.numel())) check_fits(value, lowest, highest);
-  });
-}
-
-}  // namespace
-
 void fail_undefined_tensor() { fail("got an undefined tensor: one that was default-constructed or moved from."); }
-
-Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lowest, uint64_t highest) {
-  const Call call(reading == Reading::kItem ? "item" : "to_vector");
-  if (reading == Reading::kItem && x.numel() != 1) fail("needs exactly one element, but got shape ", x.shape(), ".");
-  Tensor values = plain_value(x);
-  if (is_floating_point(dtype) && derivative_order(x) > 0) {
-    fail(Cause::kFailedPrecondition,
-         "the value depends on a differentiated argument, and a C++ number would silently drop its derivative. Keep it "
-         "a tensor, or read it as a constant with detach(x).",
-         reading == Reading::kItem ? "item" : "to_vector", "<double>().");
-  }
-  if (dtype != kBool && !is_floating_point(dtype)) check_range(values, lowest, highest);
-  values = cpu::contiguous(values, dtype);
-  const void* data = dense(values).bytes();
-  return {std::move(values), data};
-}
 
 }  // namespace internal
 }  // namespace lamina

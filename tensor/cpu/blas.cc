@@ -2,7 +2,7 @@
 #include <absl/strings/str_cat.h>
 #include <cblas.h>
 #include <hwy/targets.h>
-#include <lamina/tensor/cpu/blas.h>
+#include <lamina/tensor/backend/description.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 #include <climits>
 #include <optional>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 int64_t best_simd_target() {
@@ -71,4 +71,4 @@ GemmKernel blas_gemm_kernel(const Gemm& g, DType dtype) {
   return dtype == kFloat32 ? blas_gemm<float, cblas_sgemm> : blas_gemm<double, cblas_dgemm>;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -15,7 +15,7 @@
 #include <mutex>
 #include <thread>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// OpenBLAS has buffers for twice the threads that it was built for, keeps up to half for its own, and crashes when the
@@ -110,4 +110,4 @@ BlasGuard::~BlasGuard() {
   omp_set_num_threads(openmp_threads_);
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

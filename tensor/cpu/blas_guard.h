@@ -1,6 +1,6 @@
 #pragma once
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// Every call into OpenBLAS is made while one of these lives. It keeps the call on the calling thread, and then
 /// restores the user's thread counts: OpenBLAS's own threading hangs when OpenMP grants fewer threads than it asked
@@ -19,4 +19,4 @@ class BlasGuard {
   int openmp_threads_;
 };
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,8 +1,9 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 void copy_into(const Tensor& out, const Tensor& source) {
   map_into(out, source.dtype() == out.dtype() ? nullptr : cast_kernel(source.dtype(), out.dtype()), {&source, 1});
@@ -14,6 +15,30 @@ Tensor contiguous(const Tensor& x, DType dtype) {
   copy_into(out, x);
   return out;
 }
+
+Tensor owned(Tensor x) {
+  if (dense(x).form() != Form::kBorrowed) return x;
+  Tensor copy = uninitialized(x.shape(), x.dtype());
+  copy_into(copy, x);
+  return copy;
+}
+
+Tensor uninitialized_along(const Tensor& piece, int dim, int64_t size) {
+  const Shape one = with_size(piece.shape(), dim, 1);
+  const Shape shape = with_size(one, dim, size);
+  if (numel_of(shape) == 0) return uninitialized(shape, piece.dtype());
+  Walk walk(one);
+  walk.set(0, dense(dense(piece).view(one, dense(piece).strides())));
+  Dims order = walk.by_stride(dim_range(0, piece.dim()));
+  order.push_back(dim);
+  return uninitialized(shape, packed_strides(shape, order), piece.dtype());
+}
+
+void binary_into(const Tensor& out, Binary::Function function, std::span<const Tensor> operands) {
+  map_into(out, binary_kernel(function, out.dtype()), operands);
+}
+
+bool has_kernel(Binary::Function function, DType dtype) { return binary_kernel(function, dtype) != nullptr; }
 
 Dims innermost(int dim, int rank) {
   Dims order = {dim};
@@ -48,9 +73,9 @@ Tensor filled(const Shape& shape, Scalar value, DType dtype) {
 }
 
 int64_t first_zero(const Tensor& x) {
-  const Tensor flags = cpu::contiguous(x, kBool);
+  const Tensor flags = backend::contiguous(x, kBool);
   const bool* first = dense(flags).data<bool>();
   return std::find(first, first + flags.numel(), false) - first;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/offsets.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
@@ -9,7 +9,7 @@
 #include <optional>
 
 // The operands of a contraction, seen as batches of matrices.
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// An operand with the labels of its dims.
 struct Factor {
@@ -98,4 +98,4 @@ inline Loop loop_over(const Dims& group, const Factor& a, const Factor& b, const
   return loop;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/cpu/loop.h>
-#include <lamina/tensor/cpu/parallel.h>
 
 #include <cstdint>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// The elements of a tensor along one dim.
 template <class T>
@@ -73,4 +73,4 @@ void for_each_line(const Tensor& out, const Tensor& in, int dim, int64_t cost, c
                              [&](Line<Out> y, Line<const In> x, Line<const In> /*same*/) { body(y, x); });
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// Negative if the dim with steps `a` lies inside the one with `b`, positive if outside, and 0 if no operand says.
@@ -96,4 +96,4 @@ Loop lines_of(std::initializer_list<const DenseTensor*> operands, int dim) {
   return walk.loop(walk.by_stride(dim_range(0, rank_of(shape))));
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

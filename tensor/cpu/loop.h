@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// Nested loops that step through a few operands at once. Dims that can be walked as one are merged.
 class Loop {
@@ -107,4 +107,4 @@ class Walk {
 /// The loops over every line along `dim` of operands whose sizes agree along the other dims.
 Loop lines_of(std::initializer_list<const DenseTensor*> operands, int dim);
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,8 +1,8 @@
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
-#include <lamina/tensor/cpu/parallel.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 // The output follows the operands, so that they decide the order of the loops.
@@ -200,4 +200,4 @@ void map_into(const Tensor& out, TileKernel kernel, std::span<const Tensor> oper
   run(walk.loop(layout.by_stride(dim_range(0, out.dim()))), kernel, operands, out);
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

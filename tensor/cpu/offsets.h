@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// A table of element offsets, which lets a kernel walk any number of dims as one.
 using Offsets = std::vector<int64_t>;
@@ -18,4 +18,4 @@ inline Offsets refined(const Offsets& outer, int64_t count, int64_t step) {
   return offsets;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

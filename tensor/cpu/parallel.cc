@@ -1,7 +1,7 @@
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/float_mode.h>
 #include <lamina/tensor/core/system_limits.h>
-#include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/workers.h>
 
 #include <algorithm>
@@ -24,14 +24,14 @@ int default_thread_count() {
   const char* variable = std::getenv("OMP_NUM_THREADS");
   const int64_t asked = variable != nullptr ? std::strtoll(variable, nullptr, 10) : 0;
   const uint64_t available = std::min<uint64_t>(internal::allowed_cores(), internal::container_limits().cores);
-  return static_cast<int>(std::min<uint64_t>(asked > 0 ? asked : available, internal::cpu::kMaxThreads));
+  return static_cast<int>(std::min<uint64_t>(asked > 0 ? asked : available, internal::backend::kMaxThreads));
 }
 
 }  // namespace
 
 void set_num_threads(int count) {
   const internal::Call call("set_num_threads");
-  using internal::cpu::kMaxThreads;
+  using internal::backend::kMaxThreads;
   if (count < 1 || count > kMaxThreads) internal::fail("expected 1 to ", kMaxThreads, " threads, but got ", count, ".");
   thread_count = count;
 }
@@ -42,7 +42,7 @@ int get_num_threads() {
   return thread_count;
 }
 
-namespace internal::cpu {
+namespace internal::backend {
 
 void run_on_threads(int64_t count, int64_t parts, absl::FunctionRef<void(int64_t, int64_t)> body) {
   const int threads = static_cast<int>(std::min<int64_t>({count, parts, get_num_threads()}));
@@ -71,5 +71,5 @@ void run_on_threads(int64_t count, int64_t parts, absl::FunctionRef<void(int64_t
   if (error) std::rethrow_exception(error);
 }
 
-}  // namespace internal::cpu
+}  // namespace internal::backend
 }  // namespace lamina

@@ -1,11 +1,11 @@
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/cpu/loop.h>
-#include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/cpu/tile_layout.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 
 #include <map>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// In elements, and 0 if the port does not follow the axis.
@@ -22,14 +22,14 @@ std::byte* TileLayout::Port::address(int64_t component) const {
   const DenseTensor& x = dense(tensor);
   int64_t offset = 0;
   for (int dim = rank_of(x.shape()) - 1; component > 0; --dim) {
-    if (axes[dim] != TileProgram::kUnrolled) continue;
+    if (axes[dim] != ScalarProgram::kUnrolled) continue;
     offset += component % x.shape()[dim] * x.strides()[dim];
     component /= x.shape()[dim];
   }
   return x.bytes() + offset * bytes_of(tensor);
 }
 
-TileLayout::TileLayout(const TileProgram& program, const Shape& domain, std::span<const Tensor> inputs,
+TileLayout::TileLayout(const ScalarProgram& program, const Shape& domain, std::span<const Tensor> inputs,
                        int64_t tile_size)
     : program_(program), domain_(domain) {
   for (size_t i = 0; i < inputs.size(); ++i) inputs_.push_back({inputs[i], program.input_axes[i]});
@@ -45,7 +45,7 @@ TileLayout::TileLayout(const TileProgram& program, const Shape& domain, std::spa
   loops_[kRows].per_tile = std::min(loops_[kRows].size, tile_size / columns.per_tile);
   for (Loop& loop : loops_) loop.tiles = ceil_div(loop.size, loop.per_tile);
 
-  for (const TileProgram::Output& output : program.outputs) outputs_.push_back(new_output(output));
+  for (const ScalarProgram::Output& output : program.outputs) outputs_.push_back(new_output(output));
   for (Port& port : inputs_) locate_tiles(port);
   for (Port& port : outputs_) locate_tiles(port);
 }
@@ -66,7 +66,7 @@ Dims TileLayout::order_axes() const {
   }
   Walk walk(domain_);
   auto entry = by_broadcast_axes.begin();
-  for (int i = 0; i < cpu::Loop::kMaxOperands && entry != by_broadcast_axes.end(); ++i, ++entry) {
+  for (int i = 0; i < backend::Loop::kMaxOperands && entry != by_broadcast_axes.end(); ++i, ++entry) {
     walk.set(i, dense(dense(inputs_[0].tensor).view(domain_, entry->second)));
   }
   return walk.for_vectors(dim_range(0, rank_of(domain_)));
@@ -77,17 +77,17 @@ bool TileLayout::continues(const Loop& loop, int axis) const {
   const auto evenly_spaced = [&](const Port& port) {
     return stride_along(port, axis) == stride_along(port, first) * loop.size;
   };
-  const auto reduces_alike = [&](const TileProgram::Output& output) {
+  const auto reduces_alike = [&](const ScalarProgram::Output& output) {
     return contains(output.axes, axis) == contains(output.axes, first);
   };
   return std::ranges::all_of(inputs_, evenly_spaced) && std::ranges::all_of(program_.outputs, reduces_alike);
 }
 
-TileLayout::Port TileLayout::new_output(const TileProgram::Output& output) const {
+TileLayout::Port TileLayout::new_output(const ScalarProgram::Output& output) const {
   Port port{{}, output.axes};
   Shape shape = output.type.shape;
   for (size_t dim = 0; dim < shape.size(); ++dim) {
-    if (output.axes[dim] != TileProgram::kUnrolled) shape[dim] = domain_[output.axes[dim]];
+    if (output.axes[dim] != ScalarProgram::kUnrolled) shape[dim] = domain_[output.axes[dim]];
   }
   Dims order;
   for (const Loop& loop : loops_) {
@@ -128,7 +128,7 @@ void TileLayout::locate_tiles(Port& port) const {
 TensorList TileLayout::finish() && {
   TensorList results;
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    const TileProgram::Output& output = program_.outputs[i];
+    const ScalarProgram::Output& output = program_.outputs[i];
     Tensor x = std::move(outputs_[i].tensor);
     if (const Dims tiles = dim_range(rank_of(output.type.shape), x.dim()); !tiles.empty()) {
       x = (output.reduction == Binary::kAdd ? run_kernel(Sum{tiles, false}, {&x, 1})
@@ -139,4 +139,4 @@ TensorList TileLayout::finish() && {
   return results;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

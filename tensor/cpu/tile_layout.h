@@ -1,13 +1,14 @@
 #pragma once
 
+#include <lamina/tensor/backend/scalar_program.h>
 #include <lamina/tensor/core/dense.h>
-#include <lamina/tensor/cpu/tile_program.h>
 
+#include <lamina/tensor/cpu/simd/tile_kernels.h>
 #include <vector>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
-/// How one run of a `TileProgram` cuts its domain into tiles, and where those lie in each tensor.
+/// How one run of a `ScalarProgram` cuts its domain into tiles, and where those lie in each tensor.
 ///
 /// Axes are ordered as the inputs lie in memory, and merged into loops where they can be. A tile is part of the two
 /// innermost: some columns of some rows. A reduced output first gets a partial result from each tile.
@@ -37,7 +38,7 @@ class TileLayout {
     bool reduces_rows = false;
   };
 
-  TileLayout(const TileProgram& program, const Shape& domain, std::span<const Tensor> inputs, int64_t tile_size);
+  TileLayout(const ScalarProgram& program, const Shape& domain, std::span<const Tensor> inputs, int64_t tile_size);
 
   const std::vector<Loop>& loops() const { return loops_; }
   const std::vector<Port>& inputs() const { return inputs_; }
@@ -50,14 +51,14 @@ class TileLayout {
  private:
   Dims order_axes() const;
   bool continues(const Loop& loop, int axis) const;
-  Port new_output(const TileProgram::Output& output) const;
+  Port new_output(const ScalarProgram::Output& output) const;
   void locate_tiles(Port& port) const;
 
-  const TileProgram& program_;
+  const ScalarProgram& program_;
   const Shape& domain_;
   std::vector<Loop> loops_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
 };
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

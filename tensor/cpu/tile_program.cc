@@ -1,23 +1,25 @@
-#include <lamina/tensor/cpu/parallel.h>
+#include <lamina/tensor/backend/parallel.h>
+#include <lamina/tensor/backend/scalar_program.h>
 #include <lamina/tensor/cpu/tile_layout.h>
-#include <lamina/tensor/cpu/tile_program.h>
 
+#include <lamina/tensor/cpu/executors.h>
 #include <atomic>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 #include <tuple>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
-using Step = TileProgram::Step;
+using Instruction = ScalarProgram::Instruction;
 using Port = TileLayout::Port;
 
-/// A step with what it needs at hand.
-struct BoundStep {
-  const Step* step;
+/// An instruction with what it needs at hand.
+struct BoundInstruction {
+  const Instruction* instruction;
   int64_t bytes;
+  TileKernel kernel;
   const Port* port = nullptr;
   int port_number = 0;
   std::byte* first = nullptr;
@@ -26,34 +28,36 @@ struct BoundStep {
   FoldKernel fold = nullptr;
 };
 
-std::vector<BoundStep> bind_steps(const TileProgram& program, const TileLayout& layout) {
-  std::vector<BoundStep> steps;
-  steps.reserve(program.steps.size());
-  for (const Step& step : program.steps) {
-    BoundStep& bound = steps.emplace_back(BoundStep{&step, static_cast<int64_t>(element_size(step.dtype))});
-    if (step.kind != Step::kCompute) bound.copy = block_copy(step.dtype);
-    if (step.kind == Step::kWatch) bound.combine = binary_kernel(Binary::kAdd, step.dtype);
-    if (step.tensor < 0) continue;
-    const bool is_input = step.kind == Step::kLoad;
-    bound.port = &(is_input ? layout.inputs() : layout.outputs())[step.tensor];
-    bound.port_number = step.tensor + (is_input ? 0 : static_cast<int>(layout.inputs().size()));
-    bound.first = bound.port->address(step.component);
+std::vector<BoundInstruction> bind_instructions(const ScalarProgram& program, std::span<const TileKernel> kernels,
+                                                const TileLayout& layout) {
+  std::vector<BoundInstruction> instructions;
+  instructions.reserve(program.instructions.size());
+  for (const Instruction& instruction : program.instructions) {
+    BoundInstruction& bound = instructions.emplace_back(BoundInstruction{
+        &instruction, static_cast<int64_t>(element_size(instruction.dtype)), kernels[instructions.size()]});
+    if (instruction.kind != Instruction::kCompute) bound.copy = block_copy(instruction.dtype);
+    if (instruction.kind == Instruction::kWatch) bound.combine = binary_kernel(Binary::kAdd, instruction.dtype);
+    if (instruction.tensor < 0) continue;
+    const bool is_input = instruction.kind == Instruction::kLoad;
+    bound.port = &(is_input ? layout.inputs() : layout.outputs())[instruction.tensor];
+    bound.port_number = instruction.tensor + (is_input ? 0 : static_cast<int>(layout.inputs().size()));
+    bound.first = bound.port->address(instruction.component);
     if (bound.port->reduces_columns || bound.port->reduces_rows) {
-      bound.combine = binary_kernel(program.outputs[step.tensor].reduction, step.dtype);
-      bound.fold = fold_kernel(program.outputs[step.tensor].reduction, step.dtype);
+      bound.combine = binary_kernel(program.outputs[instruction.tensor].reduction, instruction.dtype);
+      bound.fold = fold_kernel(program.outputs[instruction.tensor].reduction, instruction.dtype);
     }
   }
-  return steps;
+  return instructions;
 }
 
-int64_t widest_element(const TileProgram& program) {
+int64_t widest_element(const ScalarProgram& program) {
   size_t bytes = 1;
-  for (const Step& step : program.steps) bytes = std::max(bytes, element_size(step.dtype));
+  for (const Instruction& instruction : program.instructions) bytes = std::max(bytes, element_size(instruction.dtype));
   return static_cast<int64_t>(bytes);
 }
 
 /// As many elements as let the registers stay in the L1 cache, but enough to repay each call of a kernel.
-int64_t tile_size_for(const TileProgram& program) {
+int64_t tile_size_for(const ScalarProgram& program) {
   constexpr int64_t kRegisterBytes = 24 << 10;
   constexpr int64_t kSmallest = 256;
   constexpr int64_t kUnit = 64;
@@ -64,12 +68,12 @@ int64_t tile_size_for(const TileProgram& program) {
 /// One thread's share of the tiles.
 class ProgramWorker {
  public:
-  ProgramWorker(const TileProgram& program, const TileLayout& layout, std::span<const BoundStep> steps,
+  ProgramWorker(const ScalarProgram& program, const TileLayout& layout, std::span<const BoundInstruction> instructions,
                 int64_t tile_size)
       : layout_(layout),
-        steps_(steps),
+        instructions_(instructions),
         tile_size_(tile_size),
-        watches_(std::ranges::count(program.steps, Step::kWatch, &Step::kind) > 0),
+        watches_(std::ranges::count(program.instructions, Instruction::kWatch, &Instruction::kind) > 0),
         // The extra line keeps registers from falling on the same sets of the cache.
         register_bytes_(tile_size * widest_element(program) + 64),
         memory_(Storage::allocate((program.register_count + kOwnRegisters) * register_bytes_)),
@@ -77,10 +81,11 @@ class ProgramWorker {
         sources_(program.register_count),
         offsets_(layout.inputs().size() + layout.outputs().size()) {
     if (watches_) std::memset(watched(kFloat32), 0, 2 * register_bytes_);
-    for (; steps_.front().step->kind == Step::kConstant; steps_ = steps_.subspan(1)) {
-      const BoundStep& constant = steps_.front();
-      uint64_t bits = constant.step->bits;
-      constant.copy({claim(*constant.step), constant.bytes, 0}, {reinterpret_cast<std::byte*>(&bits), 0, 0}, 1,
+    for (; instructions_.front().instruction->kind == Instruction::kConstant;
+         instructions_ = instructions_.subspan(1)) {
+      const BoundInstruction& constant = instructions_.front();
+      uint64_t bits = constant.instruction->bits;
+      constant.copy({claim(*constant.instruction), constant.bytes, 0}, {reinterpret_cast<std::byte*>(&bits), 0, 0}, 1,
                     tile_size);
     }
   }
@@ -88,21 +93,22 @@ class ProgramWorker {
   void run(int64_t tile) {
     seek(tile);
     const int64_t size = rows_ * columns_;
-    for (const BoundStep& bound : steps_) {
-      const Step& step = *bound.step;
+    for (const BoundInstruction& bound : instructions_) {
+      const Instruction& instruction = *bound.instruction;
       std::array<const void*, 4> operands;
-      for (size_t i = 0; i < step.operands.size(); ++i) operands[i] = values_[step.operands[i]];
-      if (step.kind == Step::kCompute) {
-        std::byte* out = bound.port != nullptr && bound.port->is_adjacent ? values_[step.result] = tile_of(bound).first
-                                                                          : claim(step);
-        step.kernel(out, operands.data(), size);
-      } else if (step.kind == Step::kLoad) {
+      for (size_t i = 0; i < instruction.operands.size(); ++i) operands[i] = values_[instruction.operands[i]];
+      if (instruction.kind == Instruction::kCompute) {
+        std::byte* out = bound.port != nullptr && bound.port->is_adjacent
+                             ? values_[instruction.result] = tile_of(bound).first
+                             : claim(instruction);
+        bound.kernel(out, operands.data(), size);
+      } else if (instruction.kind == Instruction::kLoad) {
         load(bound);
-      } else if (step.kind == Step::kStore) {
-        store(bound, values_[step.operands[0]]);
+      } else if (instruction.kind == Instruction::kStore) {
+        store(bound, values_[instruction.operands[0]]);
       } else {
-        operands[1] = watched(step.dtype);
-        bound.combine(watched(step.dtype), operands.data(), size);
+        operands[1] = watched(instruction.dtype);
+        bound.combine(watched(instruction.dtype), operands.data(), size);
       }
     }
   }
@@ -126,12 +132,12 @@ class ProgramWorker {
   std::byte* scratch() const { return memory_->data() + 2 * register_bytes_; }
   std::byte* watched(DType dtype) const { return memory_->data() + (dtype == kFloat32 ? 0 : register_bytes_); }
 
-  /// Points a step's result at its register's own memory.
-  std::byte* claim(const Step& step) {
-    return values_[step.result] = memory_->data() + (step.result + kOwnRegisters) * register_bytes_;
+  /// Points an instruction's result at its register's own memory.
+  std::byte* claim(const Instruction& instruction) {
+    return values_[instruction.result] = memory_->data() + (instruction.result + kOwnRegisters) * register_bytes_;
   }
 
-  Block tile_of(const BoundStep& bound) const {
+  Block tile_of(const BoundInstruction& bound) const {
     return {bound.first + offsets_[bound.port_number], bound.port->column_step, bound.port->row_step};
   }
 
@@ -152,19 +158,20 @@ class ProgramWorker {
     }
   }
 
-  void load(const BoundStep& bound) {
+  void load(const BoundInstruction& bound) {
     if (bound.port->is_adjacent) {
-      values_[bound.step->result] = tile_of(bound).first;
+      values_[bound.instruction->result] = tile_of(bound).first;
       return;
     }
     // A broadcast input is the same for tile after tile.
     const Block from = tile_of(bound);
     const Source source{from.first, rows_, columns_};
-    if (bound.step->keeps_register && std::exchange(sources_[bound.step->result], source) == source) return;
-    bound.copy({claim(*bound.step), bound.bytes, bound.bytes * columns_}, from, rows_, columns_);
+    if (bound.instruction->keeps_register && std::exchange(sources_[bound.instruction->result], source) == source)
+      return;
+    bound.copy({claim(*bound.instruction), bound.bytes, bound.bytes * columns_}, from, rows_, columns_);
   }
 
-  void store(const BoundStep& bound, std::byte* value) const {
+  void store(const BoundInstruction& bound, std::byte* value) const {
     const Block to = tile_of(bound);
     const Block from{value, bound.bytes, bound.bytes * columns_};
     const Port& port = *bound.port;
@@ -190,7 +197,7 @@ class ProgramWorker {
   }
 
   const TileLayout& layout_;
-  std::span<const BoundStep> steps_;
+  std::span<const BoundInstruction> instructions_;
   int64_t tile_size_;
   bool watches_;
   int64_t register_bytes_;
@@ -202,21 +209,41 @@ class ProgramWorker {
   int64_t columns_ = 0;
 };
 
-}  // namespace
+class TileProgram final : public PreparedProgram {
+ public:
+  explicit TileProgram(std::shared_ptr<const ScalarProgram> program) : program_(std::move(program)) {
+    for (const Instruction& instruction : program_->instructions) {
+      kernels_.push_back(instruction.kind == Instruction::kCompute ? kernel_for(instruction.opcode) : nullptr);
+    }
+  }
 
-std::optional<TensorList> run_tile_program(const TileProgram& program, const Shape& domain,
-                                           std::span<const Tensor> inputs) {
+  std::optional<TensorList> run(const Shape& domain, std::span<const Tensor> inputs) const override;
+
+ private:
+  std::shared_ptr<const ScalarProgram> program_;
+  std::vector<TileKernel> kernels_;
+};
+
+std::optional<TensorList> TileProgram::run(const Shape& domain, std::span<const Tensor> inputs) const {
+  const ScalarProgram& program = *program_;
   const int64_t tile_size = std::min(tile_size_for(program), (numel_of(domain) + 15) / 16 * 16);
   TileLayout layout(program, domain, inputs, tile_size);
-  const std::vector<BoundStep> steps = bind_steps(program, layout);
+  const std::vector<BoundInstruction> instructions = bind_instructions(program, kernels_, layout);
   std::atomic<bool> finite = true;
   const int64_t tiles = layout.tile_count();
-  parallel_for(tiles, numel_of(domain) / tiles * ceil_div(std::ssize(steps), 4), [&](int64_t begin, int64_t end) {
-    ProgramWorker worker(program, layout, steps, tile_size);
-    for (int64_t tile = begin; tile < end; ++tile) worker.run(tile);
-    if (!worker.watched_values_are_finite()) finite = false;
-  });
+  parallel_for(tiles, numel_of(domain) / tiles * ceil_div(std::ssize(instructions), 4),
+               [&](int64_t begin, int64_t end) {
+                 ProgramWorker worker(program, layout, instructions, tile_size);
+                 for (int64_t tile = begin; tile < end; ++tile) worker.run(tile);
+                 if (!worker.watched_values_are_finite()) finite = false;
+               });
   return finite ? std::optional(std::move(layout).finish()) : std::nullopt;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace
+
+std::unique_ptr<const PreparedProgram> prepare_for_tiles(std::shared_ptr<const ScalarProgram> program) {
+  return std::make_unique<TileProgram>(std::move(program));
+}
+
+}  // namespace lamina::internal::backend

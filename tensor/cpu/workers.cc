@@ -12,7 +12,7 @@
 #include <mutex>
 #include <thread>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 using namespace std::chrono_literals;
@@ -203,4 +203,4 @@ void share_with_workers(int parts, bool is_long, absl::FunctionRef<void(int)> ru
   }
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

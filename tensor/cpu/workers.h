@@ -4,7 +4,7 @@
 
 // The threads that help with a kernel. OpenMP waits for a whole team and hangs after a fork. Both it and oneTBB end the
 // process if a thread cannot be started.
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 inline constexpr int kMaxThreads = 1024;
 
@@ -14,4 +14,4 @@ inline constexpr int kMaxThreads = 1024;
 /// Workers are left alone for a while after they have held callers up, unless the job `is_long`.
 void share_with_workers(int parts, bool is_long, absl::FunctionRef<void(int)> run);
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,7 +1,7 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/exchange/dlpack.h>
 #include <lamina/tensor/exchange/dlpack_types.h>
 
@@ -51,7 +51,7 @@ Tensor compact(const Tensor& x) {
       std::ranges::all_of(order, [&](int dim) { return shape[dim] == 1 || strides[dim] == packed[dim]; });
   // Either way the strides are written afresh, since those of dims of size 1 can be anything.
   if (is_packed && !dense(plain).is_contiguous()) return dense(plain).view(shape, packed);
-  return dense(cpu::contiguous(plain)).view(shape, row_major_strides(shape));
+  return dense(backend::contiguous(plain)).view(shape, row_major_strides(shape));
 }
 
 const Tensor& elements_to_write(const Buffer& buffer) {

@@ -1,8 +1,8 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/buffer/overlap.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/exchange/dlpack.h>
 #include <lamina/tensor/exchange/dlpack_types.h>
 
@@ -79,7 +79,7 @@ class Import {
 
     const Tensor block = uninitialized({footprint.span() / size}, dtype_);
     std::copy_n(first_ - bytes_before_first, footprint.span(), dense(block).bytes());
-    return cpu::contiguous(dense(block).view(shape_, strides_, bytes_before_first / size));
+    return backend::contiguous(dense(block).view(shape_, strides_, bytes_before_first / size));
   }
 
   Buffer buffer_at(void* first) const {

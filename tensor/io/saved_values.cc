@@ -1,6 +1,6 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/interpreter.h>
-#include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/io/errors.h>
 #include <lamina/tensor/io/saved_values.h>
 
@@ -11,7 +11,7 @@ NamedTensors plain_values(NamedTensors tensors) {
   return tensors;
 }
 
-RowMajorBytes::RowMajorBytes(const Tensor& plain) : packed_(cpu::contiguous(plain)) {}
+RowMajorBytes::RowMajorBytes(const Tensor& plain) : packed_(backend::contiguous(plain)) {}
 
 std::string_view RowMajorBytes::view() const {
   return {dense(packed_).data<char>(), packed_.numel() * element_size(packed_.dtype())};

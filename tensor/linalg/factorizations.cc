@@ -1,5 +1,6 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/subspaces.h>
@@ -47,7 +48,10 @@ Tensor svdvals(const Tensor& a) {
 PolarResult polar(const Tensor& a) {
   const Call call("linalg::polar");
   const Tensor matrices = as_matrices(a);
-  const Tensor u = orthogonal_factor(matrices, svd(detach(matrices), /*full_matrices=*/false));
+  const auto for_order = [](const Tensors& x) {
+    return Tensors{orthogonal_factor(x[0], svd(detach(x[0]), /*full_matrices=*/false))};
+  };
+  const Tensor u = by_derivative_order(for_order, {matrices})[0];
   return {u, symmetric_part(matmul(transposed(u), matrices))};
 }
 

@@ -1,6 +1,6 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/norms.h>
@@ -10,6 +10,7 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/tensor/graph/composite.h>
 #include <cmath>
 
 namespace lamina::linalg {
@@ -57,10 +58,12 @@ Tensor norm_of(const Tensor& values, double ord, const Dims& dims, bool keepdim)
 Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
   const Call call("linalg::vector_norm");
   if (std::isnan(ord)) fail("ord must be a number, but is NaN.");
-  const Tensor values = floating(x);
-  Tensor norm = norm_of(values, ord, dims, keepdim);
-  if (ord <= 0 || derivative_order(values) < 2) return norm;
-  return with_kinks_at_zero(norm, sum(values, dims, keepdim));
+  const auto for_order = [=](const Tensors& values) {
+    const Tensor norm = norm_of(values[0], ord, dims, keepdim);
+    if (ord <= 0 || values[0].numel() == 0 || derivative_order(values[0]) < 2) return Tensors{norm};
+    return Tensors{with_kinks_at_zero(norm, sum(values[0], dims, keepdim))};
+  };
+  return by_derivative_order(for_order, {floating(x)})[0];
 }
 
 Tensor matrix_norm(const Tensor& a, MatrixNormKind ord, const Dims& dims, bool keepdim) {
@@ -75,10 +78,13 @@ Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims, bool keepdim) 
     if (kind != 1 && kind != 2 && !std::isinf(kind)) {
       fail("ord must be kFro, kNuc, or plus or minus 1, 2 or infinity, but is ", ord, ".");
     }
-    const Tensor candidates = kind == 2 ? svdvals(matrices) : sum(abs(matrices), kind == 1 ? -2 : -1);
-    if (ord > 0 && candidates.size(-1) == 0) return sum(candidates, -1);
-    const Tensor norm = extreme(candidates, ord, -1, /*keepdim=*/false);
-    return derivative_order(matrices) < 2 ? norm : with_kinks_at_zero(norm, sum(matrices, {-2, -1}));
+    const auto for_order = [=](const Tensors& x) {
+      const Tensor candidates = kind == 2 ? svdvals(x[0]) : sum(abs(x[0]), kind == 1 ? -2 : -1);
+      if (ord > 0 && candidates.size(-1) == 0) return Tensors{sum(candidates, -1)};
+      const Tensor norm = extreme(candidates, ord, -1, /*keepdim=*/false);
+      return Tensors{derivative_order(x[0]) < 2 ? norm : with_kinks_at_zero(norm, sum(x[0], {-2, -1}))};
+    };
+    return by_derivative_order(for_order, {matrices})[0];
   });
 }
 

@@ -1,6 +1,7 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
@@ -90,22 +91,28 @@ Tensor linalg::inv(const Tensor& a) {
 
 Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
   const Call call("linalg::pinv");
-  const Tensor matrices = as_matrices(a);
-  const Tensor wide = widened_for_derivatives(matrices);
-  const SvdResult factors = svd(detach(wide), /*full_matrices=*/false);
-  return pseudo_inverse(wide, factors, significant(matrices, factors.s, options)).to(matrices.dtype());
+  const auto for_order = [=](const Tensors& x) {
+    const Tensor wide = widened_for_derivatives(x[0]);
+    const SvdResult factors = svd(detach(wide), /*full_matrices=*/false);
+    return Tensors{pseudo_inverse(wide, factors, significant(x[0], factors.s, options)).to(x[0].dtype())};
+  };
+  return by_derivative_order(for_order, {as_matrices(a)})[0];
 }
 
 linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond) {
   const Call call("linalg::lstsq");
-  const System system(a, b, /*left=*/true, /*allow_vectors=*/true);
-  const DType dtype = system.a.dtype();
-  const Tensor wide = widened_for_derivatives(a.to(dtype));
-  const SvdResult factors = svd(wide, /*full_matrices=*/false);
-  const Tensor kept = significant(system.a, detach(factors.s), {.rtol = rcond});
-  const Tensor x = matmul(pseudo_inverse(wide, factors, kept), system.b);
-  const Tensor residuals = sum(square(matmul(wide, x) - system.b), -2);
-  return {system.restored(x).to(dtype), residuals.to(dtype), sum(kept, -1), factors.s.to(dtype)};
+  const auto for_order = [=](const Tensors& given) {
+    const System system(given[0], given[1], /*left=*/true, /*allow_vectors=*/true);
+    const DType dtype = system.a.dtype();
+    const Tensor wide = widened_for_derivatives(given[0].to(dtype));
+    const SvdResult factors = svd(wide, /*full_matrices=*/false);
+    const Tensor kept = significant(system.a, detach(factors.s), {.rtol = rcond});
+    const Tensor x = matmul(pseudo_inverse(wide, factors, kept), system.b);
+    const Tensor residuals = sum(square(matmul(wide, x) - system.b), -2);
+    return Tensors{system.restored(x).to(dtype), residuals.to(dtype), sum(kept, -1), factors.s.to(dtype)};
+  };
+  const Tensors results = by_derivative_order(for_order, {a, b});
+  return {results[0], results[1], results[2], results[3]};
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {

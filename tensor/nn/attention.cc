@@ -1,6 +1,6 @@
 #include <absl/functional/function_ref.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/nn/attention.h>
 #include <lamina/tensor/nn/attention_masks.h>
 #include <lamina/tensor/nn/dropout.h>
@@ -16,6 +16,7 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/tensor/graph/composite.h>
 #include <cmath>
 
 namespace lamina {

@@ -1,5 +1,6 @@
 #include <lamina/tensor/ops/blocks.h>
 
+#include <lamina/tensor/core/interpreter.h>
 #include <algorithm>
 
 namespace lamina::internal {
@@ -11,11 +12,6 @@ int64_t block_elements() {
     elements /= std::max<int64_t>(level->batch_size(), 1);
   }
   return std::max(elements, kFewest);
-}
-
-Tensors recomputed(const LeafFunction& f, Tensors operands) {
-  const Interpreter* level = Interpreter::innermost();
-  return level != nullptr ? level->recompute(f, std::move(operands)) : f(operands);
 }
 
 }  // namespace lamina::internal

@@ -1,9 +1,14 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/stage.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/operators.h>
+#include <array>
 #include <cmath>
 
 namespace lamina {
@@ -12,9 +17,18 @@ using namespace internal;
 
 namespace {
 
+/// Whether a tensor of this shape is better made by a node of the graph that is being staged than kept in it.
+bool is_made_by_node(const Shape& shape) {
+  constexpr int64_t kLargestKept = 1024;
+  if (!is_staging()) return false;
+  check_shape(shape);
+  return numel_of(shape) > kLargestKept;
+}
+
 Tensor named_full(const char* name, const Shape& shape, Scalar value, DType dtype) {
   const Call call(name);
-  return cpu::filled(shape, value, dtype);
+  if (is_made_by_node(shape)) return everywhere(value, shape, dtype);
+  return backend::filled(shape, value, dtype);
 }
 
 Tensor named_full_like(const char* name, const Tensor& x, Scalar value) {
@@ -28,7 +42,7 @@ Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
   Tensor result = uninitialized({size}, dtype);
   with_type(dtype, [&]<class T> {
     T* values = dense(result).data<T>();
-    for (int64_t i = 0; i < size; ++i) values[i] = cpu::element_from<T>(value_at(i));
+    for (int64_t i = 0; i < size; ++i) values[i] = backend::element_from<T>(value_at(i));
   });
   return result;
 }
@@ -51,8 +65,10 @@ Tensor eye(int64_t size, DType dtype) { return eye(size, size, dtype); }
 
 Tensor eye(int64_t rows, int64_t columns, DType dtype) {
   const Call call("eye");
+  if (is_made_by_node({rows, columns}))
+    return eq(unsqueeze(arange(rows, kInt64), 1), arange(columns, kInt64)).to(dtype);
   Tensor result = zeros({rows, columns}, dtype);
-  cpu::copy_into(dense(result).view({std::min(rows, columns)}, {columns + 1}), ones({}, dtype));
+  backend::copy_into(dense(result).view({std::min(rows, columns)}, {columns + 1}), ones({}, dtype));
   return result;
 }
 
@@ -63,16 +79,21 @@ Tensor arange(Scalar start, Scalar end, DType dtype) { return arange(start, end,
 Tensor arange(Scalar start, Scalar end, Scalar step, DType dtype) {
   const Call call("arange");
   // Long double holds every int64, so integer bounds give an exact count.
-  const bool integers = std::max({start.dtype(), end.dtype(), step.dtype()}) != kFloat64;
+  const bool integers = std::ranges::none_of(std::array{start, end, step}, is_floating_point, &Scalar::dtype);
   const long double steps = integers ? (end.as<long double>() - start.as<long double>()) / step.as<long double>()
                                      : (end.as<double>() - start.as<double>()) / step.as<double>();
   if (!(steps >= 0 && steps < 0x1p62)) {
     fail("cannot go from ", start.as<double>(), " to ", end.as<double>(), " in steps of ", step.as<double>(), ".");
   }
-  return tabulate(static_cast<int64_t>(std::ceil(steps)), dtype, [&](int64_t i) {
+  const auto count = static_cast<int64_t>(std::ceil(steps));
+  const auto value_at = [&](int64_t i) {
     return integers ? Scalar(start.as<int64_t>() + i * step.as<int64_t>())
                     : Scalar(start.as<double>() + static_cast<double>(i) * step.as<double>());
-  });
+  };
+  if (!is_made_by_node({count})) return tabulate(count, dtype, value_at);
+  for (const int64_t i : {int64_t{0}, count - 1}) full({}, value_at(i), dtype);  // Refuses ends that do not fit.
+  const DType exact = integers ? kInt64 : kFloat64;
+  return (full({}, start, exact) + apply_primitive(Iota{count}).to(exact) * full({}, step, exact)).to(dtype);
 }
 
 Tensor linspace(double start, double end, int64_t steps, DType dtype) {

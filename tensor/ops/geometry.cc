@@ -1,5 +1,5 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/geometry.h>
@@ -7,6 +7,7 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/ops/blocks.h>
 #include <lamina/tensor/ops/rearrange.h>
 #include <cmath>
@@ -50,8 +51,13 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p) {
   if (!(p >= 0)) fail("p cannot be negative, but is ", p, ".");
   Tensor distances =
       between_rows(a, b, [=](const Tensor& gaps) { return norm_flat_at_zero(gaps, gaps.size(-1) == 0 ? 1 : p, -1); });
-  if (p == 0 || derivative_order(distances) < 2) return distances;
-  return with_kinks_at_zero(distances, unsqueeze(sum(floating(a), -1), -1) - unsqueeze(sum(floating(b), -1), -2));
+  if (p == 0) return distances;
+  const auto for_order = [](const Tensors& x) {
+    if (derivative_order(x[0]) < 2) return Tensors{x[0]};
+    return Tensors{
+        with_kinks_at_zero(x[0], unsqueeze(sum(floating(x[1]), -1), -1) - unsqueeze(sum(floating(x[2]), -1), -2))};
+  };
+  return by_derivative_order(for_order, {std::move(distances), a, b})[0];
 }
 
 Tensor squared_cdist(const Tensor& a, const Tensor& b) {

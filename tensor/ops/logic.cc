@@ -1,5 +1,5 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
@@ -70,7 +70,7 @@ void check(const Tensor& condition, std::string_view message) {
   const Call call("check");
   if (condition.dtype() != kBool) fail("the condition must be bool, but is ", condition.dtype(), ".");
   std::array operands = {condition};
-  dispatch(Require{std::string(message), condition.dim()}, operands);
+  dispatch(Require{std::string(message), {condition.dim()}}, operands);
 }
 
 }  // namespace lamina

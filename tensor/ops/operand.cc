@@ -1,6 +1,6 @@
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/operand.h>
 
 #include <array>
@@ -15,7 +15,7 @@ Tensor Tensor::to(DType dtype) const {
 }
 
 Tensor Operand::to(DType dtype) && {
-  if (scalar_) return cpu::filled({}, *scalar_, dtype);
+  if (scalar_) return backend::filled({}, *scalar_, dtype);
   return tensor_.dtype() == dtype ? std::move(tensor_) : tensor_.to(dtype);
 }
 
@@ -31,14 +31,13 @@ DType result_type(std::initializer_list<const Operand*> operands) {
   std::array widest = {kBool, kBool, kBool};
   for (const Operand* operand : operands) {
     if (const std::optional<Scalar>& scalar = operand->scalar()) {
-      widest[2] = promote_types(widest[2], std::min(scalar->dtype(), kFloat32));
+      widest[2] = promote_types(widest[2], scalar->dtype() == kFloat64 ? kFloat32 : scalar->dtype());
     } else {
       DType& slot = widest[operand->tensor().dim() == 0 ? 1 : 0];
       slot = promote_types(slot, operand->tensor().dtype());
     }
   }
-  const auto kind = [](DType dtype) { return is_floating_point(dtype) ? 2 : static_cast<int>(dtype != kBool); };
-  return *std::ranges::max_element(widest, {}, kind);
+  return *std::ranges::max_element(widest, {}, kind_of);
 }
 
 void check_floating(const Tensor& x, const char* name) {

@@ -1,7 +1,7 @@
-#include <lamina/tensor/core/anomaly.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/anomaly.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
@@ -14,8 +14,7 @@ namespace {
 
 /// Whether an operation on `x` goes straight to its kernel, and so cannot fail once that has begun to write.
 bool reaches_kernel(const Tensor& x) {
-  return wrapper_of(x) == nullptr && Interpreter::capturing() == nullptr && Interpreter::recording() == nullptr &&
-         !AnomalyMode::is_on();
+  return wrapper_of(x) == nullptr && Interpreter::capturing() == nullptr && !AnomalyMode::is_on();
 }
 
 /// Giving `x` up lets the kernel reuse its memory, so that is done only where a failure can give it back.

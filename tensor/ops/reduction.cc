@@ -1,5 +1,5 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
@@ -77,7 +77,7 @@ Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("sum");
   Dims resolved = resolve_dims(dims, x.dim());
   if (resolved.empty()) return is_floating_point(x.dtype()) ? x : x.to(kInt64);
-  if (x.dtype() < kInt64) return widened_sum(x, {std::move(resolved), keepdim});
+  if (!is_floating_point(x.dtype()) && x.dtype() != kInt64) return widened_sum(x, {std::move(resolved), keepdim});
   return apply_primitive(Sum{std::move(resolved), keepdim}, x);
 }
 

@@ -1,5 +1,5 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/view_arguments.h>
 

@@ -14,8 +14,6 @@ TensorType each(Operands operands, const Shape& shape) {
   return {joined(std::move(batch), shape), operands[0].dtype()};
 }
 
-TensorType type_of(const Tensor& x) { return {x.shape(), x.dtype()}; }
-
 TensorType each_like(Operands operands, const Tensor& x) { return each(operands, {x.size(-2), x.size(-1)}); }
 
 }  // namespace

@@ -2,13 +2,14 @@
 
 #include <lamina/tensor/core/dtype.h>
 #include <lamina/tensor/core/shape.h>
+#include <lamina/tensor/primitives/bodies.h>
 #include <lamina/tensor/primitives/elementwise.h>
 #include <lamina/tensor/primitives/linalg.h>
-#include <lamina/tensor/primitives/opaque.h>
 #include <lamina/tensor/primitives/windows.h>
 
 #include <concepts>
 #include <cstdint>
+#include <iosfwd>
 #include <string>
 
 // The primitives, on which every operation rests. Each is a struct of parameters. Operations have already validated
@@ -28,12 +29,37 @@ struct Cast {
 /// Its operand, as a constant to every derivative.
 struct Detach {};
 
+/// Says which examples a report is about. Its first operand has a leading dim for each `vmap` that it has passed. The
+/// others number the examples: one for each of `levels`, with just those dims, along which it broadcasts.
+struct ExampleNames {
+  int rank;  ///< Of the first operand, for one example.
+  Dims levels{};
+};
+
 /// (condition, numbers...), with no result. It is an error with this message unless all of the bool `condition` holds.
-/// Each `vmap` that it passes adds its level, and an operand that numbers the examples.
 struct Require {
   std::string message;
-  int rank;  ///< Of the condition for one example.
-  Dims levels{};
+  ExampleNames names;
+};
+
+/// (x, numbers...), with no result. It writes `x` for each example, once however often the example's number repeats.
+struct Print {
+  std::string label;
+  std::ostream* out;
+  ExampleNames names;
+};
+
+/// The int64 numbers from 0 to `size` - 1. It has no operand.
+struct Iota {
+  int64_t size;
+};
+
+/// (x, token): moves the examples of the level at which the token is batched into dim `dim` of `x`, or out of it. That
+/// level does the move, so no outer one ever sees it.
+struct MoveExamples {
+  bool joins;
+  int dim;
+  int64_t count;
 };
 
 struct Reshape {
@@ -81,6 +107,15 @@ struct SkippedIndex {
 struct IndexRules {
   bool negative = false;  ///< Counting from the end.
   SkippedIndex skipped{};
+  bool are_valid = false;  ///< Whether it is known that no index is refused.
+};
+
+/// (index, numbers...), with no result. It refuses what a lookup in a dim of `size` would, and names the example.
+struct RequireIndices {
+  int64_t size;
+  IndexRules rules;
+  bool are_classes;
+  ExampleNames names;
 };
 
 /// (x, index) of equal rank: the elements of `x` at `index` along `dim`. The other dims broadcast.
@@ -220,15 +255,25 @@ struct Random {
 #define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
   X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Put) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
-  X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) LAMINA_LINALG_PRIMITIVES(X)
+  X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) X(MoveExamples) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
-  X(Detach) X(Require) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
+  X(Detach) X(Require) X(RequireIndices) X(Print) X(Iota) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
 #define LAMINA_KERNEL_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
-#define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) X(Opaque)
+#define LAMINA_BODY_PRIMITIVES(X) X(Jit) X(Cond) X(Scan) X(While) X(Composite)
+#define LAMINA_SELF_RUNNING_PRIMITIVES(X) LAMINA_BODY_PRIMITIVES(X) X(CustomRule) X(RunStep)
+#define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) LAMINA_SELF_RUNNING_PRIMITIVES(X)
 // clang-format on
 
 template <class P, class... Kinds>
 inline constexpr bool kIsOneOf = (std::same_as<P, Kinds> || ...);
+
+/// Whether the rules of `P` are transforms of a body.
+template <class P>
+inline constexpr bool kHasBody = kIsOneOf<P, Jit, Cond, Scan, While, Composite>;
+
+/// Whether `P` is computed by calling other primitives rather than by a kernel of the back end.
+template <class P>
+inline constexpr bool kRunsItself = kHasBody<P> || kIsOneOf<P, CustomRule, RunStep>;
 
 /// A reference to any primitive. Whoever needs it after the call copies the struct, with whatever that owns.
 class Primitive {
@@ -255,6 +300,13 @@ class Primitive {
   const P* get_if() const {
     return kind_ == kind_of(static_cast<const P*>(nullptr)) ? static_cast<const P*>(parameters_) : nullptr;
   }
+
+  template <class... Kinds>
+  bool is_one_of() const {
+    return ((get_if<Kinds>() != nullptr) || ...);
+  }
+
+  bool has_body() const { return is_one_of<Jit, Cond, Scan, While, Composite>(); }
 
  private:
 #define LAMINA_KIND(P) k##P,

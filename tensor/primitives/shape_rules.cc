@@ -31,14 +31,14 @@ bool is_concatenation(const Assemble& p) {
   return next == p.size;
 }
 
+ResultTypes types_of(Operands tensors) {
+  ResultTypes types;
+  for (const Tensor& x : tensors) types.push_back(type_of(x));
+  return types;
+}
+
 ResultTypes result_types(Primitive primitive, Operands operands) {
-  ResultTypes types = primitive.visit([&]<class P>(const P& p) {
-    if constexpr (std::same_as<P, Opaque>) {
-      return ResultTypes();
-    } else {
-      return shape_rule(p, operands);
-    }
-  });
+  ResultTypes types = primitive.visit([&](const auto& p) { return shape_rule(p, operands); });
   for (const TensorType& type : types) check_shape(type.shape);
   return types;
 }
@@ -63,6 +63,17 @@ ResultTypes shape_rule(const Cast& p, Operands operands) { return result(operand
 ResultTypes shape_rule(const Detach& /*p*/, Operands operands) { return like(operands[0]); }
 
 ResultTypes shape_rule(const Require& /*p*/, Operands /*operands*/) { return {}; }
+
+ResultTypes shape_rule(const RequireIndices& /*p*/, Operands /*operands*/) { return {}; }
+
+ResultTypes shape_rule(const Print& /*p*/, Operands /*operands*/) { return {}; }
+
+ResultTypes shape_rule(const Iota& p, Operands /*operands*/) { return result(Shape{p.size}, kInt64); }
+
+ResultTypes shape_rule(const MoveExamples& p, Operands operands) {
+  const Tensor& x = operands[0];
+  return result(p.joins ? with_dim(x.shape(), p.dim, p.count) : without_dim(x.shape(), p.dim), x.dtype());
+}
 
 ResultTypes shape_rule(const Reshape& p, Operands operands) { return result(p.shape, operands[0].dtype()); }
 

@@ -1,8 +1,7 @@
 // A failure at each point of each workload in turn: of an allocation, or of a function that the user gave.
-#include <lamina/autograd/zero_policy.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
-#include <lamina/transforms/compile/plan_cache.h>
+#include <lamina/transforms/compiler/plan_cache.h>
 
 #include <set>
 #include <thread>
@@ -49,10 +48,9 @@ std::optional<Tensors> run_with_fault(const Workload& workload, Fault fault, int
 void expect_a_clean_thread() {
   using internal::Interpreter;
   EXPECT_TRUE(interpreter_stack().empty());
-  EXPECT_TRUE(Interpreter::innermost() == nullptr && Interpreter::capturing() == nullptr &&
-              Interpreter::recording() == nullptr);
+  EXPECT_TRUE(Interpreter::innermost() == nullptr && Interpreter::capturing() == nullptr);
   EXPECT_TRUE(internal::Call::current() == nullptr && internal::differentiated_operation == nullptr);
-  EXPECT_FALSE(AnomalyMode::is_on() || BufferDebugMode::is_on() || internal::zeros_are_strong);
+  EXPECT_FALSE(AnomalyMode::is_on() || BufferDebugMode::is_on() || Interpreter::zeros_are_strong());
   EXPECT_EQ(get_num_threads(), 2);
   EXPECT_TRUE(holds(vmap(grad(square))(tensor({1.0, 2})), {2}, {2, 4}));
 }

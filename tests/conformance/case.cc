@@ -93,7 +93,7 @@ MaybeTensors parse_tensors(const Json& json, const std::string& key, size_t coun
 void parse_expectations(const Json& json, Case& parsed) {
   parsed.results = parse_each(json.at("out"), parse_tensor);
   parsed.tolerance = {.rtol = json.at("rtol").get<double>(), .atol = json.at("atol").get<double>()};
-  const size_t inputs = inputs_of(parsed.operands).size();
+  const size_t inputs = floating(tensors_of(parsed.operands)).size();
   const size_t results = parsed.results.size();
   if (json.contains("post")) parsed.take_abs = parse_each(json.at("post"), parse_post);
   if (json.contains("cotangents") || json.contains("vjp")) {
@@ -106,10 +106,11 @@ void parse_expectations(const Json& json, Case& parsed) {
 
 }  // namespace
 
-std::vector<Tensor> inputs_of(const std::vector<Value>& operands) {
-  std::vector<Tensor> inputs = Value::list(operands).tensors();
-  std::erase_if(inputs, [](const Tensor& x) { return !is_floating_point(x.dtype()); });
-  return inputs;
+std::vector<Tensor> tensors_of(const std::vector<Value>& operands) { return Value::list(operands).tensors(); }
+
+std::vector<Tensor> floating(std::vector<Tensor> tensors) {
+  std::erase_if(tensors, [](const Tensor& x) { return !is_floating_point(x.dtype()); });
+  return tensors;
 }
 
 Case parse_case(const std::string& line) {

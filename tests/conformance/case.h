@@ -40,8 +40,11 @@ struct Case {
   std::optional<Derivative> jvp;
 };
 
-/// The floating tensors among `operands`, depth first.
-std::vector<Tensor> inputs_of(const std::vector<schema::Value>& operands);
+/// The tensors among `operands`, depth first.
+std::vector<Tensor> tensors_of(const std::vector<schema::Value>& operands);
+
+/// Those of `tensors` that can have derivatives.
+std::vector<Tensor> floating(std::vector<Tensor> tensors);
 
 /// Throws a `std::exception` that says what is wrong with a malformed line.
 Case parse_case(const std::string& line);

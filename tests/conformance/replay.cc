@@ -3,7 +3,8 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_format.h>
 #include <lamina/lamina.h>
-#include <lamina/transforms/compile/tuning.h>
+#include <lamina/tensor/graph/flags.h>
+#include <lamina/tensor/graph/tracer.h>
 
 #include <absl/strings/match.h>
 #include <algorithm>
@@ -61,9 +62,9 @@ Tensors present(const MaybeTensors& tensors) {
   return kept;
 }
 
-/// `value` with its floating tensors replaced, depth first, by those from `next` on.
+/// `value` with its tensors replaced, depth first, by those from `next` on.
 Value with_inputs(const Value& value, Tensors::const_iterator& next) {
-  if (value.kind() == schema::Kind::kTensor && is_floating_point(value.as_tensor().dtype())) return *next++;
+  if (value.kind() == schema::Kind::kTensor) return *next++;
   if (value.kind() != schema::Kind::kList) return value;
   std::vector<Value> items;
   for (const Value& item : value.items()) items.push_back(with_inputs(item, next));
@@ -108,18 +109,58 @@ Schema overload_for(const Case& expected) {
   throw std::invalid_argument("no schema suits the call." + problems);
 }
 
+/// How a case is run.
+struct Mode {
+  enum Kind : uint8_t { kEager, kCompiled, kJitOutside, kJitInside };
+
+  const char* name;
+  Kind kind;
+  internal::Tuning tuning{};
+};
+
+constexpr std::array<Mode, 5> kOptimizedModes = {{
+    {"compiled", Mode::kCompiled},
+    {"compiled with every pass", Mode::kCompiled, {.ignores_cost = true}},
+    {"under jit", Mode::kJitOutside},
+    {"under jit with every pass", Mode::kJitOutside, {.ignores_cost = true}},
+    {"with jit innermost", Mode::kJitInside},
+}};
+
+using Function = std::function<Tensors(const Tensors&)>;
+
+/// `f(tensors)` under `jit`. An operation whose shapes depend on values gets those captured instead: first the tensors
+/// that are not floating, and then all.
+Tensors through_jit(internal::Tuning tuning, const Function& f, const Tensors& tensors) {
+  const auto passing = [&](auto is_passed) {
+    Tensors passed;
+    std::ranges::copy_if(tensors, std::back_inserter(passed), is_passed);
+    const Function on_passed = [&](const Tensors& some) {
+      Tensors all = tensors;
+      for (auto next = some.begin(); Tensor & x : all) x = is_passed(x) ? *next++ : x;
+      return f(all);
+    };
+    return internal::jit_with(tuning, on_passed, passed)(passed);
+  };
+  try {
+    return passing([](const Tensor& /*x*/) { return true; });
+  } catch (const internal::UnreadableValue&) {
+    try {
+      return passing([](const Tensor& x) { return is_floating_point(x.dtype()); });
+    } catch (const internal::UnreadableValue&) {
+      return passing([](const Tensor& x) { return is_functorch_tensor(x); });
+    }
+  }
+}
+
 class Replay {
  public:
   // The overload is found first, so that an operation or an option that lamina lacks cannot pass for a refusal.
-  Replay(const Case& expected, bool compiled)
-      : case_(expected),
-        compiled_(compiled),
-        overload_(overload_for(expected)),
-        inputs_(inputs_of(expected.operands)) {}
+  Replay(const Case& expected, const Mode& mode)
+      : case_(expected), mode_(mode), overload_(overload_for(expected)), tensors_(tensors_of(expected.operands)) {}
 
   std::vector<std::string> run() && {
     if (case_.must_be_refused) {
-      const absl::Status status = try_call([&] { return computed([&] { return evaluate(inputs_); }); }).status();
+      const absl::Status status = try_call([&] { return values(); }).status();
       if (status.ok()) problems_.emplace_back("the call was not refused");
       if (!absl::StrContains(status.message(), case_.reason)) problems_.push_back("it did not say " + case_.reason);
       return std::move(problems_);
@@ -132,11 +173,19 @@ class Replay {
   }
 
  private:
-  /// The inputs are captured rather than passed, so that an operation which reads values can be compiled too.
-  template <class F>
-  std::invoke_result_t<F> computed(const F& f) const {
-    return compiled_ ? compile(f)() : f();
+  /// `f(tensors_)`. `compile` gets them captured rather than passed, so that an operation can read values.
+  Tensors outermost(const Function& f) const {
+    if (mode_.kind == Mode::kCompiled)
+      return internal::call_compiled(mode_.tuning, nullptr, [&] { return f(tensors_); });
+    return mode_.kind == Mode::kJitOutside ? through_jit(mode_.tuning, f, tensors_) : f(tensors_);
   }
+
+  Tensors innermost(const Tensors& tensors) const {
+    const Function f = std::bind_front(&Replay::evaluate, this);
+    return mode_.kind == Mode::kJitInside ? through_jit(mode_.tuning, f, tensors) : f(tensors);
+  }
+
+  Tensors values() const { return outermost(std::bind_front(&Replay::innermost, this)); }
 
   void attempt(const char* stage, void (Replay::*check)()) {
     try {
@@ -157,40 +206,43 @@ class Replay {
     return results;
   }
 
-  /// The call as a function from the inputs that `varied` picks to the results that `observed` picks.
-  auto restricted(const MaybeTensors& varied, const MaybeTensors& observed) const {
-    return [this, &varied, &observed](const Tensors& values) {
-      Tensors inputs = inputs_;
+  /// The call as a function from the floating `tensors` that `varied` picks to the results that `observed` picks.
+  Function restricted(const Tensors& tensors, const MaybeTensors& varied, const MaybeTensors& observed) const {
+    return [this, &tensors, &varied, &observed](const Tensors& values) {
+      Tensors all = tensors;
       auto next = values.begin();
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        if (varied[i]) inputs[i] = *next++;
+      for (auto is_varied = varied.begin(); Tensor & x : all) {
+        if (is_floating_point(x.dtype()) && *is_varied++) x = *next++;
       }
-      return chosen(evaluate(inputs), observed);
+      return chosen(innermost(all), observed);
     };
   }
 
-  void check_values() {
-    compare("out", computed([&] { return evaluate(inputs_); }), case_.results);
-  }
+  void check_values() { compare("out", values(), case_.results); }
 
   void check_vjp() {
-    const auto& [cotangents, gradients] = *case_.vjp;
-    const auto [results, pulled] = computed([&] {
-      const auto [values, pullback] = vjp(restricted(gradients, cotangents), chosen(inputs_, gradients));
-      return std::pair(values, std::get<0>(pullback(present(cotangents))));
+    const Derivative& vjp_case = *case_.vjp;
+    const Tensors all = outermost([&](const Tensors& tensors) {
+      const auto& [cotangents, gradients] = vjp_case;
+      const auto [values, pullback] =
+          vjp(restricted(tensors, gradients, cotangents), chosen(floating(tensors), gradients));
+      return internal::concatenated(values, std::get<0>(pullback(present(cotangents))));
     });
-    compare("out under vjp", results, chosen(case_.results, cotangents));
-    compare("vjp", pulled, present(gradients));
+    const auto& [cotangents, gradients] = vjp_case;
+    compare("out and vjp", all, internal::concatenated(chosen(case_.results, cotangents), present(gradients)));
   }
 
   void check_jvp() {
-    const auto& [tangents, expected] = *case_.jvp;
-    const auto [results, pushed] = computed([&] {
-      return jvp(restricted(tangents, expected), std::make_tuple(chosen(inputs_, tangents)),
-                 std::make_tuple(present(tangents)));
+    const Derivative& jvp_case = *case_.jvp;
+    const Tensors all = outermost([&](const Tensors& tensors) {
+      const auto& [tangents, expected] = jvp_case;
+      const auto [values, pushed] =
+          jvp(restricted(tensors, tangents, expected), std::make_tuple(chosen(floating(tensors), tangents)),
+              std::make_tuple(present(tangents)));
+      return internal::concatenated(values, pushed);
     });
-    compare("out under jvp", results, chosen(case_.results, expected));
-    compare("jvp", pushed, present(expected));
+    const auto& [tangents, expected] = jvp_case;
+    compare("out and jvp", all, internal::concatenated(chosen(case_.results, expected), present(expected)));
   }
 
   void compare(const char* what, const Tensors& actual, const Tensors& expected) {
@@ -205,9 +257,9 @@ class Replay {
   }
 
   const Case& case_;
-  bool compiled_;
+  Mode mode_;
   Schema overload_;
-  Tensors inputs_;
+  Tensors tensors_;
   std::vector<std::string> problems_;
 };
 
@@ -216,12 +268,11 @@ class Replay {
 std::vector<std::string> replay(const Case& expected) {
   try {
     const Case call = with_cpp_name(expected);
-    std::vector<std::string> problems = Replay(call, /*compiled=*/false).run();
+    std::vector<std::string> problems = Replay(call, {"eager", Mode::kEager}).run();
     if (!problems.empty()) return problems;
-    for (const bool forced : {false, true}) {
-      const internal::ScopedValue tuning(internal::optimize_regardless_of_cost, forced);
-      for (const std::string& problem : Replay(call, /*compiled=*/true).run())
-        problems.push_back("compiled, " + problem);
+    for (const Mode& mode : kOptimizedModes) {
+      for (const std::string& problem : Replay(call, mode).run())
+        problems.push_back(absl::StrCat(mode.name, ", ", problem));
     }
     return problems;
   } catch (const std::exception& error) {

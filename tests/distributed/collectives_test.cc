@@ -65,6 +65,8 @@ TEST_P(Collective, HasTheGradientOfTheSumOfAllLosses) {
   EXPECT_TRUE(matches(grad(own_loss)(rows_[rank_]), expected));
   EXPECT_TRUE(matches(compile(grad(own_loss))(rows_[rank_]), expected));
   EXPECT_TRUE(matches(grad(compile(own_loss))(rows_[rank_]), expected));
+  EXPECT_TRUE(matches(jit(grad(own_loss), rows_[0])(rows_[rank_]), expected));
+  EXPECT_TRUE(matches(grad(jit(own_loss, rows_[0]))(rows_[rank_]), expected));
   EXPECT_TRUE(matches(grad(checkpoint(own_loss))(rows_[rank_]), expected));
   EXPECT_TRUE(matches(compile(grad(checkpoint(own_loss)))(rows_[rank_]), expected));
 }

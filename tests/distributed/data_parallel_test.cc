@@ -49,6 +49,7 @@ TEST_P(DataParallel, GivesTheGradientOnEitherSideOfGrad) {
   EXPECT_TRUE(same(mpi::data_parallel(grad(summed_loss))(model_, x_, labels_), expected));
   EXPECT_TRUE(same(grad(spread)(model_, x_, labels_), expected));
   EXPECT_TRUE(same(compile(grad(spread))(model_, x_, labels_), expected));
+  EXPECT_TRUE(same(jit(grad(spread), model_, x_, labels_)(model_, x_, labels_), expected));
   EXPECT_TRUE(same(grad(checkpoint(spread))(model_, x_, labels_), expected));
   EXPECT_TRUE(same(grad(mpi::data_parallel(checkpoint(summed_loss)))(model_, x_, labels_), expected));
   EXPECT_TRUE(matches(grad<1>(spread)(model_, x_, labels_), grad<1>(summed_loss)(model_, x_, labels_)));

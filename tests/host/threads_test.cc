@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "host/own_process.h"
-#include "io/scratch.h"
+#include "support/scratch.h"
 #include "support/workloads.h"
 
 #if defined(__x86_64__)

@@ -1,6 +1,6 @@
 #include <zip.h>
 
-#include "io/scratch.h"
+#include "support/scratch.h"
 
 namespace lamina::test {
 namespace {

@@ -64,10 +64,47 @@ Tensor scanning(const Tensor& a, const Tensor& b, bool reverse) {
   return scan(step, average(b), narrow(a, 0, 0, std::min<int64_t>(a.size(0), 3)), {.reverse = reverse}).second;
 }
 
+/// Long enough for `compile` to roll it, with a carry that starts as a constant and one that is only passed on.
+Tensor long_scanning(const Tensor& a, const Tensor& b, bool reverse) {
+  using Carry = std::pair<Tensor, Tensor>;
+  const auto step = [&](const Carry& c, const Tensor& x) {
+    return std::pair(Carry(c.second, sin(c.first * x + a) / 2), average(c.first) * average(b));
+  };
+  const auto [last, ys] = scan(step, Carry(ones_like(a), a), pattern({9}), {.reverse = reverse});
+  return last.first + mean(ys);
+}
+
+/// A loop and a branch within each step of a scan.
+Tensor nested_looping(const Tensor& a, const Tensor& b) {
+  const auto step = [&](const Tensor& h, const Tensor& x) {
+    return std::pair(sin(branching(looping(h, b), a + x)), average(h));
+  };
+  const auto [last, ys] = scan(step, a, pattern({2}));
+  return last + sum(ys);
+}
+
+Tensor solving(const Tensor& a, const Tensor& b, int n) {
+  if (n % 4 == 0)
+    return newton([&](const Tensor& x) { return 3 * x + sin(x) * tanh(average(b)) - average(a); }, tensor(0.0));
+  if (n % 8 == 1)
+    return fixed_point([&](const Tensor& x) { return 0.01 * cos(x + average(b)) + average(a); }, tensor(0.0),
+                       {.rtol = 1e-15});
+  return custom_root([&](const Tensor& x) { return sinh(x) - average(a); },
+                     [&](const Tensor& /*guess*/) { return asinh(average(a)); }, tensor(0.0));
+}
+
 Tensor custom_sine(const Tensor& a, int n) {
   const auto op = custom_op("sine", [](const Tensor& x) { return sin(x); });
   const auto slope = [](const Tensor& t, const Tensor& /*y*/, const Tensor& x) { return t * cos(x); };
   return n % 2 == 0 ? op.with_vjp(slope)(a) : op.with_jvp(slope).with_vmap([](const Tensor& x) { return sin(x); })(a);
+}
+
+/// A root and a custom operation at each step.
+Tensor solving_in_steps(const Tensor& a, const Tensor& b, int n) {
+  const auto step = [&](const Tensor& h, const Tensor& x) {
+    return std::pair(custom_sine(solving(h + x, b, n), n / 8), h);
+  };
+  return scan(step, average(a), pattern({2})).first;
 }
 
 /// One transform of a function that captures `b`.
@@ -120,9 +157,11 @@ constexpr RandomOperation kControlOperations[] = {
     OPERATION(checkpoint(n % 2 == 0 ? branching : looping)(a, b)),
     OPERATION(transformed(a, b, n)),
     OPERATION(transformed(b, a, n)),
-    OPERATION(n % 4 == 0 ? newton([&](const Tensor& x) { return 3 * x + sin(x) * tanh(average(b)) - average(a); }, tensor(0.0))
-                         : custom_root([&](const Tensor& x) { return sinh(x) - average(a); },
-                                       [&](const Tensor& /*guess*/) { return asinh(average(a)); }, tensor(0.0))),
+        OPERATION(solving(a, b, n)),
+    OPERATION(solving_in_steps(a, b, n)),
+    OPERATION(long_scanning(a, b, n % 2 == 0)),
+    OPERATION(nested_looping(a, b)),
+    OPERATION(jit(n % 3 == 0 ? branching : n % 3 == 1 ? looping : nested_looping, a, b)(a, b)),
 };
 
 constexpr RandomOperation kLayerOperations[] = {
@@ -232,9 +271,9 @@ const RandomOperation& draw_operation(Sampler& sampler) {
   const auto one_of = [&](std::span<const RandomOperation> table) -> const RandomOperation& {
     return table[sampler.below(std::ssize(table))];
   };
-  const int64_t kind = sampler.below(9);
-  if (kind == 0) return one_of(kControlOperations);
-  return kind == 1 ? one_of(kLayerOperations) : one_of(kBasicOperations);
+  const int64_t kind = sampler.below(13);
+  if (kind < 2) return one_of(kControlOperations);
+  return kind == 2 ? one_of(kLayerOperations) : one_of(kBasicOperations);
 }
 
 }  // namespace lamina::test

@@ -13,7 +13,6 @@
 namespace lamina::test {
 namespace {
 
-using internal::Tensors;
 using Function = std::function<Tensor(const Tensors&)>;
 using testing::AssertionResult;
 
@@ -68,6 +67,8 @@ class RandomProgram {
     listing_ += "compile\n";
     const auto f = [&](const Tensors& x) { return Tensors{function_(x)}; };
     Tensors x = draw_arguments();
+    listing_ += "or jit\n";
+    if (AssertionResult result = jits_faithfully(f, x); !result) return result;
     if (sampler_.below(2) == 0) {
       Tensor& spoiled = x[sampler_.below(kArguments)];
       spoiled = where(spoiled > 0.5, sampler_.below(2) == 0 ? NAN : INFINITY, spoiled);
@@ -120,7 +121,7 @@ class RandomProgram {
   }
 
   AssertionResult add_transform() {
-    switch (sampler_.below(10)) {
+    switch (sampler_.below(12)) {
       case 0:
       case 1:
       case 2: return add_vmap();
@@ -129,6 +130,8 @@ class RandomProgram {
       case 5:
       case 6: return add_jvp();
       case 7: return add_jacobian();
+      case 8:
+      case 9: return add_jit();
       default: return add_neutral_transform();
     }
   }
@@ -243,6 +246,14 @@ class RandomProgram {
         [](const Tensors& /*x*/, const Tensor& slope) { return slope; });
   }
 
+  AssertionResult add_jit() {
+    const internal::Tuning tuning = kTunings[sampler_.below(2)];
+    listing_ += tuning.ignores_cost ? "jit with every pass\n" : "jit\n";
+    const Function f = std::exchange(function_, internal::jit_with(tuning, function_, draw_arguments()));
+    const Tensors x = draw_arguments();
+    return matches(function_(x), f(x));
+  }
+
   /// Adds a transform that changes no value.
   AssertionResult add_neutral_transform() {
     const Function f = function_;
@@ -327,6 +338,10 @@ TEST(RandomPrograms, EveryTransformOfAStackAgreesWithItsDefinition) {
   const int64_t first = setting("LAMINA_FIRST_SEED", 0);
   const int64_t count = setting("LAMINA_SEED_COUNT", 400);
   for (int64_t seed = first; seed < first + count; ++seed) check_program(seed);
+}
+
+TEST(RandomPrograms, ThoseThatOnceFailedAgree) {
+  for (const int64_t seed : {6847, 14603, 14802, 17579}) check_program(seed);
 }
 
 }  // namespace

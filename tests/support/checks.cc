@@ -1,6 +1,6 @@
 #include "support/checks.h"
 
-#include <lamina/transforms/compile/tuning.h>
+#include <lamina/transforms/compiler/tuning.h>
 
 #include <cmath>
 
@@ -60,17 +60,34 @@ AssertionResult matches(const Tensor& actual, const Tensor& expected) {
   return holds(actual, expected.shape(), values_of(expected));
 }
 
-AssertionResult compiles_faithfully(const std::function<Tensors(const Tensors&)>& f, const Tensors& arguments) {
+AssertionResult same_outcome(const absl::StatusOr<Tensors>& actual, const absl::StatusOr<Tensors>& expected) {
+  if (actual.status() != expected.status())
+    return AssertionFailure() << actual.status() << " instead of " << expected.status();
+  if (!expected.ok()) return AssertionSuccess();
+  if (actual->size() != expected->size()) return AssertionFailure() << "the number of results differs";
+  for (size_t i = 0; i < expected->size(); ++i) {
+    if (AssertionResult result = matches(actual->at(i), expected->at(i)); !result) return result << " in result " << i;
+  }
+  return AssertionSuccess();
+}
+
+AssertionResult compiles_faithfully(const TreeFunction& f, const Tensors& arguments) {
   const auto expected = try_call(f, arguments);
-  for (const bool forced : {false, true}) {
-    const internal::ScopedValue tuning(internal::optimize_regardless_of_cost, forced);
-    const auto actual = try_call(compile(f), arguments);
-    if (actual.status() != expected.status())
-      return AssertionFailure() << actual.status() << " instead of " << expected.status();
-    for (size_t i = 0; expected.ok() && i < expected->size(); ++i) {
-      if (AssertionResult result = matches(actual->at(i), expected->at(i)); !result) {
-        return result << " in result " << i << " of\n" << explain(f, arguments).optimized.text;
-      }
+  for (const internal::Tuning tuning : kTunings) {
+    const auto actual = try_call([&] { return internal::call_compiled(tuning, nullptr, f, arguments); });
+    if (AssertionResult result = same_outcome(actual, expected); !result) {
+      return actual.ok() ? result << " of\n" << explain(f, arguments).optimized.text : result;
+    }
+  }
+  return AssertionSuccess();
+}
+
+AssertionResult jits_faithfully(const TreeFunction& f, const Tensors& arguments) {
+  const auto expected = try_call(f, arguments);
+  for (const internal::Tuning tuning : kTunings) {
+    const auto actual = try_call([&] { return internal::jit_with(tuning, f, arguments)(arguments); });
+    if (AssertionResult result = same_outcome(actual, expected); !result) {
+      return result << (tuning.ignores_cost ? ", under jit with every optimisation" : ", under jit");
     }
   }
   return AssertionSuccess();

@@ -28,9 +28,17 @@ testing::AssertionResult holds(const Tensor& x, const Shape& shape, const Number
 /// Whether the shapes, dtypes and values agree, up to the rounding of the dtype.
 testing::AssertionResult matches(const Tensor& actual, const Tensor& expected);
 
-/// Whether `f` gives the same under `compile` as without, or fails in both: with the usual costs, and with every
-/// optimisation forced.
-testing::AssertionResult compiles_faithfully(const std::function<Tensors(const Tensors&)>& f, const Tensors& arguments);
+using TreeFunction = std::function<Tensors(const Tensors&)>;
+
+/// Whether two calls gave results that match, or the same error.
+testing::AssertionResult same_outcome(const absl::StatusOr<Tensors>& actual, const absl::StatusOr<Tensors>& expected);
+
+/// The usual costs, and every optimisation forced.
+inline constexpr std::array<internal::Tuning, 2> kTunings = {{{}, {.ignores_cost = true}}};
+
+/// Whether `f` has the same outcome under `compile`, or under `jit`, as without, for each of `kTunings`.
+testing::AssertionResult compiles_faithfully(const TreeFunction& f, const Tensors& arguments);
+testing::AssertionResult jits_faithfully(const TreeFunction& f, const Tensors& arguments);
 
 /// The most bytes of tensors that `body` adds at once.
 size_t peak_bytes_of(absl::FunctionRef<void()> body);

@@ -1,6 +1,6 @@
 #include "support/workloads.h"
 
-#include <lamina/transforms/compile/tuning.h>
+#include <lamina/transforms/compiler/tuning.h>
 
 #include "support/sampler.h"
 
@@ -112,16 +112,29 @@ std::vector<Workload> small_workloads() {
     return gradient(strong_zeros(observed(loss)))(v);
   };
   const Callback through_every_pass = [=](const Tensor& batch) {
-    const internal::ScopedValue tuning(internal::optimize_regardless_of_cost, true);
     const Callback by_weight = [=](const Tensor& v) {
       return gradient([&](const Tensor& m) { return sum(sin(matmul(m, v))); })(w);
     };
-    return compile(Callback([=](const Tensor& all) { return clipped_sum(each(by_weight)(all), 1); }))(batch);
+    const Callback clipped = [=](const Tensor& all) { return clipped_sum(each(by_weight)(all), 1); };
+    return internal::call_compiled({.ignores_cost = true}, nullptr, clipped, batch);
+  };
+  const Callback looping = [=](const Tensor& v) {
+    const Callback half = observed([](const Tensor& h) { return h / 2; });
+    const auto step = [&](const Tensor& h, const Tensor& /*unused*/) { return std::pair(half(h), sum(h)); };
+    return sum(scan(step, v, zeros({8})).second);
+  };
+  const Callback staged = [=](const Tensor& batch) {
+    const Callback f = [&](const Tensor& v) {
+      return cond(sum(v) > 0, looping, [](const Tensor& y) { return sum(y); }, v);
+    };
+    return each(gradient(jit(f, batch[0])))(batch);
   };
   return {
       applying("vmap of grad", each(gradient(loss)), x),
       applying("grad of vmap in chunks", grad(vmap(loss, {.chunk_size = 2})), x),
       applying("jvp of grad", tangent(gradient(loss)), x[0]),
+      applying("jit of a loop and a branch", staged, x),
+      applying("compile of a loop", compile(gradient(looping)), x[0]),
       applying("jacrev", jacrev(layer), x[0]),
       applying("jacfwd", jacfwd(layer), x[0]),
       applying(

@@ -12,12 +12,12 @@
 // `Rows` of any file in this folder:
 //
 //     {"matmul", OP(matmul(x[0], x[1])), {real({2, 3}), real({3, 4})}},
+#include "support/checks.h"
 #include "support/sampler.h"
 
 namespace lamina::test {
 
-using Tensors = std::vector<Tensor>;
-using Function = std::function<Tensors(const Tensors&)>;
+using Function = TreeFunction;
 
 /// How to draw an argument: uniformly from [`low`, `high`), then through `transform` if there is one.
 struct Input {

@@ -11,8 +11,6 @@
 namespace lamina::test {
 namespace {
 
-using testing::AssertionFailure, testing::AssertionResult, testing::AssertionSuccess;
-
 bool has(const Subset& subset, size_t position) { return std::ranges::count(subset, position) > 0; }
 
 /// All the non-empty subsets. Where those are too many: the whole, each one alone, and all but each one.
@@ -51,14 +49,6 @@ Tensor combined(double scale_a, const Tensor& a, double scale_b, const Tensor& b
   const Numbers others = values_of(b);
   for (size_t i = 0; i < values.size(); ++i) values[i] = scale_a * values[i] + scale_b * others[i];
   return tensor(values, a.shape());
-}
-
-AssertionResult all_match(const Tensors& actual, const Tensors& expected) {
-  if (actual.size() != expected.size()) return AssertionFailure() << "the number of results differs";
-  for (size_t i = 0; i < actual.size(); ++i) {
-    if (AssertionResult result = matches(actual[i], expected[i]); !result) return result << " in result " << i;
-  }
-  return AssertionSuccess();
 }
 
 /// The arguments of a mapped call, and of each call of the loop that it stands for.
@@ -119,6 +109,12 @@ class Sweep : public testing::TestWithParam<NamedRow> {
     return {f, with_weights(subject)};
   }
 
+  /// A shared result's cotangents are added up in that result's dtype, so the narrowest one sets the rounding.
+  DType narrowest_result() {
+    const Tensors results = operation().f(draw(operation().inputs));
+    return std::ranges::count(results, kFloat32, &Tensor::dtype) > 0 ? kFloat32 : kFloat64;
+  }
+
   /// The gradient of the one result of `scalar` by the `tracked` arguments.
   static Function gradient(const Function& scalar, const Subset& tracked) {
     return [=](const Tensors& all) {
@@ -159,7 +155,7 @@ class Sweep : public testing::TestWithParam<NamedRow> {
       Tensors expected;
       for (const Tensors& column : batch.loop(subject.f)) expected.push_back(batch.joined(column, 0));
       const Function f = mapped(subject.f, subject.inputs.size(), batch.batched, batch.dim);
-      ASSERT_TRUE(all_match(f(batch.arguments), expected));
+      ASSERT_TRUE(same_outcome(f(batch.arguments), expected));
     }
   }
 
@@ -180,7 +176,7 @@ class Sweep : public testing::TestWithParam<NamedRow> {
       };
 
       const auto [y, tangents] = jvp(f, std::make_tuple(x), std::make_tuple(direction));
-      ASSERT_TRUE(all_match(y, f(x)));
+      ASSERT_TRUE(same_outcome(y, f(x)));
       const Tensors ahead = moved(kStep);
       const Tensors behind = moved(-kStep);
       Tensors slopes = tangents;
@@ -193,7 +189,7 @@ class Sweep : public testing::TestWithParam<NamedRow> {
       }
 
       const auto [value, pullback] = vjp(f, x);
-      ASSERT_TRUE(all_match(value, y));
+      ASSERT_TRUE(same_outcome(value, y));
       const Tensors cotangents = draw_like(y);
       const Tensors gradients = std::get<0>(pullback(cotangents));
       for (size_t i = 0; i < x.size(); ++i) ASSERT_EQ(gradients[i].shape(), x[i].shape());
@@ -212,6 +208,30 @@ class Sweep : public testing::TestWithParam<NamedRow> {
       ASSERT_TRUE(compiles_faithfully(
           f, replaced(arguments, {i}, {tensor(values, arguments[i].shape()).to(arguments[i].dtype())})));
     }
+  }
+
+  /// `subject` with its function staged.
+  Subject jitted(const Subject& subject) {
+    return {internal::jit_with(kTunings[sampler_.below(2)], subject.f, draw(subject.inputs)), subject.inputs};
+  }
+
+  /// That `jit` changes nothing, either inside `transform` or around it, for a batch of some of the arguments.
+  void check_jitted(const std::function<Subject(const Subject&)>& transform) {
+    const Subject plain = transform(operation());
+    const Subject inside = transform(jitted(operation()));
+    const Tensors arguments = draw(plain.inputs);
+    ASSERT_TRUE(same_outcome(inside.f(arguments), plain.f(arguments))) << "with jit innermost";
+
+    const std::vector<Subset> subsets = subsets_of(first_positions(plain.inputs.size()));
+    Batch batch =
+        draw_batch(plain.inputs, subsets[sampler_.below(std::ssize(subsets))], -static_cast<int>(sampler_.below(2)), 5);
+    SCOPED_TRACE(batch.describe());
+    for (Tensor& x : batch.arguments) x = sampler_.scatter(x);
+    const auto over_batch = [&](const Function& f) { return mapped(f, arguments.size(), batch.batched, batch.dim); };
+    const Tensors expected = over_batch(plain.f)(batch.arguments);
+    ASSERT_TRUE(same_outcome(over_batch(inside.f)(batch.arguments), expected)) << "with jit innermost";
+    const Function outside = internal::jit_with(kTunings[sampler_.below(2)], over_batch(plain.f), batch.arguments);
+    ASSERT_TRUE(same_outcome(outside(batch.arguments), expected)) << "with jit outermost";
   }
 
   /// For a batch of all the arguments, and of all but the first.
@@ -255,7 +275,7 @@ TEST_P(Sweep, NestedVmapMatchesNestedLoops) {
       for (const size_t i : outer) batch.arguments[i] = stack({batch.examples[0][i], batch.examples[1][i]});
       for (size_t i = 0; i < expected[0].size(); ++i) expected[0][i] = stack({expected[0][i], expected[1][i]});
       const Function nested = mapped(mapped(f, inputs.size(), inner, -1), inputs.size(), outer, 0);
-      ASSERT_TRUE(all_match(nested(batch.arguments), expected[0]));
+      ASSERT_TRUE(same_outcome(nested(batch.arguments), expected[0]));
     }
   }
 }
@@ -270,11 +290,7 @@ TEST_P(DerivativeSweep, VmapOfJvpMatchesALoop) { check_against_loop(forward(oper
 TEST_P(DerivativeSweep, GradOfVmapMatchesALoop) {
   const Subject scalar = weighted_sum(operation());
   const Subset tracked = floating_positions(operation().inputs);
-  // A shared result's cotangents are added up in that result's dtype, so the narrowest one sets the rounding.
-  DType precision = kFloat64;
-  for (const Tensor& y : operation().f(draw(operation().inputs))) {
-    if (y.dtype() == kFloat32) precision = kFloat32;
-  }
+  const DType precision = narrowest_result();
   for (const Batch& batch : draw_batches(scalar.inputs)) {
     SCOPED_TRACE(batch.describe());
     const std::vector<Tensors> columns = batch.loop(gradient(scalar.f, tracked));
@@ -287,7 +303,7 @@ TEST_P(DerivativeSweep, GradOfVmapMatchesALoop) {
     const Function each = mapped(scalar.f, scalar.inputs.size(), batch.batched, batch.dim);
     const Function total = [&](const Tensors& all) { return Tensors{sum(each(all)[0])}; };
     const Tensors actual = gradient(total, tracked)(batch.arguments);
-    ASSERT_TRUE(all_match(converted(actual, precision), converted(expected, precision)));
+    ASSERT_TRUE(same_outcome(converted(actual, precision), converted(expected, precision)));
   }
 }
 
@@ -329,14 +345,43 @@ TEST_P(DerivativeSweep, CompiledDerivativesMatchEager) {
   });
 }
 
+TEST_P(Sweep, JittedMatchesEager) {
+  ASSERT_TRUE(jits_faithfully(operation().f, draw(operation().inputs)));
+  check_jitted(std::identity());
+  check_against_loop(jitted(operation()));
+}
+
+TEST_P(DerivativeSweep, JittedDerivativesMatchEager) {
+  check_jitted([](const Subject& subject) { return forward(subject); });
+  check_jitted(reverse);
+  check_jitted([](const Subject& subject) { return forward(reverse(subject)); });
+  check_jitted([](const Subject& subject) { return reverse(forward(subject)); });
+  check_jitted([](const Subject& subject) { return reverse(reverse(subject)); });
+}
+
+TEST_P(DerivativeSweep, GradOfVmapOfJittedMatchesEager) {
+  const Subject plain = weighted_sum(operation());
+  const Subset all = first_positions(plain.inputs.size());
+  const Subset batched(all.begin() + 1, all.end());
+  if (batched.empty()) return;
+  const Tensors arguments = draw_batch(plain.inputs, batched, 0, 3).arguments;
+  const auto gradients = [&](const Subject& scalar) {
+    const Function total = [&](const Tensors& x) {
+      return Tensors{sum(mapped(scalar.f, all.size(), batched, 0)(x)[0])};
+    };
+    return converted(gradient(total, floating_positions(operation().inputs))(arguments), narrowest_result());
+  };
+  ASSERT_TRUE(same_outcome(gradients(weighted_sum(jitted(operation()))), gradients(plain)));
+}
+
 TEST_P(DerivativeSweep, CheckpointChangesNoDerivative) {
   const Subject kept = operation();
   const Subject recomputed{checkpoint(kept.f), kept.inputs};
   const Subject expected = forward(reverse(kept));
   const Subset all = first_positions(expected.inputs.size());
   const Tensors batch = draw_batch(expected.inputs, all, 0, 3).arguments;
-  ASSERT_TRUE(all_match(mapped(forward(reverse(recomputed)).f, all.size(), all, 0)(batch),
-                        mapped(expected.f, all.size(), all, 0)(batch)));
+  ASSERT_TRUE(same_outcome(mapped(forward(reverse(recomputed)).f, all.size(), all, 0)(batch),
+                           mapped(expected.f, all.size(), all, 0)(batch)));
 }
 
 TEST_P(Sweep, EvalShapeGivesTheTypesOfTheResults) {
@@ -354,7 +399,7 @@ TEST_P(DerivativeSweep, AnomalyModeRaisesNoFalseAlarm) {
     const Tensors arguments = draw(subject.inputs);
     const Tensors expected = subject.f(arguments);
     const AnomalyMode mode;
-    ASSERT_TRUE(all_match(subject.f(arguments), expected));
+    ASSERT_TRUE(same_outcome(subject.f(arguments), expected));
   }
 }
 

@@ -296,6 +296,14 @@ TEST(Roots, AFastModeDoesNotHideASlowOne) {
   }
 }
 
+TEST(Roots, OneOfALargeFamilyHasNoDerivative) {
+  const auto level = [](const Tensor& a) {
+    const auto smooth = [&](const Tensor& p) { return (p + mean(p)) / 2 + (a - 1) * (roll(p, 1) - p) / 8; };
+    return fixed_point(smooth, linspace(1, 2, 600, kFloat64))[0];
+  };
+  EXPECT_ERROR(grad(level)(tensor(1.5)), "singular");
+}
+
 TEST(Roots, OneOfAFamilyHasNoDerivative) {
   const auto stationary = [](const Tensor& a) {
     const Tensor chain = softmax(tensor({{1.0, 2, 0.3}, {0.1, 0.5, 0.7}, {0.9, 0.2, 1.1}}).to(a.dtype()) * a, 0);

@@ -9,7 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-// Branches and loops that work under every transform. They call their functions at once, and do not keep them. A
+// Branches and loops that work under every transform. They call their functions at once, and do not keep them. Under
+// `jit` each is one node, whose functions are staged rather than run for each step. A
 // predicate is a bool tensor of one element, which under `vmap` can differ from example to example.
 namespace lamina {
 
@@ -37,7 +38,7 @@ void run_while(const char* name, const LoopOptions& options, absl::FunctionRef<W
                absl::FunctionRef<Tensor()> keep_going, absl::FunctionRef<void()> step);
 
 /// `x` starts as the whole sequence, and `step` sees one element in it. The stacked results end in its last tree.
-void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<FlatTree()> carry,
+void run_scan(const ScanOptions& options, const FlatTree& x, absl::FunctionRef<WholeTree()> carry,
               absl::FunctionRef<WholeTree(bool shapes_only)> step);
 
 template <class KeepGoing, class Step, class State>
@@ -135,8 +136,8 @@ auto scan(Step step, Carry carry, Xs xs, const ScanOptions& options = {}) {
   } else {
     std::optional<std::remove_cvref_t<std::tuple_element_t<1, internal::ResultOf<Step, const Carry&, const Xs&>>>> ys;
     const auto carried = [&] {
-      if constexpr (internal::Tree<Carry>) return internal::FlatTree::of(carry);
-      return internal::FlatTree();
+      if constexpr (internal::Tree<Carry>) return internal::WholeTree::of(carry);
+      return internal::WholeTree::fields_only(carry);
     };
     internal::run_scan(options, internal::FlatTree::of(xs), carried, [&](bool shapes_only) {
       std::optional<Carry> stand_in;

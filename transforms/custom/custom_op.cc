@@ -1,4 +1,7 @@
+#include <lamina/functorch/levels/jvp_level.h>
+#include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/graph/stage.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/transforms/custom/custom_op.h>
 #include <lamina/transforms/custom/sealed.h>
@@ -53,18 +56,11 @@ class CheckedRules {
     try {
       return transpose_rule(backward, at.results, floating, tangents, not_linear("vjp", "jvp"));
     } catch (const UnfollowableRead&) {
-      return push_through(user_.body, at.operands, tangents);
+      return push_through(user_.body, at.operands, tangents).tangents;
     }
   }
 
  private:
-  template <class Test>
-  static Flags flags_of(const Tensors& tensors, const Test& test) {
-    Flags flags;
-    for (const Tensor& x : tensors) flags.push_back(std::invoke(test, x));
-    return flags;
-  }
-
   std::string not_linear(const std::string& given, const std::string& missing) const {
     return "the " + given + " rule of \"" + user_.name + "\" is not linear, so no " + missing +
            " rule can be derived from it. Give it one with with_" + missing + ".";
@@ -113,13 +109,19 @@ Tensors apply_custom_op(UserRules rules, const FlatTree& arguments) {
   const bool has_derivative = rules.vjp || rules.jvp;
   const bool has_vmap = static_cast<bool>(rules.vmap);
   const auto user = std::make_shared<const CheckedRules>(std::move(rules));
-  all.evaluate = all.body = std::bind_front(&CheckedRules::body, user);
+  const Tensors operands = arguments.usable_leaves("the arguments");
+  all.evaluate = std::bind_front(&CheckedRules::body, user);
+  if (is_staging() && Stager::current()->device() != kMeta) {
+    // What the body captures is fixed here, as all else is.
+    all.evaluate = std::bind_front(&Program::replay, stage_closed({.name = "jit"}, types_of(operands), all.evaluate));
+  }
+  all.body = all.evaluate;
   if (has_derivative) {
     all.vjp = std::bind_front(&CheckedRules::vjp, user);
     all.jvp = std::bind_front(&CheckedRules::jvp, user);
   }
   if (has_vmap) all.vmap = std::bind_front(&CheckedRules::vmap, user);
-  return apply_rules(std::move(all), arguments.usable_leaves("the arguments"));
+  return apply_rules(std::move(all), operands);
 }
 
 }  // namespace lamina::internal

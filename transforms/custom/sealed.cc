@@ -1,8 +1,14 @@
-#include <lamina/functorch/batched_tensor.h>
-#include <lamina/functorch/grad_tracking_tensor.h>
-#include <lamina/tensor/core/dispatch.h>
+#include <lamina/functorch/bodies/derived.h>
+#include <lamina/functorch/levels/batched_tensor.h>
+#include <lamina/functorch/levels/grad_tracking_tensor.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/composite.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/random.h>
 #include <lamina/transforms/custom/sealed.h>
+#include "lamina/functorch/introspection.h"
 
 namespace lamina::internal {
 namespace {
@@ -16,10 +22,10 @@ class SealedTensor final : public Wrapper {
   void check_readable() const override;
 };
 
-class SealedLevel final : public Level {
+class SealedLevel final : public Interpreter {
  public:
   SealedLevel(std::string operation, std::string part)
-      : Level(std::nullopt, "custom_op", Role::kCapturing), operation_(std::move(operation)), part_(std::move(part)) {}
+      : Interpreter("custom_op", Role::kCapturing), operation_(std::move(operation)), part_(std::move(part)) {}
 
   Tensor wrap(Tensor value) { return TensorAccess::make<SealedTensor>(*this, std::move(value)); }
 
@@ -72,18 +78,40 @@ class SealedLevel final : public Level {
 
 void SealedTensor::check_readable() const {
   const auto& level = static_cast<const SealedLevel&>(interpreter());
-  for (const Wrapper* inner = wrapper_of(value()); inner != nullptr; inner = wrapper_of(inner->value())) {
+  for (const Wrapper* inner = wrapper_of(value()); inner != nullptr && inner->reveal();
+       inner = wrapper_of(inner->value())) {
     if (inner->interpreter().is_alive() && is_tracked(*inner)) {
-      level.fail_read(level_of(*inner).kind() == TransformKind::kGrad ? "vjp" : "jvp");
+      level.fail_read(inner->interpreter().kind() == TransformKind::kGrad ? "vjp" : "jvp");
     }
-    if (inner->is_pending()) break;
   }
   if (is_batched_at_any_level(value())) level.fail_read("vmap");
 }
 
-}  // namespace
+/// Numbers on which a kernel is unlikely to fail, since they are positive, unequal and, as indices, in range.
+Tensor trial_value(const Tensor& like, int64_t seed) {
+  if (!is_floating_point(like.dtype())) return zeros(like.shape(), like.dtype());
+  return 0.25 + 0.5 * rand(random_key(seed), like.shape(), like.dtype());
+}
 
-LeafFunction sealed(std::string operation, std::string part, LeafFunction f) {
+/// `f`, which reads elements, as one node of the graph that is being staged. Only a trial can show its results' types.
+Tensors apply_as_kernel(const std::string& name, const LeafFunction& f, const Tensors& operands) {
+  ResultTypes types;
+  Flags is_given;
+  {
+    const auto unstaged = Interpreter::stop_capturing();
+    Tensors trial;
+    for (const Tensor& x : operands) trial.push_back(trial_value(x, std::ssize(trial)));
+    const Tensors results = f(trial);
+    is_given = defined_among(results);
+    types = types_of(chosen(results, is_given));
+  }
+  const auto function = composite_function(name, CompositeFunction::Kind::kKernel,
+                                           [=](const Tensors& x) { return chosen(f(x), is_given); });
+  function->types = std::move(types);
+  return spread_out(apply_to_all(Composite{function}, operands), is_given);
+}
+
+LeafFunction under_seal(std::string operation, std::string part, LeafFunction f) {
   return [operation = std::move(operation), part = std::move(part), f = std::move(f)](Tensors tensors) {
     for (Tensor& x : tensors) live_wrapper(x);
     const auto unnamed = Call::pause();
@@ -96,6 +124,19 @@ LeafFunction sealed(std::string operation, std::string part, LeafFunction f) {
       result = level->unwrap(std::move(result));
     }
     return results;
+  };
+}
+
+}  // namespace
+
+LeafFunction sealed(std::string operation, std::string part, LeafFunction f) {
+  LeafFunction guarded = under_seal(operation, std::move(part), std::move(f));
+  return [name = std::move(operation), guarded = std::move(guarded)](const Tensors& tensors) {
+    try {
+      return guarded(tensors);
+    } catch (const UnreadableValue&) {
+      return apply_as_kernel(name, guarded, tensors);
+    }
   };
 }
 

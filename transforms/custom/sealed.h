@@ -1,6 +1,6 @@
 #pragma once
 
-#include <lamina/functorch/custom_rules.h>
+#include <lamina/functorch/bodies/custom_rules.h>
 #include <lamina/tensor/core/error.h>
 
 #include <string>

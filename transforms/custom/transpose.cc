@@ -1,3 +1,5 @@
+#include <lamina/functorch/levels/jvp_level.h>
+#include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -56,7 +58,7 @@ Tensors transpose_rule(const LeafFunction& rule, const Tensors& domain, const Fl
   // A rule that detaches its argument is linear, but hides that from the derivative that transposes it.
   Tensors tangents(far.size());
   for (size_t i = 0; i < far.size(); ++i) tangents[i] = wanted[i] ? far[i] : Tensor();
-  Tensors slopes = push_through(rule, far, tangents);
+  Tensors slopes = push_through(rule, far, tangents).tangents;
   for (size_t i = 0; i < slopes.size(); ++i) {
     if (image[i].defined() && !slopes[i].defined()) slopes[i] = zeros_like(image[i]);
   }

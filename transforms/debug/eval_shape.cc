@@ -1,25 +1,16 @@
-#include <lamina/functorch/level.h>
 #include <lamina/tensor/core/dense.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/graph/stage.h>
+#include <lamina/tensor/primitives/shape_rules.h>
 #include <lamina/transforms/debug/eval_shape.h>
+#include <lamina/transforms/tree/flat_tree.h>
+
+#include <absl/functional/function_ref.h>
+#include <span>
 
 namespace lamina {
 
 using namespace internal;
-
-namespace {
-
-/// It wraps nothing. Its keys have no value, so random tensors have none either.
-class ShapeLevel final : public Level {
- public:
-  ShapeLevel() : Level(std::nullopt, "eval_shape", Role::kHidden) {}
-
-  TensorList process(Primitive primitive, std::span<Tensor> operands) override { return dispatch(primitive, operands); }
-  Tensor next_random_key() override { return shape_only({}, kInt64); }
-};
-
-}  // namespace
 
 Tensor meta_tensor(const Shape& shape, DType dtype) {
   const Call call("meta_tensor");
@@ -27,9 +18,20 @@ Tensor meta_tensor(const Shape& shape, DType dtype) {
 }
 
 void internal::run_on_meta(std::span<const FlatTree> arguments, absl::FunctionRef<FlatTree()> body) {
-  for (const FlatTree& argument : arguments) argument.move_to_meta();
-  const Running<ShapeLevel> level;
-  body().move_to_meta();
+  Leaves leaves;
+  ResultTypes types;
+  for (const FlatTree& argument : arguments) {
+    for (size_t leaf = 0; leaf < argument.size(); ++leaf) {
+      if (!argument[leaf].defined()) continue;
+      leaves.push_back(&argument[leaf]);
+      types.push_back(type_of(argument[leaf]));
+    }
+  }
+  stage({.name = "eval_shape", .is_final = true, .device = kMeta}, types, [&](Tensors traced) {
+    for (size_t i = 0; i < traced.size(); ++i) *leaves[i] = std::move(traced[i]);
+    body().move_to_meta();
+    return Tensors();
+  });
 }
 
 }  // namespace lamina

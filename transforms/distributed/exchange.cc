@@ -1,5 +1,5 @@
+#include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
-#include <lamina/tensor/cpu/copy.h>
 #include <lamina/transforms/distributed/exchange.h>
 
 #include <algorithm>
@@ -85,7 +85,7 @@ TensorList exchange_elements(const Exchange& exchange, std::span<const Tensor> o
       const Shape& shape = operands[i].shape();
       const Strides strides = row_major_strides(shape);
       const Tensor own = dense(message).view(shape, strides, own_row * length + start);
-      if (sends) cpu::copy_into(own, operands[i]);
+      if (sends) backend::copy_into(own, operands[i]);
       results[i] = gathers ? dense(message).view(with_dim(shape, 0, rows), with_dim(strides, 0, length), start) : own;
       start += operands[i].numel();
     }

@@ -10,6 +10,8 @@
 #include <lamina/transforms/distributed/description.h>
 #include <lamina/transforms/distributed/exchange_rules.h>
 
+#include <lamina/autograd/rules/rules.h>
+#include <lamina/tensor/graph/rules.h>
 #include <algorithm>
 #include <memory>
 
@@ -31,7 +33,7 @@ Exchange::Kind transpose_of(Exchange::Kind kind) {
   return kind == kFanIn ? kFanOut : kAllReduce;
 }
 
-class ExchangeRules final : public OpaqueRules {
+class ExchangeRules final : public Rules {
  public:
   ExchangeRules(const Exchange& exchange, std::shared_ptr<Origin> origin, Intent intent)
       : exchange_(exchange), origin_(std::move(origin)), intent_(std::move(intent)) {}
@@ -40,7 +42,8 @@ class ExchangeRules final : public OpaqueRules {
     for (Tensor& x : operands) x = as_captured(x);
     // A rank on which no operand has a derivative would not join in the exchange of derivatives.
     intent.push_back(describe_derivatives(operands));
-    return apply_opaque<ExchangeRules>(operands, exchange, std::move(origin), std::move(intent));
+    return dispatch(CustomRule{std::make_shared<ExchangeRules>(exchange, std::move(origin), std::move(intent))},
+                    operands);
   }
 
   const char* name() const override { return origin_->name; }
@@ -65,12 +68,21 @@ class ExchangeRules final : public OpaqueRules {
     return exchange_elements(exchange_, operands);
   }
 
+  ResultTypes result_types(std::span<const Tensor> operands) const override {
+    ResultTypes types;
+    for (const Tensor& x : operands)
+      types.push_back({result_shape(exchange_, x.shape()), result_dtype(exchange_, x.dtype())});
+    return types;
+  }
+
+  bool has_effect() const override { return true; }
+
   TensorList batch(Batch& batch) const override {
     const Call call(name());
     Intent intent = intent_;
     check_together(exchange_.communicator, [&] {
       for (const Numbering& numbering : batch.examples.numberings) {
-        if (!numbering.picked.empty()) {
+        if (batch.examples.are_in_branch) {
           fail(Cause::kFailedPrecondition,
                "cannot be used in a branch or loop that only some examples take. Call it outside.");
         }
@@ -78,7 +90,8 @@ class ExchangeRules final : public OpaqueRules {
       }
     });
     for (int i = 0; i < std::ssize(batch.operands); ++i) batch.add_batch_dim(i);
-    TensorList results = apply_opaque<ExchangeRules>(batch.operands, exchange_, origin_, std::move(intent));
+    TensorList results =
+        dispatch(CustomRule{std::make_shared<ExchangeRules>(exchange_, origin_, std::move(intent))}, batch.operands);
     if (exchange_.kind == kAllGather) {
       for (Tensor& result : results) result = transpose(result, 0, 1);
     }

@@ -1,9 +1,9 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/trace.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/transforms/distributed/shard_level.h>
 #include <lamina/transforms/distributed/tracking.h>
-#include <lamina/transforms/graph/trace.h>
 
 namespace lamina::internal {
 namespace {
@@ -19,7 +19,7 @@ class ShardTensor final : public Wrapper {
 }  // namespace
 
 ShardLevel::ShardLevel(const char* name, int rank)
-    : Level(std::nullopt, name, is_differentiating() ? Role::kCapturing : Role::kHidden),
+    : Interpreter(name, is_differentiating() ? Role::kCapturing : Role::kHidden),
       rank_(rank),
       captures_(is_differentiating()) {}
 
@@ -49,7 +49,7 @@ TensorList ShardLevel::process(Primitive primitive, std::span<Tensor> operands) 
 
 Tensor ShardLevel::next_random_key() {
   // One key from outside, however many draws a shard makes, keeps the ranks' generators in step.
-  if (!has_drawn()) key_ = Level::next_random_key();
+  if (!has_drawn()) key_ = Interpreter::next_random_key();
   return fold_key(fold_key(key_, rank_), draws_++);
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <lamina/functorch/level.h>
+#include <lamina/tensor/core/interpreter.h>
 
 namespace lamina::internal {
 
 /// The level at which one rank works on its shard. It gives the rank random numbers of its own. Inside a derivative it
 /// also captures, to refuse a tensor that did not come in as an argument, whose gradient would miss the other ranks.
-class ShardLevel final : public Level {
+class ShardLevel final : public Interpreter {
  public:
   ShardLevel(const char* name, int rank);
 

@@ -1,6 +1,7 @@
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -51,14 +52,16 @@ Tensor norms_of_examples(const FlatTree& tree) {
   const Call call("per_example_norms");
   check_floating_leaves(tree, "the tree");
   common_size(tree, 0, " Each tensor must hold the examples along dim 0, as the result of vmap(grad(f)) does.");
-  Tensors parts = tree.leaves();
-  // The norm of the whole can be smooth where that of one leaf is not.
-  const bool needs_curvature = std::ranges::any_of(parts, [](const Tensor& x) { return derivative_order(x) > 1; });
-  for (Tensor& x : parts) {
-    if (x.dim() == 1) x = unsqueeze(x, 1);
-    x = needs_curvature ? flatten(x, 1) : unsqueeze(linalg::vector_norm(x, 2, dim_range(1, x.dim())), 1);
-  }
-  return linalg::vector_norm(cat(parts, 1), 2, 1);
+  const auto for_order = [](Tensors parts) {
+    // The norm of the whole can be smooth where that of one leaf is not.
+    const bool needs_curvature = std::ranges::any_of(parts, [](const Tensor& x) { return derivative_order(x) > 1; });
+    for (Tensor& x : parts) {
+      if (x.dim() == 1) x = unsqueeze(x, 1);
+      x = needs_curvature ? flatten(x, 1) : unsqueeze(linalg::vector_norm(x, 2, dim_range(1, x.dim())), 1);
+    }
+    return Tensors{linalg::vector_norm(cat(parts, 1), 2, 1)};
+  };
+  return by_derivative_order(for_order, tree.leaves())[0];
 }
 
 void clip_examples(const FlatTree& tree, const Operand& max_norm) {

@@ -9,6 +9,7 @@
 #include <lamina/transforms/solvers/system.h>
 #include <lamina/transforms/solvers/tolerance.h>
 
+#include <lamina/tensor/ops/random.h>
 #include <cmath>
 
 namespace lamina::internal {
@@ -30,12 +31,13 @@ Tensor is_near_root(const System& f, const Tolerance& tolerance, const Tensor& x
     const auto is_short_from_zeros = [&] {
       const Tensor zeroed = where(logical_and(step > tolerance.at(x), abs(x) <= negligible), 0, x);
       const Tensor there = f(zeroed);
-      return logical_or(is_root_up_to_rounding(f.call(), f, zeroed, 0),
+      return logical_or(is_root_up_to_rounding(f.call(), f, zeroed, random_key(0)),
                         is_short(zeroed, there, abs(jacobian.solve(there))));
     };
     return test_where(logical_not(is_short(x, residual, step)), is_short_from_zeros, /*otherwise=*/true);
   };
-  return test_where(logical_not(is_root_up_to_rounding(f.call(), f, x, 0)), has_short_step, /*otherwise=*/true);
+  return test_where(logical_not(is_root_up_to_rounding(f.call(), f, x, random_key(0))), has_short_step,
+                    /*otherwise=*/true);
 }
 
 }  // namespace

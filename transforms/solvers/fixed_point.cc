@@ -24,14 +24,15 @@ struct ContractionState {
   Tensor next_probe;    ///< The first iteration at which the costly tests may be tried again.
   Tensor last_doubt;    ///< The last iteration at which some unknown seemed outside its tolerance.
   Tensor solved;
-  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, last_doubt, solved);
+  Tensor iteration;
+  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, last_doubt, solved, iteration);
 };
 
 class Contraction {
  public:
   Contraction(const System& map, const Tolerance& tolerance) : map_(map), tolerance_(tolerance) {}
 
-  Tensor solve(const Tensor& guess, int64_t limit) {
+  Tensor solve(const Tensor& guess, int64_t limit) const {
     const Tensor x = apply(guess);
     const Tensor step = x - guess;
     ContractionState state{.x = x,
@@ -41,7 +42,8 @@ class Contraction {
                            .reversed = zeros(x.shape(), kBool),
                            .next_probe = zeros({}, kInt64),
                            .last_doubt = zeros({}, kInt64),
-                           .solved = all(eq(step, 0))};
+                           .solved = all(eq(step, 0)),
+                           .iteration = zeros({}, kInt64)};
     auto unsolved = [](const ContractionState& at) { return logical_not(at.solved); };
     auto next = [&](const ContractionState& from) { return advance(from); };
     loop_as(map_.call(), unsolved, next, state, {.max_iterations = limit, .stop_at_limit = true});
@@ -56,9 +58,9 @@ class Contraction {
     return moved;
   }
 
-  ContractionState advance(const ContractionState& from) {
-    ++iteration_;
+  ContractionState advance(const ContractionState& from) const {
     ContractionState to = from;
+    to.iteration = from.iteration + 1;
     to.x = apply(from.x);
     to.step = to.x - from.x;
     to.largest = maximum(from.largest, abs(to.x));
@@ -66,9 +68,9 @@ class Contraction {
     to.reversed = logical_or(from.reversed, sign(to.step) * sign(from.step) < 0);
     const Tensor at_rest = is_at_rest(to);
     const Tensor accurate = logical_or(at_rest, seems_accurate(to, from.step));
-    to.last_doubt = where(all(accurate), from.last_doubt, iteration_);
+    to.last_doubt = where(all(accurate), from.last_doubt, to.iteration);
     // A mode that dies quickly can hide a slow one, which shows once the first has lost half as many digits again.
-    to.solved = logical_or(all(at_rest), to.last_doubt * 3 + 2 * kFewestConfirmations <= 2 * iteration_);
+    to.solved = logical_or(all(at_rest), to.last_doubt * 3 + 2 * kFewestConfirmations <= 2 * to.iteration);
     return cond(is_worth_probing(to, from.step, accurate), [&] { return probe(to, accurate); }, [&] { return to; });
   }
 
@@ -94,27 +96,26 @@ class Contraction {
   }
 
   /// Whether the unknowns that lag seem to be either on their way to 0, or tossed about by rounding.
-  Tensor is_worth_probing(const ContractionState& at, const Tensor& step_before, const Tensor& accurate) const {
+  static Tensor is_worth_probing(const ContractionState& at, const Tensor& step_before, const Tensor& accurate) {
     constexpr int64_t kPatience = 64;
     const Tensor longest = amax(where(accurate, 0, abs(at.step)));
-    Tensor stalled = longest >= amax(where(accurate, 0, abs(step_before)));
+    const Tensor grows = longest >= amax(where(accurate, 0, abs(step_before)));
     // Early on, steps that grow are seldom noise unless they are small.
-    if (iteration_ < kPatience) {
-      stalled = logical_and(stalled, longest <= std::sqrt(epsilon_of(at.x.dtype())) * amax(at.largest));
-    }
+    const Tensor is_small = longest <= std::sqrt(epsilon_of(at.x.dtype())) * amax(at.largest);
+    const Tensor stalled = logical_and(grows, logical_or(is_small, at.iteration >= kPatience));
     const Tensor explained = logical_or(is_vanishing(at.x, at.largest), logical_and(stalled, at.reversed));
-    const Tensor is_due = logical_and(logical_not(all(accurate)), at.next_probe <= iteration_);
+    const Tensor is_due = logical_and(logical_not(all(accurate)), at.next_probe <= at.iteration);
     return logical_and(is_due, all(logical_or(accurate, explained)));
   }
 
   ContractionState probe(ContractionState at, const Tensor& accurate) const {
     const auto residual = [&](const Tensor& x) { return map_(x) - x; };
-    const Tensor noise = rounding_noise(map_.call(), residual, at.x, iteration_);
+    const Tensor noise = rounding_noise(map_.call(), residual, at.x, at.iteration);
     const Tensor settled = logical_or(accurate, logical_and(at.reversed, abs(residual(at.x)) <= noise));
     const Tensor zero = tends_to_zero(at.x, logical_and(is_vanishing(at.x, at.largest), logical_not(settled)));
     at.solved = all(logical_or(settled, zero));
     at.x = where(logical_and(at.solved, zero), 0, at.x);
-    at.next_probe = full({}, iteration_ + iteration_ / 8 + 2, kInt64);
+    at.next_probe = at.iteration + floor_divide(at.iteration, 8) + 2;
     return at;
   }
 
@@ -131,7 +132,6 @@ class Contraction {
 
   const System& map_;
   const Tolerance& tolerance_;
-  int64_t iteration_ = 0;
 };
 
 }  // namespace

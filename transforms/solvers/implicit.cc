@@ -1,8 +1,10 @@
-#include <lamina/functorch/custom_rules.h>
+#include <lamina/functorch/bodies/custom_rules.h>
+#include <lamina/functorch/levels/jvp_level.h>
+#include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/graph/trace.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/transforms/call/nesting.h>
-#include <lamina/transforms/graph/trace.h>
 #include <lamina/transforms/solvers/implicit.h>
 #include <lamina/transforms/solvers/linearization.h>
 
@@ -10,7 +12,7 @@ namespace lamina::internal {
 namespace {
 
 /// Operand 0 is the root, and the rest are what the residual captured.
-CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& equation) {
+CustomRules root_rules(const char* call, const Subgraph& equation) {
   const LeafFunction residual = [equation](const Tensors& operands) { return equation->replay(operands); };
   // Outer levels have attached their derivatives to the result, not to the operand.
   const auto at_root = [](const Point& at) {
@@ -32,7 +34,7 @@ CustomRules root_rules(const char* call, const std::shared_ptr<const Schedule>& 
               },
           .jvp =
               [=](const Point& at, const Tensors& tangents) {
-                const Tensor drift = push_through(residual, at_root(at), tangents)[0];
+                const Tensor drift = push_through(residual, at_root(at), tangents).tangents[0];
                 return Tensors{drift.defined() ? solve(at, drift, /*transposed=*/false) : Tensor()};
               }};
 }
@@ -45,7 +47,7 @@ Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRe
   if (!is_differentiating()) return root;
   Trace at_root = trace(call, {root}, [&](const Tensors& x) { return Tensors{residual(x[0])}; });
   const Call scope(call);
-  return apply_rules(root_rules(call, at_root.schedule), std::move(at_root.inputs))[0];
+  return apply_rules(root_rules(call, at_root.program), std::move(at_root.inputs))[0];
 }
 
 }  // namespace lamina::internal

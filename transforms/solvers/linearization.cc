@@ -1,4 +1,3 @@
-#include <lamina/functorch/custom_rules.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
@@ -10,12 +9,15 @@
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
-#include <lamina/transforms/control/predicate.h>
+#include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/jacobian.h>
 #include <lamina/transforms/solvers/implicit.h>
 #include <lamina/transforms/solvers/linearization.h>
 #include <lamina/transforms/solvers/tolerance.h>
 
+#include <lamina/functorch/levels/jvp_level.h>
+#include <lamina/functorch/levels/reverse_pass.h>
+#include <lamina/tensor/graph/trace.h>
 #include <cmath>
 
 namespace lamina::internal {
@@ -44,6 +46,14 @@ Tensor solve_dense(const char* call, const Tensor& jacobian, const Tensor& b) {
   const Tensor scales = nonzero_or_one(amax(abs(detach(jacobian)), 1));
   return linalg::solve(jacobian / as_column(scales), b / scales) * where(all(isfinite(jacobian)), 1, NAN).to(b.dtype());
 }
+
+struct KrylovState {
+  Tensor u;
+  Tensor lag;  ///< The residual of the equations that do not hold yet.
+  Tensor error;
+  Tensor is_unfinished;
+  LAMINA_FIELDS(u, lag, error, is_unfinished);
+};
 
 /// The u in a Krylov space of `r` for which `times(u)` is nearest to `r`.
 Tensor krylov_step(VectorFunction times, const Tensor& r) {
@@ -81,16 +91,23 @@ Tensor Linearization::solve(const Tensor& b) const {
 }
 
 void Linearization::check_regular() const {
-  if (!stored_.defined()) return;
   // For random sides u the terms of J⁻¹u, multiplied out again, cancel about as much as J is near to singular, whatever
-  // the units of the unknowns.
-  constexpr double kLargestError = 0.02;
-  const Tensor jacobian = detach(stored_);
-  const Tensor scaled = jacobian / as_column(nonzero_or_one(amax(abs(jacobian), 1)));
+  // the units of the unknowns. At least a quarter of the digits must be left.
+  const double largest_error = std::pow(epsilon_of(x_.dtype()), 0.25);
+  const auto from_products = [&] {
+    const Tensor scales = row_scales();
+    return amax(reach(solve_by_products(scales * randn(random_key(0), x_.shape(), x_.dtype()))) / scales);
+  };
+  const auto from_stored = [&] {
+    const Tensor jacobian = detach(stored_);
+    const Tensor scaled = jacobian / as_column(nonzero_or_one(amax(abs(jacobian), 1)));
+    const Call scope(call_);
+    return amax(matmul(abs(scaled), abs(linalg::solve(scaled, randn(random_key(0), {x_.numel(), 4}, x_.dtype())))));
+  };
+  const Tensor error =
+      epsilon_of(x_.dtype()) * (stored_.defined() ? from_stored() : without_derivatives(call_, from_products));
   const Call scope(call_);
-  const Tensor solutions = linalg::solve(scaled, randn(random_key(0), {x_.numel(), 4}, x_.dtype()));
-  const Tensor error = epsilon_of(x_.dtype()) * amax(matmul(abs(scaled), abs(solutions)));
-  check(logical_not(error > kLargestError),
+  check(logical_not(error > largest_error),
         "the Jacobian at the root is singular up to rounding, so the root has no derivative. Replace a redundant "
         "equation by one that picks a single root.");
 }
@@ -111,11 +128,11 @@ Tensor Linearization::row_scales() const { return nonzero_or_one(reach(ones_like
 Tensor Linearization::times(const Tensor& u) const {
   const LeafFunction on_leaves = [&](const Tensors& at) { return Tensors{f_(at[0])}; };
   const Tensor product =
-      (transposed_ ? pull_through(on_leaves, {x_}, {u}, {true}) : push_through(on_leaves, {x_}, {u}))[0];
+      (transposed_ ? pull_through(on_leaves, {x_}, {u}, {true}) : push_through(on_leaves, {x_}, {u}).tangents)[0];
   return product.defined() ? product : zeros_like(u);
 }
 
-/// Restarted GMRES. All examples go on until the last has converged, which does the others no harm.
+/// Restarted GMRES.
 Tensor Linearization::solve_by_products(const Tensor& b) const {
   constexpr int kMaxRestarts = 200;
   // The sizes of the rows are only estimates, so rows of about one size are given exactly one scale.
@@ -127,24 +144,26 @@ Tensor Linearization::solve_by_products(const Tensor& b) const {
   const Tensor allowed = rtol * length_of(target);
   const Tensor least_scale = abs(target) + negligible_beside(target);
 
-  Tensor u = zeros_like(b);
-  for (int64_t restart = 0;; ++restart) {
+  const auto state_at = [&](const Tensor& u) {
     const Tensor r = target - scaled_times(u);
     const Tensor error = length_of(r);
     // Once the whole residual is small, the rounding of the large equations must not hide the small ones.
     const Tensor lagging = logical_or(error > allowed, abs(r) > rtol * (least_scale + reach(u) / scales));
-    const Predicate unfinished(call_, any(lagging));
-    if (!unfinished.is_known() || !unfinished.can_be(true)) return where(isfinite(error), u, NAN);
-    // By now the whole Jacobian costs no more products than have been spent.
-    if (b.numel() <= std::min(kLargestStored, restart * kDirections)) {
-      return solve_dense(call_, jacfwd(scaled_times)(b), target);
-    }
-    if (restart == kMaxRestarts) {
-      const Call scope(call_);
-      check(logical_not(unfinished.value()), "the Jacobian is singular, or too ill-conditioned for GMRES.");
-    }
-    u += krylov_step(scaled_times, where(lagging, r, 0));
-  }
+    return KrylovState{u, where(lagging, r, 0), error, any(lagging)};
+  };
+  // After so many restarts the whole Jacobian costs no more products than have been spent.
+  const bool can_be_stored = b.numel() <= kLargestStored;
+  const int64_t restarts = can_be_stored ? (b.numel() + kDirections - 1) / kDirections : kMaxRestarts;
+  KrylovState state = state_at(zeros_like(b));
+  auto is_unfinished = [](const KrylovState& at) { return at.is_unfinished; };
+  auto restart = [&](const KrylovState& at) { return state_at(at.u + krylov_step(scaled_times, at.lag)); };
+  loop_as(call_, is_unfinished, restart, state, {.max_iterations = restarts, .stop_at_limit = true});
+  const auto answer = [&] { return where(isfinite(state.error), state.u, NAN); };
+  if (can_be_stored)
+    return cond(state.is_unfinished, [&] { return solve_dense(call_, jacfwd(scaled_times)(b), target); }, answer);
+  const Call scope(call_);
+  check(logical_not(state.is_unfinished), "the Jacobian is singular, or too ill-conditioned for GMRES.");
+  return answer();
 }
 
 }  // namespace lamina::internal

@@ -13,7 +13,7 @@ class Linearization {
   /// The u with J u = b, each equation of which holds on its own scale. It can be differentiated.
   Tensor solve(const Tensor& b) const;
 
-  /// Refuses a stored Jacobian that is singular up to rounding.
+  /// Refuses a Jacobian that is singular up to rounding.
   void check_regular() const;
 
   /// About |J| |sizes|: how far each equation moves when the unknowns move by `sizes`.

@@ -24,7 +24,8 @@ struct NewtonState {
   Tensor largest;  ///< The largest size that each unknown has had.
   Tensor noise;    ///< The rounding noise of each equation, when it was last measured.
   Tensor solved;
-  LAMINA_FIELDS(x, residual, step, largest, noise, solved);
+  Tensor iteration;  ///< It also serves as a random key.
+  LAMINA_FIELDS(x, residual, step, largest, noise, solved, iteration);
 };
 
 /// How far a residual is from zero, with each equation on its own scale and its noise left out.
@@ -50,10 +51,16 @@ class Newton {
  public:
   Newton(const System& f, const Tolerance& tolerance) : f_(f), tolerance_(tolerance) {}
 
-  Tensor solve(const Tensor& guess, int64_t limit) {
+  Tensor solve(const Tensor& guess, int64_t limit) const {
     const Tensor residual = f_(guess);
     f_.check_finite(cat({guess, residual}));
-    NewtonState state{guess, residual, full_like(guess, INFINITY), abs(guess), zeros_like(guess), all(eq(residual, 0))};
+    NewtonState state{guess,
+                      residual,
+                      full_like(guess, INFINITY),
+                      abs(guess),
+                      zeros_like(guess),
+                      all(eq(residual, 0)),
+                      zeros({}, kInt64)};
     auto unsolved = [](const NewtonState& at) { return logical_not(at.solved); };
     auto step = [&](const NewtonState& from) { return advance(from); };
     loop_as(f_.call(), unsolved, step, state, {.max_iterations = limit, .stop_at_limit = true});
@@ -62,10 +69,10 @@ class Newton {
   }
 
  private:
-  NewtonState advance(const NewtonState& from) {
-    ++iteration_;
+  NewtonState advance(const NewtonState& from) const {
     const Linearization jacobian(f_.call(), f_, from.x);
     NewtonState to = from;
+    to.iteration = from.iteration + 1;
     to.step = jacobian.solve(from.residual);
     f_.check_finite(to.step);
     const Tensor lagging = abs(to.step) > tolerance_.at(from.x);
@@ -78,7 +85,7 @@ class Newton {
 
     const Tensor stalled = logical_not(logical_or(arrived, merit.is_below(to.residual, 0.25)));
     to.noise =
-        cond(stalled, [&] { return rounding_noise(f_.call(), f_, to.x, iteration_); }, [&] { return from.noise; });
+        cond(stalled, [&] { return rounding_noise(f_.call(), f_, to.x, to.iteration); }, [&] { return from.noise; });
     const Tensor within_noise = all(abs(to.residual) <= where(stalled, to.noise, 0));
     to.solved = logical_or(logical_and(arrived, all(isfinite(to.residual))), within_noise);
 
@@ -125,7 +132,7 @@ class Newton {
     const Tensor candidate = where(heading_there, 0, at.x);
     const Tensor found = test_where(
         logical_and(worth_trying, logical_not(at.solved)),
-        [&] { return is_root_up_to_rounding(f_.call(), f_, candidate, iteration_); }, /*otherwise=*/false);
+        [&] { return is_root_up_to_rounding(f_.call(), f_, candidate, at.iteration); }, /*otherwise=*/false);
     at.x = where(found, candidate, at.x);
     at.solved = logical_or(at.solved, found);
   }
@@ -141,7 +148,6 @@ class Newton {
 
   const System& f_;
   const Tolerance& tolerance_;
-  int64_t iteration_ = 0;
 };
 
 }  // namespace

@@ -4,28 +4,28 @@
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/transforms/control/control_flow.h>
-#include <lamina/transforms/graph/jitter.h>
+#include <lamina/transforms/solvers/jitter.h>
 #include <lamina/transforms/solvers/rounding_noise.h>
 
 #include <bit>
 
 namespace lamina::internal {
 
-Tensor rounding_noise(const char* call, VectorFunction f, const Tensor& x, int64_t seed) {
+Tensor rounding_noise(const char* call, VectorFunction f, const Tensor& x, const Tensor& key) {
   const Trace equation = trace(call, {x}, [&](const Tensors& at) { return Tensors{f(at[0])}; });
   // The more equations there are, the likelier it is that one of them is barely moved.
   const int trials = 4 + static_cast<int>(std::bit_width(static_cast<uint64_t>(x.numel())) / 2);
   Tensor noise = zeros_like(x);
   for (int trial = 0; trial < trials; ++trial) {
-    const Jittered residual(call, equation, fold_key(random_key(seed), trial));
+    const Jittered residual(call, equation, fold_key(key, trial));
     noise = maximum(noise, where(residual.crosses_zero(), residual.noise(), 0));
   }
   return noise;
 }
 
-Tensor is_root_up_to_rounding(const char* call, VectorFunction f, const Tensor& x, int64_t seed) {
+Tensor is_root_up_to_rounding(const char* call, VectorFunction f, const Tensor& x, const Tensor& key) {
   const Tensor size = abs(f(x));
-  const auto within_noise = [&] { return all(size <= rounding_noise(call, f, x, seed)); };
+  const auto within_noise = [&] { return all(size <= rounding_noise(call, f, x, key)); };
   return test_where(any(ne(size, 0)), within_noise, /*otherwise=*/true);
 }
 

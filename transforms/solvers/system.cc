@@ -1,6 +1,6 @@
-#include <lamina/functorch/level.h>
-#include <lamina/tensor/core/dispatch.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/transforms/solvers/system.h>
@@ -11,11 +11,9 @@
 namespace lamina::internal {
 namespace {
 
-class KeyedRandomnessLevel final : public Level {
+class KeyedRandomnessLevel final : public Interpreter {
  public:
-  explicit KeyedRandomnessLevel(const char* name) : Level(std::nullopt, name, Role::kHidden) {}
-
-  TensorList process(Primitive primitive, std::span<Tensor> operands) override { return dispatch(primitive, operands); }
+  explicit KeyedRandomnessLevel(const char* name) : Interpreter(name, Role::kHidden) {}
 
   Tensor next_random_key() override {
     fail(Cause::kFailedPrecondition, "the equation of ", name(),

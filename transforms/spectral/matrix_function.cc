@@ -9,18 +9,20 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/reduction.h>
-#include <lamina/transforms/graph/jitter.h>
 #include <lamina/transforms/jvp.h>
+#include <lamina/transforms/solvers/jitter.h>
 #include <lamina/transforms/spectral/expansion.h>
 #include <lamina/transforms/spectral/matrix_function.h>
 #include <lamina/transforms/vmap.h>
 
+#include <lamina/tensor/graph/composite.h>
+#include <lamina/tensor/graph/flags.h>
 #include <cmath>
 #include <optional>
 
 // Write a = V (W + E) Vᵀ, with V and the diagonal W constant. Then E is zero but carries all derivatives. Each
-// transform that follows `a` can differentiate it once, so the series of f(W + E) may stop at their number, and nothing
-// needs `f` after the call.
+// transform that follows `a` can differentiate it once, so the series of f(W + E) may stop at their number. Under `jit`
+// that number is known only later, so `f` is staged.
 namespace lamina::internal {
 namespace {
 
@@ -36,7 +38,7 @@ Tensor call_elementwise(SpectralFunction f, const Tensor& x) {
 }
 
 /// The m-th derivative of `f` by `inputs[0]` over m!, for m from 0 to `degree`.
-Tensors taylor_coefficients(const Schedule& f, const Tensors& inputs, int degree) {
+Tensors taylor_coefficients(const Program& f, const Tensors& inputs, int degree) {
   if (degree == 0) return f.replay(inputs);
   const auto lower = [&](const Tensor& x) {
     Tensors moved = inputs;
@@ -60,7 +62,7 @@ struct Expansion {
 Expansion expand_at(SpectralFunction f, const Tensor& x, int degree) {
   const Trace traced = trace(kName, {x}, [&](const Tensors& at) { return Tensors{call_elementwise(f, at[0])}; });
   Expansion expansion{
-      .coefficients = taylor_coefficients(*traced.schedule, traced.inputs, degree), .nearby = {}, .noise = {}};
+      .coefficients = taylor_coefficients(*traced.program, traced.inputs, degree), .nearby = {}, .noise = {}};
 
   Trace constant = traced;
   Tensors nudged = traced.inputs;
@@ -70,16 +72,14 @@ Expansion expand_at(SpectralFunction f, const Tensor& x, int degree) {
     nudged[i] = captured + 1e-3 * where(eq(captured, 0), 1, captured);
   }
   if (std::ranges::any_of(traced.inputs, derivative_order)) {
-    expansion.nearby = taylor_coefficients(*traced.schedule, nudged, degree);
+    expansion.nearby = taylor_coefficients(*traced.program, nudged, degree);
   }
   expansion.noise =
       maximum(Jittered(kName, constant, random_key(0)).noise(), Jittered(kName, constant, random_key(1)).noise());
   return expansion;
 }
 
-}  // namespace
-
-Tensor apply_to_spectrum(const Tensor& a, SpectralFunction f) {
+Tensor expand_to_order(const Tensor& a, SpectralFunction f) {
   std::optional<Call> call(std::in_place, kName);
   const Tensor symmetric = symmetric_part(as_square_matrices(a));
   const Tensor constant = detach(symmetric);
@@ -106,6 +106,29 @@ Tensor apply_to_spectrum(const Tensor& a, SpectralFunction f) {
   const Tensor e = symmetric_part(matmul(transposed(v), matmul(symmetric - constant, v)).to(kFloat64));
   const Tensor change = perturbation_series(samples, radii, e, order).to(v.dtype());
   return matmul(v * as_row(coefficients[0].to(v.dtype())) + matmul(v, change), transposed(v));
+}
+
+}  // namespace
+
+Tensor apply_to_spectrum(const Tensor& a, SpectralFunction f) {
+  if (!may_be_transformed_later()) return expand_to_order(a, f);
+  std::optional<Call> call(std::in_place, kName);
+  const Shape shape = as_square_matrices(a).shape();
+  const TensorType eigenvalue{Shape(shape.begin(), shape.end() - 2), kFloat64};
+  call.reset();
+  StageOptions options = Stager::current()->options();
+  options.is_isolated = false;
+  Staged staged =
+      stage(options, {&eigenvalue, 1}, [&](const Tensors& x) { return Tensors{call_elementwise(f, x[0])}; });
+  call.emplace(kName);
+  if (staged.draws > 0) fail(Cause::kFailedPrecondition, "f needs a key to draw random numbers.");
+  const auto for_order = [program = std::make_shared<const Program>(std::move(staged.graph))](const Tensors& operands) {
+    const auto unnamed = Call::pause();
+    return Tensors{expand_to_order(operands[0], [&](const Tensor& x) {
+      return program->replay(concatenated(Tensors{x}, sublist(operands, 1)))[0];
+    })};
+  };
+  return by_derivative_order(for_order, concatenated(Tensors{a}, staged.captures))[0];
 }
 
 }  // namespace lamina::internal

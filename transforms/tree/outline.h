@@ -9,8 +9,15 @@ namespace lamina::internal {
 struct WholeTree {
   template <class T>
   static WholeTree of(const T& tree) {
-    return {FlatTree::of(tree), &tree,
-            [](const void* node, Spelling& out) { spell(*static_cast<const T*>(node), out); }};
+    WholeTree whole = fields_only(tree);
+    whole.leaves = FlatTree::of(tree);
+    return whole;
+  }
+
+  /// For a value that may hold tensors which cannot be reached.
+  template <class T>
+  static WholeTree fields_only(const T& value) {
+    return {{}, &value, [](const void* node, Spelling& out) { spell(*static_cast<const T*>(node), out); }};
   }
 
   operator FlatTree() && { return std::move(leaves); }
@@ -24,6 +31,11 @@ struct WholeTree {
 class Outline {
  public:
   explicit Outline(const WholeTree& tree);
+
+  /// Whether both are known to be the same.
+  bool equals(const Outline& other) const {
+    return fields_.is_complete && other.fields_.is_complete && fields_.words == other.fields_.words;
+  }
 
   /// Refuses a tree with a field that cannot be compared.
   void check_comparable(const std::string& name) const;

@@ -4,6 +4,7 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/ops/operand.h>
 
+#include <lamina/tensor/core/members.h>
 #include <array>
 #include <cstddef>
 #include <optional>
@@ -79,18 +80,6 @@ consteval bool has_leaves() {
 /// A tensor, or a container or `LAMINA_FIELDS` struct that can hold one.
 template <class T>
 concept Tree = has_leaves<std::remove_cvref_t<T>>();
-
-// C++20 cannot list a struct's members, but it can ask whether the struct can be initialised from so many stand-ins.
-
-struct AnyMember {
-  template <class T>
-  operator T() const;
-};
-
-template <class T, class Member, size_t kCount>
-inline constexpr bool kInitializable = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-  return requires { T{(void(kIndex), Member())...}; };
-}(std::make_index_sequence<kCount>());
 
 template <class T, int kDepth = 6>
 consteval bool contains_tensor();

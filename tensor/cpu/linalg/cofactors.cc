@@ -1,10 +1,10 @@
 // Derivatives of the determinant. In bases that make the matrix diagonal, each is a short sum of products, which is as
 // accurate at a singular matrix as at any other.
-#include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/cpu/linalg/lapack.h>
 #include <lamina/tensor/cpu/linalg/matrix_batch.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// The position of the largest element from row and column `first` on.
@@ -124,4 +124,4 @@ TensorList kernel(const Cofactors& /*p*/, std::span<Tensor> operands, ResultType
   });
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

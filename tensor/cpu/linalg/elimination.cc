@@ -1,10 +1,10 @@
 // The primitives that rest on Gaussian elimination and substitution.
+#include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/linalg/lapack.h>
 #include <lamina/tensor/cpu/linalg/matrix_batch.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// LAPACK multiplies by the reciprocal of each element of the diagonal, and that of a subnormal one overflows.
@@ -152,4 +152,4 @@ TensorList kernel(const Cholesky& /*p*/, std::span<Tensor> operands, ResultTypes
   });
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

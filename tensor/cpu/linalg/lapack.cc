@@ -6,7 +6,7 @@
 
 #include <climits>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// The routine for elements of type `T`.
@@ -146,4 +146,4 @@ void Lapack<T>::multiply(Matrix<T> a, Matrix<T> b, Matrix<T> product) {
 template struct Lapack<float>;
 template struct Lapack<double>;
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -2,7 +2,7 @@
 
 #include <lamina/tensor/cpu/linalg/matrix.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// LAPACK and BLAS on the calling thread. No matrix may be empty, and those that are written must be column-major.
 template <class T>
@@ -34,4 +34,4 @@ void multiply(const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& product) 
   });
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -7,7 +7,7 @@
 #include <vector>
 
 // One matrix of a batch, as the kernels of linear algebra see it.
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// Up to this size, plain loops finish before LAPACK has checked its arguments and found its buffers.
 inline constexpr int64_t kTinyMatrix = 16;
@@ -103,4 +103,4 @@ class Scratch {
   std::vector<int> integers_;
 };
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

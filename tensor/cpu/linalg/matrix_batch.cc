@@ -1,6 +1,6 @@
 #include <lamina/tensor/cpu/linalg/matrix_batch.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 int64_t stride_along(const Tensor& x, int dim) {
@@ -40,4 +40,4 @@ void MatrixBatch::add(const Tensor& x, int batch_rank, const Dims& walked) {
   layouts_.push_back(std::move(layout));
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,13 +1,13 @@
 #pragma once
 
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/cpu/linalg/matrix.h>
-#include <lamina/tensor/cpu/parallel.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
 #include <span>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// The matrices of a primitive's operands and results. Results are column-major, as LAPACK writes them. Along a dim
 /// where every operand is broadcast, they are computed once and broadcast too.
@@ -85,4 +85,4 @@ TensorList map_matrices(std::span<const Tensor> operands, const ResultTypes& res
   return batch.take_results();
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -1,11 +1,11 @@
 // The matrix exponential, by scaling and squaring a Taylor polynomial. Each matrix gets its own number of squarings.
-#include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/cpu/linalg/lapack.h>
 #include <lamina/tensor/cpu/linalg/matrix_batch.h>
 
 #include <array>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// The polynomial is one in a⁴, whose coefficients are cubics in a.
@@ -88,4 +88,4 @@ TensorList kernel(const MatrixExp& /*p*/, std::span<Tensor> operands, ResultType
   });
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

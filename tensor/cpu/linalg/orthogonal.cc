@@ -1,12 +1,12 @@
 // The factorisations with orthogonal factors. Tiny matrices get Householder's reflections and Jacobi's rotations.
+#include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/linalg/lapack.h>
 #include <lamina/tensor/cpu/linalg/matrix_batch.h>
 
 #include <functional>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 namespace {
 
 /// Jacobi's method takes several sweeps, so LAPACK overtakes it early.
@@ -193,4 +193,4 @@ TensorList kernel(const Svd& p, std::span<Tensor> operands, ResultTypes&& result
   });
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

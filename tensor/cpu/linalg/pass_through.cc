@@ -1,7 +1,7 @@
 // The primitives that exist only for their derivatives.
-#include <lamina/tensor/cpu/kernels.h>
+#include <lamina/tensor/backend/kernels.h>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 TensorList kernel(const PseudoInverse& /*p*/, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   return std::move(operands[1]);
@@ -11,4 +11,4 @@ TensorList kernel(const Nondifferentiable& /*p*/, std::span<Tensor> operands, Re
   return std::move(operands[0]);
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

@@ -12,7 +12,7 @@
 #include <lamina/tensor/cpu/simd/product_tile-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 /// Copies a block of b to rows that are `stride` apart.
@@ -178,15 +178,15 @@ GemmKernel find_gemm(const Gemm& g, DType dtype) {
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 HWY_EXPORT(find_gemm);
 
 GemmKernel simd_gemm_kernel(const Gemm& gemm, DType dtype) { return HWY_DYNAMIC_DISPATCH(find_gemm)(gemm, dtype); }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

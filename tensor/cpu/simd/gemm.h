@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// A matrix in memory. Strides are in elements.
 struct MatrixView {
@@ -38,4 +38,4 @@ GemmKernel simd_gemm_kernel(const Gemm& gemm, DType dtype);
 /// `BlasGuard` is alive on the thread.
 GemmKernel blas_gemm_kernel(const Gemm& gemm, DType dtype);
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

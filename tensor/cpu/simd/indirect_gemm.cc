@@ -7,7 +7,7 @@
 #include <lamina/tensor/cpu/simd/product_tile-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 template <class T, bool kLanewise>
@@ -40,15 +40,15 @@ void any_indirect_product(const IndirectGemm& g, DType dtype) {
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 HWY_EXPORT(any_indirect_product);
 
 void multiply(const IndirectGemm& gemm, DType dtype) { HWY_DYNAMIC_DISPATCH(any_indirect_product)(gemm, dtype); }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

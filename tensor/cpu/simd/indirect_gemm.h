@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// c = a b, or c += a b, where element (i, j) of a lies at `a_rows[i] + a_columns[j]` and row i of c at `c_rows[i]`.
 /// With pixels for one table and taps for the other, a is a convolution's matrix of patches, which then never has to be
@@ -28,4 +28,4 @@ struct IndirectGemm {
 /// Runs the product on the calling thread. `dtype` is floating.
 void multiply(const IndirectGemm& gemm, DType dtype);
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

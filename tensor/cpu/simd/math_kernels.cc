@@ -13,7 +13,7 @@
 #include <lamina/tensor/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 template <class T>
@@ -189,11 +189,11 @@ TileKernel find_scaled_math(Binary::Function function, DType dtype) {
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 HWY_EXPORT(find_math);
 HWY_EXPORT(find_scaled_math);
@@ -206,5 +206,5 @@ TileKernel math_kernel(Unary::Function function, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(find_math)(function, dtype);
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

@@ -1,7 +1,7 @@
-#include <lamina/tensor/cpu/copy.h>
-#include <lamina/tensor/cpu/images.h>
-#include <lamina/tensor/cpu/kernels.h>
-#include <lamina/tensor/cpu/parallel.h>
+#include <lamina/tensor/backend/copy.h>
+#include <lamina/tensor/backend/kernels.h>
+#include <lamina/tensor/backend/parallel.h>
+#include <lamina/tensor/cpu/kernels/images.h>
 
 #include <cmath>
 
@@ -12,7 +12,7 @@
 #include <lamina/tensor/cpu/simd/vectors-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 /// One vector of channels of one window. Tap numbers travel as the bits of elements.
@@ -118,11 +118,11 @@ void sum_windows(const Tensor& whole, const Tensor& pooled, const Tensor& chosen
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 HWY_EXPORT(find_largest);
 HWY_EXPORT(sum_windows);
@@ -144,9 +144,9 @@ TensorList kernel(const SumPool& p, std::span<Tensor> operands, ResultTypes&& re
   const auto& [shape, dtype] = results[0];
   if (operands[0].numel() == 0) return filled(shape, 0, dtype);
   if (dtype == kFloat32 && numel_of(with_axes({}, p.windows, &WindowAxis::taps)) > kMostFloat32Taps) {
-    operands[0] = cpu::contiguous(operands[0], kFloat64);
-    if (operands.size() > 1) operands[1] = cpu::contiguous(operands[1], kInt64);
-    return cpu::contiguous(kernel(p, operands, TensorType{shape, kFloat64}).front(), kFloat32);
+    operands[0] = backend::contiguous(operands[0], kFloat64);
+    if (operands.size() > 1) operands[1] = backend::contiguous(operands[1], kInt64);
+    return backend::contiguous(kernel(p, operands, TensorType{shape, kFloat64}).front(), kFloat32);
   }
   const Tensor whole = p.transposed ? new_image(padded_shape(shape, p.windows), p.windows, dtype)
                                     : channels_last(padded(operands[0], p.windows, 0), p.windows);
@@ -156,5 +156,5 @@ TensorList kernel(const SumPool& p, std::span<Tensor> operands, ResultTypes&& re
   return p.transposed ? without_padding(whole, p.windows) : pooled;
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

@@ -11,7 +11,7 @@
 #include <algorithm>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 
 // A tile of c is held in registers: at most 24 of AVX-512's 32, or 12 of the 16 that other targets have.
 constexpr int kTileVectors = HWY_MAX_BYTES == 64 ? 4 : 2;
@@ -127,7 +127,7 @@ int64_t panel_depth(int64_t width, int64_t depth) {
   return (depth + panels - 1) / panels;
 }
 
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -11,7 +11,7 @@
 #include <algorithm>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 
 /// The vector at `x + i`, with `padding` past the end of the row.
 template <class T>
@@ -39,7 +39,7 @@ HWY_INLINE double row_sum(int64_t size, const Term& term) {
   return total;
 }
 
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

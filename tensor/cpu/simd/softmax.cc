@@ -1,6 +1,6 @@
+#include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/cpu/copy.h>
-#include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/lines.h>
 
 #include <cmath>
@@ -14,7 +14,7 @@
 #include <lamina/tensor/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 template <class T>
@@ -129,11 +129,11 @@ void cross_entropy_rows(const Tensor& losses, const Tensor& slopes, const Tensor
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 namespace {
 
@@ -167,5 +167,5 @@ TensorList kernel(const CrossEntropy& p, std::span<Tensor> operands, ResultTypes
   return {std::move(losses), std::move(slopes)};
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

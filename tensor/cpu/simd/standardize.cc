@@ -1,6 +1,6 @@
 // The kernels behind normalisation layers, and the derivative that they share in form with softmax.
+#include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/cpu/copy.h>
-#include <lamina/tensor/cpu/kernels.h>
 #include <lamina/tensor/cpu/lines.h>
 
 #include <cmath>
@@ -14,7 +14,7 @@
 #include <lamina/tensor/cpu/simd/rows-inl.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 template <class T>
@@ -144,11 +144,11 @@ void slope_rows(const Tensor& out, const Tensor& t, const Tensor& y, const RowSl
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 HWY_EXPORT(standardize_rows);
 HWY_EXPORT(slope_rows);
@@ -168,5 +168,5 @@ TensorList kernel(const RowSlope& p, std::span<Tensor> operands, ResultTypes&& /
   return std::move(out);
 }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

@@ -15,7 +15,7 @@
 #include <functional>
 
 HWY_BEFORE_NAMESPACE();
-namespace lamina::internal::cpu::HWY_NAMESPACE {
+namespace lamina::internal::backend::HWY_NAMESPACE {
 namespace {
 
 template <class T>
@@ -265,11 +265,11 @@ BlockCopy find_copy(DType dtype) {
 }
 
 }  // namespace
-}  // namespace lamina::internal::cpu::HWY_NAMESPACE
+}  // namespace lamina::internal::backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 HWY_EXPORT(find_unary);
 HWY_EXPORT(find_binary);
@@ -309,5 +309,5 @@ FoldKernel fold_of_squares_kernel(DType dtype) { return HWY_DYNAMIC_DISPATCH(fin
 
 BlockCopy block_copy(DType dtype) { return HWY_DYNAMIC_DISPATCH(find_copy)(dtype); }
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend
 #endif

@@ -3,10 +3,11 @@
 #include <lamina/tensor/core/dtype.h>
 #include <lamina/tensor/primitives/elementwise.h>
 
+#include <lamina/tensor/backend/scalar_program.h>
 #include <cstdint>
 
 // Kernels over runs of adjacent elements, compiled for each SIMD target and chosen at run time.
-namespace lamina::internal::cpu {
+namespace lamina::internal::backend {
 
 /// Elements in a tile: few enough that all of a kernel's operands stay in the L1 cache.
 inline constexpr int64_t kTile = 1024;
@@ -25,11 +26,6 @@ TileKernel cast_kernel(DType from, DType to);
 
 /// a b + c d, or a b - c d.
 TileKernel product_pair_kernel(bool subtract, DType dtype);
-
-/// Small enough that repeated squaring loses only a few bits.
-inline bool is_small_integer(double exponent) {
-  return exponent >= -16 && exponent <= 16 && exponent == static_cast<int>(exponent);
-}
 
 /// A floating power by repeated squaring. All exponents must be one small integer.
 TileKernel integer_power_kernel(DType dtype);
@@ -58,4 +54,4 @@ using BlockCopy = void (*)(const Block& to, const Block& from, int64_t rows, int
 
 BlockCopy block_copy(DType dtype);
 
-}  // namespace lamina::internal::cpu
+}  // namespace lamina::internal::backend

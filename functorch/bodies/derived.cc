@@ -1,0 +1,207 @@
+#include <lamina/functorch/batching/rules.h>
+#include <lamina/functorch/bodies/derived.h>
+#include <lamina/functorch/bodies/mapping.h>
+#include <lamina/functorch/levels/jvp_level.h>
+#include <lamina/functorch/levels/reverse_pass.h>
+#include <lamina/functorch/levels/vmap_level.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/core/zero_policy.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/effects.h>
+#include <lamina/tensor/graph/flags.h>
+#include <lamina/tensor/graph/graph.h>
+#include <lamina/tensor/graph/program.h>
+#include <lamina/tensor/graph/prune.h>
+#include <lamina/tensor/graph/stage.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/primitives/shape_rules.h>
+
+#include <absl/functional/function_ref.h>
+#include <functional>
+#include <span>
+#include <utility>
+
+namespace lamina::internal {
+namespace {
+
+/// `make(forced)`, but without staging it again if the results that are `forced` need no forcing.
+Derived forcing(const Flags& forced, absl::FunctionRef<Derived(const Flags&)> make) {
+  Derived natural = make({});
+  return united(natural.has, forced) == natural.has ? natural : make(forced);
+}
+
+/// `x`, with the row of the `first` active example in the place of each idle one's.
+Tensor with_stand_ins(const Tensor& x, const Tensor& active, const Tensor& first) {
+  const Tensor stand_in = apply_primitive(Gather{0, {.are_valid = true}}, detach(x), along_dim(first, 0, x.dim()));
+  return where(along_dim(active, 0, x.dim()), x, stand_in);
+}
+
+}  // namespace
+
+Subgraph rearrange(const Program& body, std::span<const TensorType> types, StagedFunction f) {
+  return stage_closed({.name = "jit", .compiler = body.compiler()}, types, f);
+}
+
+Graph stage_derivative(const Program& body, std::span<const TensorType> types, StagedFunction f) {
+  const bool zeros_are_strong = Interpreter::zeros_are_strong();
+  const auto under_policy = [&](Tensors inputs) {
+    const ZeroPolicy policy(zeros_are_strong);
+    return f(std::move(inputs));
+  };
+  return stage({.name = "jit", .is_isolated = true, .compiler = body.compiler()}, types, under_policy).graph;
+}
+
+Derived pushed(const Program& body, const Flags& moving, const Flags& forced) {
+  return forcing(forced, [&](const Flags& needed) {
+    return body.memo().get(key_of("pushed", moving, needed, Interpreter::zeros_are_strong()), [&] {
+      ResultTypes types;
+      for (size_t i = 0; const TensorType& type : body.input_types())
+        types.resize(types.size() + (moving[i++] ? 2 : 1), type);
+      Derived derived;
+      Graph graph = stage_derivative(body, types, [&](Tensors inputs) {
+        auto [values, tangents] = separated(std::move(inputs), moving);
+        Pushed results = push_through(std::bind_front(&Program::replay, &body), std::move(values), tangents);
+        results.tangents = with_zeros(std::move(results.tangents), results.values, needed);
+        derived.has = defined_among(results.tangents);
+        return interleaved(std::move(results.values), std::move(results.tangents));
+      });
+      remove_dead_nodes(graph);
+      derived.body = body.sibling(std::move(graph));
+      return derived;
+    });
+  });
+}
+
+Derived pulled(const Program& body, const Flags& wanted, const Flags& seeded, const Flags& forced) {
+  return forcing(forced, [&](const Flags& needed) {
+    return body.memo().get(key_of("pulled", wanted, seeded, needed, Interpreter::zeros_are_strong()), [&] {
+      // The first run has made its checks and printed already.
+      Graph quiet = body.graph();
+      prune(quiet, quiet.nodes.size());
+      const Program again(std::move(quiet));
+      Derived derived;
+      size_t first_backward = 0;
+      const auto f = [&](const Tensors& inputs) {
+        const Tensors values = sublist(inputs, 0, wanted.size());
+        ReversePass pass;
+        pass.record(std::bind_front(&Program::replay, &again), values, wanted);
+        first_backward = Stager::current()->node_count();
+        Tensors gradients =
+            by_operand(std::move(pass).pull(spread_out(sublist(inputs, wanted.size()), seeded)), wanted);
+        gradients = with_zeros(std::move(gradients), values, needed);
+        derived.has = defined_among(gradients);
+        return chosen(gradients, derived.has);
+      };
+      Graph graph = stage_derivative(body, concatenated(body.input_types(), chosen(body.output_types(), seeded)), f);
+      prune(graph, first_backward);
+      derived.body = body.sibling(std::move(graph));
+      return derived;
+    });
+  });
+}
+
+Derived mapped(const Program& body, const Mapping& mapping, const Flags& forced) {
+  return forcing(forced, [&](const Flags& needed) {
+    return body.memo().get(key_of("mapped", mapping.key(), needed), [&] {
+      Derived derived;
+      const auto on_batch = [&](VmapLevel& level, Tensors inputs) {
+        Tensors results = body.replay(std::move(inputs));
+        derived.has =
+            united(flags_of(results, [&](const Tensor& y) { return level.unwrap(y).batch_dim.has_value(); }), needed);
+        for (size_t i = 0; i < results.size(); ++i) {
+          if (derived.has[i]) results[i] = level.stacked(std::move(results[i]));
+        }
+        return results;
+      };
+      derived.body = rearrange(body, mapping.operand_types(body.input_types()),
+                               [&](Tensors inputs) { return mapping.run(std::move(inputs), on_batch); });
+      return derived;
+    });
+  });
+}
+
+Subgraph masked(const Program& body, const Mapping& mapping) {
+  return body.memo().get(key_of("masked", mapping.key()), [&] {
+    const ResultTypes types =
+        concatenated(ResultTypes{TensorType{{mapping.size()}, kBool}}, mapping.operand_types(body.input_types()));
+    return rearrange(body, types, [&](const Tensors& inputs) {
+      const Tensor& active = inputs[0];
+      const Tensor first = argmax(active.to(kUInt8), 0, /*keepdim=*/true);
+      Tensors operands = sublist(inputs, 1);
+      for (size_t i = 0; i < operands.size(); ++i) {
+        if (i >= mapping.batched().size() || mapping.batched()[i])
+          operands[i] = with_stand_ins(operands[i], active, first);
+      }
+      return mapping.call(std::bind_front(&Program::replay, &body), std::move(operands));
+    });
+  });
+}
+
+Subgraph zeros_for(const Program& body) {
+  return body.memo().get("zeros", [&] {
+    return rearrange(body, body.input_types(), [&](const Tensors& /*inputs*/) {
+      Tensors results;
+      for (const TensorType& type : body.output_types()) results.push_back(zeros_if_undefined({}, type));
+      return results;
+    });
+  });
+}
+
+Subgraph identity_on(const Program& body, int count) {
+  return body.memo().get(key_of("identity", count), [&] {
+    return rearrange(body, body.input_types(), [&](const Tensors& inputs) { return sublist(inputs, 0, count); });
+  });
+}
+
+Mapping mapping_for(const Program& body, const Batch& batch, int first) {
+  return {batch.examples, Flags(batch.batched.begin() + first, batch.batched.end()),
+          body.can_fail() || body.has_effect()};
+}
+
+TensorList no_examples(const Program& body) {
+  TensorList results;
+  for (const TensorType& type : body.output_types()) results.push_back(zeros(with_dim(type.shape, 0, 0), type.dtype));
+  return results;
+}
+
+Tensors interleaved(Tensors values, Tensors tangents) {
+  Tensors list;
+  for (size_t i = 0; i < values.size(); ++i) {
+    list.push_back(std::move(values[i]));
+    if (tangents[i].defined()) list.push_back(std::move(tangents[i]));
+  }
+  return list;
+}
+
+Pushed separated(Tensors list, const Flags& has) {
+  Pushed parts;
+  for (auto next = list.begin(); const bool has_tangent : has) {
+    parts.values.push_back(std::move(*next++));
+    parts.tangents.push_back(has_tangent ? std::move(*next++) : Tensor());
+  }
+  return parts;
+}
+
+Tensor zeros_if_undefined(Tensor x, const TensorType& type) {
+  return x.defined() ? std::move(x) : everywhere(0, type.shape, type.dtype);
+}
+
+Tensors with_zeros(Tensors derivatives, const Tensors& values, const Flags& needed) {
+  for (size_t i = 0; i < needed.size(); ++i) {
+    if (needed[i]) derivatives[i] = zeros_if_undefined(std::move(derivatives[i]), type_of(values[i]));
+  }
+  return derivatives;
+}
+
+Flags closed_over_steps(Flags flags, int carries, absl::FunctionRef<Flags(const Flags&)> next) {
+  for (;;) {
+    Flags more = united(flags, sublist(next(flags), 0, carries));
+    if (more == flags) return flags;
+    flags = std::move(more);
+  }
+}
+
+}  // namespace lamina::internal

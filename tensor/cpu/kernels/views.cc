@@ -1,0 +1,108 @@
+// The primitives that rearrange elements: as views where possible.
+#include <lamina/tensor/backend/copy.h>
+#include <lamina/tensor/backend/kernels.h>
+#include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/map.h>
+
+#include <numeric>
+#include <optional>
+
+namespace lamina::internal::backend {
+namespace {
+
+/// The strides with which `x` can be viewed as `shape`, if there are any.
+std::optional<Strides> strides_for_reshape(const DenseTensor& x, const Shape& shape) {
+  if (x.is_contiguous()) return row_major_strides(shape);
+  Strides strides = zero_strides(shape);
+  // From the back, each new dim is cut from a run of old dims that are evenly spaced in memory.
+  int old_dim = rank_of(x.shape());
+  int64_t run_size = 1;
+  int64_t run_stride = 0;
+  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) {
+    if (shape[dim] == 1) continue;
+    while (run_size != shape[dim] && (run_size < shape[dim] || run_size % shape[dim] != 0)) {
+      --old_dim;
+      if (x.shape()[old_dim] == 1) continue;
+      if (run_size == 1) run_stride = x.strides()[old_dim];
+      if (x.strides()[old_dim] != run_stride * run_size) return std::nullopt;
+      run_size *= x.shape()[old_dim];
+    }
+    strides[dim] = run_stride;
+    run_stride *= shape[dim];
+    run_size = run_size == shape[dim] ? 1 : run_size / shape[dim];
+  }
+  return strides;
+}
+
+Tensor narrowed(const DenseTensor& x, int dim, const Range& range) {
+  const int64_t stride = x.strides()[dim];
+  return x.view(with_size(x.shape(), dim, range.length),
+                with_size(x.strides(), dim, range.length > 1 ? stride * range.step : stride), range.start * stride);
+}
+
+/// Strides for `shape` that order its dims as the largest of `pieces` does. Dims it says nothing of go outermost.
+Strides layout_of_pieces(const Shape& shape, std::span<const Tensor> pieces) {
+  const Tensor& largest = *std::ranges::max_element(pieces, {}, &Tensor::numel);
+  Walk walk(largest.shape());
+  walk.set(0, dense(largest));
+  const Dims all = dim_range(0, largest.dim());
+  Dims order = walk.by_stride(all);
+  if (order == Walk(largest.shape()).by_stride(all)) return row_major_strides(shape);
+  for (int dim = largest.dim() - 1; dim >= 0; --dim) {
+    if (!contains(order, dim)) order.push_back(dim);
+  }
+  return packed_strides(shape, order);
+}
+
+}  // namespace
+
+TensorList kernel(const Reshape& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  const Tensor& x = operands[0];
+  if (std::optional<Strides> strides = strides_for_reshape(dense(x), p.shape)) {
+    return dense(x).view(p.shape, std::move(*strides));
+  }
+  return dense(backend::contiguous(x)).view(p.shape, row_major_strides(p.shape));
+}
+
+TensorList kernel(const Permute& p, std::span<Tensor> operands, ResultTypes&& results) {
+  const DenseTensor& x = dense(operands[0]);
+  Strides strides;
+  for (const int dim : p.dims) strides.push_back(x.strides()[dim]);
+  return x.view(std::move(results[0].shape), std::move(strides));
+}
+
+TensorList kernel(const Expand& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  const DenseTensor& x = dense(operands[0]);
+  Strides strides;
+  strides.resize(p.shape.size() - x.shape().size(), 0);
+  for (size_t dim = 0; dim < x.shape().size(); ++dim) strides.push_back(x.shape()[dim] == 1 ? 0 : x.strides()[dim]);
+  return x.view(p.shape, std::move(strides));
+}
+
+TensorList kernel(const Narrow& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  return narrowed(dense(operands[0]), p.dim, p.range);
+}
+
+TensorList kernel(const Assemble& p, std::span<Tensor> operands, ResultTypes&& results) {
+  const auto& [shape, dtype] = results[0];
+  Tensor out = uninitialized(shape, layout_of_pieces(shape, operands), dtype);
+  const bool partition = is_concatenation(p);
+  if (!partition) copy_into(out, filled({}, 0, dtype));
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Tensor part = narrowed(dense(out), p.dim, p.ranges[i]);
+    if (partition || i == 0) {
+      copy_into(part, operands[i]);
+    } else {
+      map_into(part, binary_kernel(Binary::kAdd, dtype), std::array{part, operands[i]});
+    }
+  }
+  return out;
+}
+
+TensorList kernel(const Iota& p, std::span<Tensor> /*operands*/, ResultTypes&& /*results*/) {
+  Tensor out = uninitialized({p.size}, kInt64);
+  std::iota(dense(out).data<int64_t>(), dense(out).data<int64_t>() + p.size, int64_t{0});
+  return out;
+}
+
+}  // namespace lamina::internal::backend

@@ -1,0 +1,72 @@
+#include <lamina/tensor/backend/kernels.h>
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/float_mode.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/anomaly.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/primitives/shape_rules.h>
+
+namespace lamina::internal {
+namespace {
+
+TensorList shapes_only(Primitive primitive, std::span<Tensor> operands) {
+  TensorList results;
+  for (const TensorType& type : result_types(primitive, operands))
+    results.push_back(shape_only(type.shape, type.dtype));
+  return results;
+}
+
+TensorList run_watched(Primitive primitive, std::span<Tensor> operands) {
+  const bool had_nan = has_nan(operands);
+  TensorList results = run_kernel(primitive, operands);
+  if (had_nan || !has_nan(results)) return results;
+  fail_anomaly(primitive.is_one_of<CustomRule>() ? given_name(primitive) : nullptr);
+}
+
+}  // namespace
+
+TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
+  return primitive.visit([&]<class P>(const P& p) -> TensorList {
+    if constexpr (kRunsItself<P>) {
+      return evaluate(p, operands);
+    } else {
+      const StandardFloatMode mode;
+      try {
+        return backend::kernel(p, operands, shape_rule(p, operands));
+      } catch (const std::bad_alloc&) {
+        fail(Cause::kResourceExhausted, "out of memory for its workspace.");
+      }
+    }
+  });
+}
+
+TensorList dispatch(Primitive primitive, std::span<Tensor> operands) {
+  Interpreter* innermost = Interpreter::capturing();
+  bool on_meta = false;
+  for (Tensor& operand : operands) {
+    if (TensorAccess::impl(operand).form() == Form::kOwned) continue;
+    if (const Wrapper* wrapper = live_wrapper(operand)) {
+      if (innermost == nullptr || wrapper->interpreter().depth() > innermost->depth())
+        innermost = &wrapper->interpreter();
+    } else {
+      dense(operand).storage().check_unchanged();
+      on_meta = on_meta || dense(operand).form() == Form::kShapeOnly;
+    }
+  }
+  if (innermost != nullptr) return innermost->process(primitive, operands);
+  // These two can work on the meta device themselves.
+  if (on_meta && !primitive.is_one_of<CustomRule, Print>()) return shapes_only(primitive, operands);
+  return AnomalyMode::is_on() ? run_watched(primitive, operands) : run_kernel(primitive, operands);
+}
+
+Tensors apply_to_all(Primitive primitive, Tensors operands) {
+  TensorList results = dispatch(primitive, operands);
+  return moved_from(results);
+}
+
+TensorList Interpreter::process(Primitive primitive, std::span<Tensor> operands) {
+  return dispatch(primitive, operands);
+}
+
+}  // namespace lamina::internal

@@ -1,0 +1,18 @@
+#include <lamina/tensor/graph/graph.h>
+#include <lamina/tensor/graph/program.h>
+#include <lamina/tensor/graph/stage.h>
+#include <lamina/transforms/compiler/passes/passes.h>
+
+#include <algorithm>
+#include <functional>
+
+namespace lamina::internal {
+
+Graph lower(const Program& program) {
+  const auto can_be_inlined = [](const Node& node) { return node.primitive.is_one_of<Jit, CustomRule, Composite>(); };
+  if (std::ranges::none_of(program.graph().nodes, can_be_inlined)) return program.graph();
+  const StageOptions options{.name = "jit", .is_isolated = true, .is_final = true, .compiler = program.compiler()};
+  return stage(options, program.input_types(), std::bind_front(&Program::replay, &program)).graph;
+}
+
+}  // namespace lamina::internal

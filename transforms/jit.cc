@@ -1,0 +1,124 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/program.h>
+#include <lamina/tensor/graph/stage.h>
+#include <lamina/tensor/primitives/shape_rules.h>
+#include <lamina/transforms/call/nesting.h>
+#include <lamina/transforms/compiler/plan.h>
+#include <lamina/transforms/compiler/tuning.h>
+#include <lamina/transforms/control/staged_body.h>
+#include <lamina/transforms/jit.h>
+#include <lamina/transforms/tree/flat_tree.h>
+#include <lamina/transforms/tree/outline.h>
+
+#include <absl/functional/function_ref.h>
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace lamina::internal {
+namespace {
+
+[[noreturn]] void fail_other_fields(int position) {
+  fail(name_of("argument", position),
+       " differs from its example in a value that is not a tensor. Make it a tensor, or ",
+       "call jit again for the new value.");
+}
+
+Words plain_fields_of(const WholeTree& tree) {
+  Spelling fields{.is_for_comparison = true};
+  if (tree.tree != nullptr) tree.spell_fields(tree.tree, fields);
+  return std::move(fields.words);
+}
+
+}  // namespace
+
+class StagedCall {
+ public:
+  StagedCall(Tuning tuning, std::span<const WholeTree> arguments, absl::FunctionRef<FlatTree()> body) {
+    for (int position = 0; position < std::ssize(arguments); ++position) {
+      const Call call("jit");
+      const FlatTree& tree = arguments[position].leaves;
+      examples_.push_back({tree.structure(), plain_fields_of(arguments[position])});
+      for (size_t leaf = 0; leaf < tree.size(); ++leaf)
+        types_.push_back(type_of(tree.usable_leaf(leaf, "argument", position)));
+    }
+    const Compiler* compiler = &Optimizer::with(tuning);
+    Staged staged = stage({.name = "jit", .is_isolated = true, .compiler = compiler}, types_, [&](Tensors traced) {
+      for (auto next = traced.begin(); const WholeTree& argument : arguments) {
+        for (size_t leaf = 0; leaf < argument.leaves.size(); ++leaf) argument.leaves[leaf] = std::move(*next++);
+      }
+      const FlatTree result = body();
+      for (const WholeTree& argument : arguments) argument.leaves.clear();
+      return take_leaves("jit", result, "the result");
+    });
+    const Call call("jit");
+    if (std::ranges::any_of(staged.graph.constants,
+                            [](const Tensor& x) { return x.defined() && x.device() == kMeta; })) {
+      fail(Cause::kFailedPrecondition,
+           "the result depends on a captured tensor on the meta device, which has no elements.");
+    }
+    remove_dead_nodes(staged.graph);
+    draws_ = staged.draws;
+    program_ = std::make_shared<const Program>(std::move(staged.graph), compiler);
+  }
+
+  void run(std::span<const WholeTree> arguments, const FlatTree& result) const {
+    const Call call("jit");
+    Tensors operands;
+    operands.reserve(types_.size() + draws_);
+    for (int position = 0; position < std::ssize(arguments); ++position)
+      take_argument(arguments[position], position, operands);
+    for (int draw = 0; draw < draws_; ++draw) operands.push_back(next_random_key(Interpreter::innermost()));
+    TensorList results = dispatch(Jit{program_}, operands);
+    for (size_t leaf = 0; leaf < results.size(); ++leaf) result[leaf] = std::move(results[leaf]);
+  }
+
+ private:
+  struct Example {
+    Structure structure;
+    Words plain_fields;  ///< These include the sizes and keys of its containers.
+  };
+
+  void take_argument(const WholeTree& argument, int position, Tensors& operands) const {
+    const FlatTree& tree = argument.leaves;
+    if (plain_fields_of(argument) != examples_[position].plain_fields) {
+      check_same_structure(name_of("argument", position), tree.structure(), "its example",
+                           examples_[position].structure);
+      fail_other_fields(position);
+    }
+    for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
+      const TensorType& type = types_[operands.size()];
+      const Tensor& x = operands.emplace_back(tree.usable_leaf(leaf, "argument", position));
+      if (x.dtype() == type.dtype && x.shape() == type.shape) continue;
+      fail(tree.name_leaf(name_of("argument", position), leaf), " is ", x.dtype(), " of shape ", x.shape(),
+           ", but its example was ", type.dtype, " of shape ", type.shape,
+           ". Call jit again for it, or use compile, under which shapes can change.");
+    }
+  }
+
+  std::vector<Example> examples_;
+  ResultTypes types_;
+  Subgraph program_;
+  int draws_ = 0;
+};
+
+std::shared_ptr<const StagedCall> stage_call(Tuning tuning, std::span<const WholeTree> arguments,
+                                             absl::FunctionRef<FlatTree()> body) {
+  const NestedCall nested("jit");
+  return std::make_shared<const StagedCall>(tuning, arguments, body);
+}
+
+void run_staged(const StagedCall& staged, std::span<const WholeTree> arguments, const FlatTree& result) {
+  staged.run(arguments, result);
+}
+
+void fail_other_value(size_t position) {
+  const Call call("jit");
+  fail_other_fields(static_cast<int>(position));
+}
+
+}  // namespace lamina::internal
