@@ -8,6 +8,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <span>
@@ -27,6 +28,33 @@ std::shared_ptr<const StagedCall> stage_call(Tuning tuning, std::span<const Whol
 void run_staged(const StagedCall& staged, std::span<const WholeTree> arguments, const FlatTree& result);
 
 [[noreturn]] void fail_other_value(size_t position);
+
+/// A parameter that is a number. It notices one that would equal the example only once it had been converted.
+template <class T>
+struct NumberParameter {
+  template <std::convertible_to<T> Given>
+  NumberParameter(const Given& given) : value(static_cast<T>(given)) {
+    if constexpr (std::is_arithmetic_v<Given>)
+      is_exact = !std::islessgreater(static_cast<long double>(given), static_cast<long double>(value));
+  }
+
+  T value;
+  bool is_exact = true;
+};
+
+template <class T>
+using JitParameter = std::conditional_t<std::is_arithmetic_v<T>, NumberParameter<T>, T>;
+
+template <class T>
+const T& given_value(const T& argument, size_t /*position*/) {
+  return argument;
+}
+
+template <class T>
+const T& given_value(const NumberParameter<T>& argument, size_t position) {
+  if (!argument.is_exact) fail_other_value(position);
+  return argument.value;
+}
 
 /// A function that has been staged for arguments like its examples.
 template <class Result, class... Args>
@@ -60,13 +88,13 @@ class Jitted {
     skeleton_ = std::move(skeleton);
   }
 
-  Result operator()(const Args&... args) const {
-    [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      (check_kept(std::get<kIndex>(skeleton_->arguments), args, kIndex), ...);
+  Result operator()(const JitParameter<Args>&... args) const {
+    return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
+      (check_kept(std::get<kIndex>(skeleton_->arguments), given_value(args, kIndex), kIndex), ...);
+      auto result = skeleton_->result.value();
+      run_staged(*staged_, trees_of(given_value(args, kIndex)...), FlatTree::of(result));
+      if constexpr (!std::is_void_v<Result>) return result;
     }(std::index_sequence_for<Args...>());
-    auto result = skeleton_->result.value();
-    run_staged(*staged_, trees_of(args...), FlatTree::of(result));
-    if constexpr (!std::is_void_v<Result>) return result;
   }
 
   // A move copies, so that one which has been moved from still works.

@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/stage.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/literal.h>
@@ -77,6 +78,12 @@ Tensor draw(const char* name, const Tensor& key, const Random& random) {
   return apply_primitive(random, checked_key(key));
 }
 
+void refuse_while_staging() {
+  if (internal::is_staging() && internal::Stager::current()->device() != kMeta)
+    internal::fail(internal::Cause::kFailedPrecondition,
+                   "inside jit it would act once, not at each call. Call it outside, or use a key.");
+}
+
 }  // namespace
 
 Tensor internal::next_random_key(Interpreter* level) {
@@ -86,7 +93,11 @@ Tensor internal::next_random_key(Interpreter* level) {
   return fold_key(random_key(stream.seed), INT64_MAX - stream.draws);
 }
 
-void manual_seed(uint64_t seed) { restart_stream({.seed = seed, .is_seeded = true}); }
+void manual_seed(uint64_t seed) {
+  const Call call("manual_seed");
+  refuse_while_staging();
+  restart_stream({.seed = seed, .is_seeded = true});
+}
 
 Tensor get_rng_state() {
   const Stream stream = advance_stream(0);
@@ -95,6 +106,7 @@ Tensor get_rng_state() {
 
 void set_rng_state(const Tensor& state) {
   const Call call("set_rng_state");
+  refuse_while_staging();
   if (state.dtype() != kInt64 || state.shape() != Shape{3}) {
     fail("needs a state from get_rng_state, but got ", state.dtype(), " of shape ", state.shape(), ".");
   }

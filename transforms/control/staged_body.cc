@@ -71,11 +71,15 @@ void carry_keys(Staged& body, int carries) {
   if (body.draws == 0) return;
   Graph& graph = body.graph;
   std::rotate(graph.inputs.begin() + carries, graph.inputs.end() - body.draws, graph.inputs.end());
-  // No draw, example or split of a key has this number.
-  const ValueId next = graph.add_constant(full({}, INT64_MIN, kInt64));
+  // A step must not see the carried key itself: a loop within it would go on to the keys of the later steps. No draw,
+  // example or split of a key has these numbers.
+  const ValueId for_next = graph.add_constant(full({}, INT64_MIN, kInt64));
+  const ValueId for_step = graph.add_constant(full({}, INT64_MIN + 1, kInt64));
   for (int i = carries; i < carries + body.draws; ++i) {
-    graph.outputs.insert(graph.outputs.begin() + i,
-                         graph.add_node(Binary{Binary::kFoldKey}, {graph.inputs[i], next}, "jit"));
+    const ValueId used = std::exchange(graph.inputs[i], graph.add_value({{}, kInt64}));
+    const Binary fold{Binary::kFoldKey};
+    graph.nodes.insert(graph.nodes.begin(), Node{Primitive(fold), {graph.inputs[i], for_step}, {used}, "jit"});
+    graph.outputs.insert(graph.outputs.begin() + i, graph.add_node(fold, {graph.inputs[i], for_next}, "jit"));
   }
 }
 

@@ -6,6 +6,8 @@
 #include <lamina/transforms/custom/custom_op.h>
 #include <lamina/transforms/custom/sealed.h>
 #include <lamina/transforms/custom/transpose.h>
+#include "lamina/tensor/graph/stage.h"
+#include "lamina/transforms/tree/outline.h"
 
 namespace lamina::internal {
 namespace {
@@ -101,6 +103,17 @@ class CheckedRules {
 };
 
 }  // namespace
+
+bool is_staged_call() { return is_staging(); }
+
+void check_kept_fields(const WholeTree& later, const WholeTree& first) {
+  const Call call("custom_op");
+  const Outline kept(first);
+  if (kept.is_comparable() && !kept.equals(Outline(later))) {
+    fail(Cause::kFailedPrecondition,
+         "a value in the result that is not a tensor has changed since jit took it. Make it a tensor.");
+  }
+}
 
 Tensors apply_custom_op(UserRules rules, const FlatTree& arguments) {
   const Call call("custom_op");

@@ -11,6 +11,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include "lamina/transforms/tree/outline.h"
 
 namespace lamina {
 namespace internal {
@@ -22,6 +23,10 @@ struct UserRules {
 };
 
 Tensors apply_custom_op(UserRules rules, const FlatTree& arguments);
+
+/// Whether a call here goes into a program, whose results keep the plain fields that they have now.
+bool is_staged_call();
+void check_kept_fields(const WholeTree& later, const WholeTree& first);
 
 /// A tuple of `argument` if that holds tensors, and otherwise of nothing.
 template <class T>
@@ -50,6 +55,7 @@ class CustomCall {
     const auto flat = FlatTree::of(value);
     if (result_) {
       flat.check_same_structure("custom_op", "a later result", FlatTree::of(*result_), "the first");
+      if (is_staged_) check_kept_fields(WholeTree::of(value), WholeTree::of(*result_));
     } else {
       result_.emplace(without_leaves(value));
     }
@@ -81,6 +87,7 @@ class CustomCall {
 
   Inputs arguments_;
   std::optional<Result> result_;
+  bool is_staged_ = is_staged_call();
 };
 
 struct NoRule {};

@@ -101,7 +101,15 @@ Tensors apply_as_kernel(const std::string& name, const LeafFunction& f, const Te
     const auto unstaged = Interpreter::stop_capturing();
     Tensors trial;
     for (const Tensor& x : operands) trial.push_back(trial_value(x, std::ssize(trial)));
-    const Tensors results = f(trial);
+    Tensors results;
+    try {
+      results = f(trial);
+    } catch (const std::exception& error) {
+      const auto unnamed = Call::pause();
+      const Call call("jit");
+      fail(Cause::kFailedPrecondition, "\"", name, "\" reads elements, so it was tried on made-up numbers to find its ",
+           "results' shapes, and failed: ", error.what(), " Test its operands with check, before the call, instead.");
+    }
     is_given = defined_among(results);
     types = types_of(chosen(results, is_given));
   }

@@ -37,6 +37,8 @@ class Outline {
     return fields_.is_complete && other.fields_.is_complete && fields_.words == other.fields_.words;
   }
 
+  bool is_comparable() const { return fields_.is_complete; }
+
   /// Refuses a tree with a field that cannot be compared.
   void check_comparable(const std::string& name) const;
   void check_same(const std::string& name, const Outline& other, const std::string& other_name) const;

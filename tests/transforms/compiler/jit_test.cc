@@ -97,6 +97,23 @@ TEST(Jit, RefusesToReadOrKeepWhatChangesFromCallToCall) {
   EXPECT_ERROR(leaked + 1, "jit");
 }
 
+TEST(Jit, ComparesANumberBeforeConvertingIt) {
+  const Tensor x = ones({2});
+  const auto scaled = jit([](const Tensor& y, double factor) { return y * factor; }, x, 2);
+  EXPECT_TRUE(holds(scaled(x, 2.0), {2}, {2, 2}));
+  EXPECT_ERROR(scaled(x, 2.5), "argument 1 differs from its example");
+}
+
+TEST(Jit, RefusesToFreezeWhatAKernelOrASeedWouldChange) {
+  const auto count_negatives = custom_op("count", [](const Tensor& x) {
+    return std::pair(x, std::ranges::count_if(x.to_vector<double>(), [](double number) { return number < 0; }));
+  });
+  const Tensor x = tensor({0.5, -1.0});
+  const auto scaled = jit([&](const Tensor& y) { return y * count_negatives(y).second + count_negatives(y).first; }, x);
+  EXPECT_ERROR(scaled(x), "not a tensor has changed");
+  EXPECT_ERROR(jit([](const Tensor& y) { return manual_seed(3), y; }, x), "manual_seed: inside jit");
+}
+
 TEST(Jit, CanReadWhatComesFromConstants) {
   const Tensor sizes = tensor({1, 2});
   const auto f = jit([&](const Tensor& x) { return narrow(x, 0, 0, sum(sizes).item<int64_t>()); }, zeros({5}));

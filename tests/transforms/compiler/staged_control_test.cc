@@ -3,6 +3,7 @@
 #include <cmath>
 #include <sstream>
 
+#include <set>
 #include "support/checks.h"
 
 namespace lamina::test {
@@ -127,6 +128,24 @@ TEST(StagedLoops, DrawOtherNumbersAtEachStep) {
   Numbers numbers = values_of(cat({steps, f(tensor(1.0)).second}));
   std::ranges::sort(numbers);
   EXPECT_EQ(std::ranges::adjacent_find(numbers), numbers.end());
+}
+
+TEST(StagedLoops, DrawOtherNumbersAtEachStepOfLoopsWithinLoops) {
+  const auto inner = [](const Tensor& h, const Tensor& /*x*/) { return std::pair(h, rand({}, kFloat64)); };
+  const auto outer = [&](const Tensor& h, const Tensor& /*x*/) { return scan(inner, h, zeros({20})); };
+  const auto f = [&](const Tensor& x) { return scan(outer, x, zeros({20})).second; };
+  const Numbers draws = values_of(jit(f, zeros({}))(zeros({})));
+  EXPECT_EQ(std::set(draws.begin(), draws.end()).size(), 400);
+}
+
+TEST(StagedLoops, CanTakeNoStepsInsideACheckpoint) {
+  const auto f = [](const Tensor& x) {
+    const auto step = [](const Tensor& h, const Tensor& u) { return std::pair(h, h * u); };
+    return sum(x) + sum(scan(step, x, zeros({0, 2})).second);
+  };
+  const Tensor x = tensor({1.0F, 2.0F});
+  EXPECT_TRUE(holds(compile(value_and_grad(checkpoint(f)))(x).first, {}, {3}));
+  EXPECT_TRUE(holds(jit(value_and_grad(checkpoint(f)), x)(x).first, {}, {3}));
 }
 
 TEST(StagedBranches, KeepAnExampleFromTheBranchThatItDoesNotTake) {
