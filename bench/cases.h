@@ -5,6 +5,7 @@ namespace bench {
 void add_classifier_cases();
 void add_science_cases();
 void add_dynamics_cases();
+void add_cliff_cases();
 void add_growth_cases();
 void add_layer_cases();
 void add_overhead_cases();

@@ -50,6 +50,19 @@ Tensor quadrotor(const Tensor& z) {
   return rk4(rates, z[Slice(0, 13)], 0.02);
 }
 
+/// Under `jit` it works on the caller's memory, as CasADi's C does.
+void quadrotor_jacobian(benchmark::State& state, Mode mode) {
+  const Tensor z = Stream().uniform({17}, 1, kFloat64);
+  if (mode != Mode::kJit) return measure_call(state, mode, jacfwd(quadrotor), z);
+  const auto start = std::chrono::steady_clock::now();
+  RealTimeFunction jacobian(jit(jacfwd(quadrotor), z));
+  state.counters["first_call_ms"] = milliseconds_since(start);
+  const std::vector<double> in = z.to_vector<double>();
+  std::vector<double> out(13 * 17);
+  describe_result(state, [&] { return jacobian(in, out).ok() ? tensor(out) : Tensor(); });
+  while (state.KeepRunning()) benchmark::DoNotOptimize(jacobian(in, out));
+}
+
 Tensor lorenz(const Tensor& s, const Tensor& p) {
   const Tensor x = s[0];
   const Tensor y = s[1];
@@ -134,7 +147,7 @@ void add_dynamics_cases() {
   const Tensor many = 2 + draw({256, 3});
   const VmapOptions over_starts{.in_dims = {0, kUnmapped}};
   for (const Mode mode : kModes) {
-    add_call("jacobian/quadrotor", mode, jacfwd(quadrotor), draw({17}));
+    add_case("jacobian/quadrotor" + suffix_of(mode), [=](benchmark::State& state) { quadrotor_jacobian(state, mode); });
     add_call("jacobian/quadrotor_4096", mode, vmap(jacfwd(quadrotor)), draw({4096, 17}));
     add_call("rollout/lorenz", mode, &rollout, one, p);
     add_call("rollout_grad/lorenz", mode, grad<0, 1>(rollout), one, p);

@@ -6,6 +6,8 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -37,10 +39,10 @@ class Stream {
   uint64_t state_ = 0;
 };
 
-/// Times `job`, which returns a tree. Outside the timed loop it reports two checksums of the result, to compare with
-/// the peers', and the result's size beside the peak of memory that one warm call adds.
+/// Reports two checksums of the tree that `job` returns, to compare with the peers', and its size beside the peak of
+/// memory that one warm call adds.
 template <class Job>
-void measure(benchmark::State& state, const Job& job) {
+void describe_result(benchmark::State& state, const Job& job) {
   using lamina::Tensor;
   double sum_of_squares = 0;
   double projection = 0;
@@ -57,9 +59,18 @@ void measure(benchmark::State& state, const Job& job) {
   state.counters["peak_bytes"] = static_cast<double>(lamina::memory_stats().peak_bytes - before);
   state.counters["result_bytes"] = static_cast<double>(result_bytes);
   state.counters["sum_of_squares"] = sum_of_squares;
-
   state.counters["projection"] = projection;
+}
+
+/// That, and then the time of `job`.
+template <class Job>
+void measure(benchmark::State& state, const Job& job) {
+  describe_result(state, job);
   while (state.KeepRunning()) benchmark::DoNotOptimize(job());
+}
+
+inline double milliseconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
 enum class Mode : uint8_t { kEager, kCompiled, kJit };
@@ -74,8 +85,11 @@ void measure_call(benchmark::State& state, Mode mode, const F& f, const Args&...
     const auto start = std::chrono::steady_clock::now();
     const auto jitted = lamina::jit(f, args...);
     benchmark::DoNotOptimize(jitted(args...));
-    state.counters["first_call_ms"] =
-        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+    state.counters["first_call_ms"] = milliseconds_since(start);
+    if (std::getenv("LAMINA_EXPLAIN") != nullptr) {
+      const lamina::Explanation explanation = lamina::explain(jitted, args...);
+      std::cerr << explanation.optimized.text << explanation.loops << explanation.assembly;
+    }
     return measure(state, [&] { return jitted(args...); });
   }
   if (mode == Mode::kCompiled) state.counters["optimizing_ms"] = 1000 * lamina::explain(f, args...).seconds_optimizing;

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
   bench::add_classifier_cases();
   bench::add_science_cases();
   bench::add_dynamics_cases();
+  bench::add_cliff_cases();
   bench::add_growth_cases();
   bench::add_layer_cases();
   bench::add_overhead_cases();

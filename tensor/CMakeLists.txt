@@ -1,7 +1,7 @@
 lamina_library(tensor)
 target_link_libraries(lamina_tensor
   PUBLIC absl::function_ref absl::status absl::statusor
-  PRIVATE absl::strings hwy::hwy Threads::Threads OpenMP::OpenMP_CXX PkgConfig::lamina_blas PkgConfig::lamina_zip
+  PRIVATE absl::strings hwy::hwy Threads::Threads ${CMAKE_DL_LIBS} OpenMP::OpenMP_CXX PkgConfig::lamina_blas PkgConfig::lamina_zip
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:dlpack::dlpack>)
 
 # Kernels are built for AVX-512, AVX2, NEON and plain C++. Other x86 targets would add build time and little else, and

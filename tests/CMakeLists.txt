@@ -29,12 +29,14 @@ lamina_test_folder(tensor hwy::hwy)
 lamina_test_folder(functorch)
 lamina_test_folder(transforms)
 lamina_test_folder(transforms/compiler)
+lamina_test_folder(transforms/compiler/codegen GTest::gmock)
 lamina_test_folder(stress)
-set_tests_properties(tensor functorch transforms compiler stress PROPERTIES LABELS threads)
+set_tests_properties(tensor functorch transforms compiler codegen stress PROPERTIES LABELS threads)
+set_tests_properties(codegen PROPERTIES ENVIRONMENT LAMINA_TEST_CPU=native)
 if(LAMINA_SANITIZER STREQUAL thread)
   # OpenBLAS is not instrumented.
   set_tests_properties(
-    tensor functorch transforms compiler stress
+    tensor functorch transforms compiler codegen stress
     PROPERTIES ENVIRONMENT "TSAN_OPTIONS=halt_on_error=1 ignore_noninstrumented_modules=1;GTEST_FILTER=*Thread*:*/*_2:Chunks.*")
   return()
 endif()
@@ -70,6 +72,9 @@ lamina_test_folder(growth)
 lamina_test_folder(large PkgConfig::lamina_zip)
 add_test(NAME allocation.long_training COMMAND allocation_test --gtest_brief=1 --gtest_filter=LongTraining.*)
 set_tests_properties(large allocation.long_training PROPERTIES LABELS large TIMEOUT 300)
+
+lamina_program(write_exported export_c/write.cc)
+add_test(NAME export_c COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/export_c/check.sh" $<TARGET_FILE:write_exported>)
 
 # OpenBLAS hangs if it counts on threads that OpenMP does not grant.
 add_test(NAME tensor.thread_limit COMMAND tensor_test --gtest_brief=1 --gtest_filter=Kernels.*_2)

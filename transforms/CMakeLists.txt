@@ -1,5 +1,5 @@
 lamina_library(transforms)
-target_link_libraries(lamina_transforms PUBLIC lamina_functorch PRIVATE absl::strings
+target_link_libraries(lamina_transforms PUBLIC lamina_functorch PRIVATE absl::strings ${CMAKE_DL_LIBS}
                                         $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/lamina.h" "${CMAKE_CURRENT_BINARY_DIR}/include/lamina/lamina.h" SYMBOLIC)
 

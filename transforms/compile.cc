@@ -77,6 +77,9 @@ void run_compiled_with(Tuning tuning, Explanation* explanation, std::span<const 
   *explanation = {{as_text(report.recorded), as_graphviz(report.recorded)},
                   {as_text(report.optimized), as_graphviz(report.optimized)},
                   report.time.count()};
+  auto [loops, assembly] = machine_code_of(report.optimized);
+  explanation->loops = std::move(loops);
+  explanation->assembly = std::move(assembly);
 }
 
 }  // namespace lamina::internal

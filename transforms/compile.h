@@ -20,6 +20,9 @@ struct Explanation {
   PrintedGraph recorded;
   PrintedGraph optimized;
   double seconds_optimizing = 0;
+  /// For the machine code of any jitted function: its loops, each with its vectors and threads, and its assembly.
+  std::string loops{};
+  std::string assembly{};
 };
 
 namespace internal {

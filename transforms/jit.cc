@@ -13,11 +13,14 @@
 #include <lamina/transforms/tree/outline.h>
 
 #include <absl/functional/function_ref.h>
+#include <absl/strings/str_cat.h>
 #include <algorithm>
 #include <memory>
 #include <span>
 #include <utility>
 #include <vector>
+#include "lamina/tensor/backend/native.h"
+#include "lamina/transforms/staged_program.h"
 
 namespace lamina::internal {
 namespace {
@@ -45,6 +48,7 @@ class StagedCall {
       examples_.push_back({tree.structure(), plain_fields_of(arguments[position])});
       for (size_t leaf = 0; leaf < tree.size(); ++leaf)
         types_.push_back(type_of(tree.usable_leaf(leaf, "argument", position)));
+      add_names(tree, name_of("argument", position));
     }
     const Compiler* compiler = &Optimizer::with(tuning);
     Staged staged = stage({.name = "jit", .is_isolated = true, .compiler = compiler}, types_, [&](Tensors traced) {
@@ -53,6 +57,7 @@ class StagedCall {
       }
       const FlatTree result = body();
       for (const WholeTree& argument : arguments) argument.leaves.clear();
+      add_names(result, "the result");
       return take_leaves("jit", result, "the result");
     });
     const Call call("jit");
@@ -62,18 +67,20 @@ class StagedCall {
            "the result depends on a captured tensor on the meta device, which has no elements.");
     }
     remove_dead_nodes(staged.graph);
-    draws_ = staged.draws;
-    program_ = std::make_shared<const Program>(std::move(staged.graph), compiler);
+    staged_.draws = staged.draws;
+    staged_.program = std::make_shared<const Program>(std::move(staged.graph), compiler);
   }
+
+  const StagedProgram& program() const { return staged_; }
 
   void run(std::span<const WholeTree> arguments, const FlatTree& result) const {
     const Call call("jit");
     Tensors operands;
-    operands.reserve(types_.size() + draws_);
+    operands.reserve(types_.size() + staged_.draws);
     for (int position = 0; position < std::ssize(arguments); ++position)
       take_argument(arguments[position], position, operands);
-    for (int draw = 0; draw < draws_; ++draw) operands.push_back(next_random_key(Interpreter::innermost()));
-    TensorList results = dispatch(Jit{program_}, operands);
+    for (int draw = 0; draw < staged_.draws; ++draw) operands.push_back(next_random_key(Interpreter::innermost()));
+    TensorList results = dispatch(Jit{staged_.program}, operands);
     for (size_t leaf = 0; leaf < results.size(); ++leaf) result[leaf] = std::move(results[leaf]);
   }
 
@@ -82,6 +89,11 @@ class StagedCall {
     Structure structure;
     Words plain_fields;  ///< These include the sizes and keys of its containers.
   };
+
+  void add_names(const FlatTree& tree, const std::string& role) {
+    for (const std::string& path : tree.leaf_paths())
+      staged_.names.push_back(path.empty() ? role : absl::StrCat(role, " (", path, ")"));
+  }
 
   void take_argument(const WholeTree& argument, int position, Tensors& operands) const {
     const FlatTree& tree = argument.leaves;
@@ -102,15 +114,21 @@ class StagedCall {
 
   std::vector<Example> examples_;
   ResultTypes types_;
-  Subgraph program_;
-  int draws_ = 0;
+  StagedProgram staged_;
 };
 
 std::shared_ptr<const StagedCall> stage_call(Tuning tuning, std::span<const WholeTree> arguments,
                                              absl::FunctionRef<FlatTree()> body) {
   const NestedCall nested("jit");
+  if (tuning.code != Code::kNone) {
+    // If LLVM is missing, this line should say so, rather than some later call.
+    const Call call("jit");
+    backend::processor_named("native");
+  }
   return std::make_shared<const StagedCall>(tuning, arguments, body);
 }
+
+const StagedProgram& program_of(const StagedCall& staged) { return staged.program(); }
 
 void run_staged(const StagedCall& staged, std::span<const WholeTree> arguments, const FlatTree& result) {
   staged.run(arguments, result);

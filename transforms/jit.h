@@ -19,10 +19,13 @@ namespace lamina {
 namespace internal {
 
 class StagedCall;
+struct StagedProgram;
 
 /// Runs `body` once, on stand-ins for the tensors of `arguments`. It leaves those, and the result's, undefined.
 std::shared_ptr<const StagedCall> stage_call(Tuning tuning, std::span<const WholeTree> arguments,
                                              absl::FunctionRef<FlatTree()> body);
+
+const StagedProgram& program_of(const StagedCall& staged);
 
 /// Checks `arguments` against the examples, and writes what the function gives to the leaves of `result`.
 void run_staged(const StagedCall& staged, std::span<const WholeTree> arguments, const FlatTree& result);
@@ -47,7 +50,7 @@ using JitParameter = std::conditional_t<std::is_arithmetic_v<T>, NumberParameter
 
 template <class T>
 const T& given_value(const T& argument, size_t /*position*/) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it lasts for the whole call.
 }
 
 template <class T>
@@ -103,6 +106,7 @@ class Jitted {
   Jitted& operator=(const Jitted&) = default;
   ~Jitted() = default;
 
+  friend const StagedProgram& program_of(const Jitted& jitted) { return program_of(*jitted.staged_); }
   friend int mapped_rank(const Jitted& jitted) { return jitted.mapped_rank_; }
 
  private:
@@ -166,7 +170,7 @@ auto jit_with(Tuning tuning, F f, const Args&... examples) {
 /// The result can be copied, called from many threads at once, and transformed like any function.
 template <class F = internal::TensorFunction, class... Args>
 auto jit(F f, const Args&... examples) {
-  return internal::jit_with({}, std::move(f), examples...);
+  return internal::jit_with({.code = internal::Code::kNative}, std::move(f), examples...);
 }
 
 }  // namespace lamina

@@ -76,3 +76,5 @@
 #include <lamina/transforms/tree/with_aux.h>
 #include <lamina/transforms/vjp.h>
 #include <lamina/transforms/vmap.h>
+#include "lamina/transforms/export_c.h"
+#include "lamina/transforms/real_time.h"

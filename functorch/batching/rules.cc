@@ -5,6 +5,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 #include <ranges>
+#include "lamina/tensor/ops/reduction.h"
 
 namespace lamina::internal {
 namespace {
@@ -121,6 +122,16 @@ TensorList batch_rule(const Extremum& p, Batch& batch) { return along_next_dims(
 TensorList batch_rule(const Random& p, Batch& batch) { return dispatch(p, batch.operands); }
 
 TensorList batch_rule(const Iota& p, Batch& batch) { return dispatch(p, batch.operands); }
+
+TensorList batch_rule(const StandIn& p, Batch& batch) {
+  const Tensor& active = batch.operands[1];
+  if (!batch.batched[1]) return transpose(apply_primitive(p, transpose(batch.operands[0], 0, 1), active), 0, 1);
+  batch.add_batch_dim(0);
+  const Tensor& x = batch.operands[0];
+  const Tensor first = along_dim(argmax(active.to(kUInt8), 1), 0, x.dim());
+  return expand(apply_primitive(Gather{1, {.are_valid = true}}, apply_primitive(Detach{}, x), first), x.shape());
+}
+
 TensorList batch_rule(const RunStep& p, Batch& batch) { return dispatch(p, batch.operands); }
 TensorList batch_rule(const CustomRule& p, Batch& batch) { return p.rules->batch(batch); }
 

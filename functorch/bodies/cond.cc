@@ -25,12 +25,12 @@ Tensors where_active(const Program& branch, const Tensor& active, const Batch& b
                         branch.can_fail() || branch.has_effect());
   const Subgraph body = masked(branch, mapping);
   const Tensors operands = mapping.with_numbers(Tensors(batch.operands.begin() + 1, batch.operands.end()), examples);
-  return apply_to_all(Cond{body, zeros_for(*body)}, concatenated(Tensors{any(active), active}, operands));
+  return apply_to_all(Cond{body, zeros_for(*body)}, concatenated(Tensors{active, active}, operands));
 }
 
 TensorList branch_by_example(const Cond& p, const Batch& batch) {
   if (batch.size == 0) return no_examples(*p.on_true);
-  const Tensor& predicate = batch.operands[0];
+  const Tensor predicate = any_of_each(batch.operands[0]);
   Tensors results = where_active(*p.on_true, predicate, batch);
   const Tensors others = where_active(*p.on_false, logical_not(predicate), batch);
   for (size_t i = 0; i < results.size(); ++i)

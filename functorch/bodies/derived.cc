@@ -33,12 +33,6 @@ Derived forcing(const Flags& forced, absl::FunctionRef<Derived(const Flags&)> ma
   return united(natural.has, forced) == natural.has ? natural : make(forced);
 }
 
-/// `x`, with the row of the `first` active example in the place of each idle one's.
-Tensor with_stand_ins(const Tensor& x, const Tensor& active, const Tensor& first) {
-  const Tensor stand_in = apply_primitive(Gather{0, {.are_valid = true}}, detach(x), along_dim(first, 0, x.dim()));
-  return where(along_dim(active, 0, x.dim()), x, stand_in);
-}
-
 }  // namespace
 
 Subgraph rearrange(const Program& body, std::span<const TensorType> types, StagedFunction f) {
@@ -129,11 +123,11 @@ Subgraph masked(const Program& body, const Mapping& mapping) {
         concatenated(ResultTypes{TensorType{{mapping.size()}, kBool}}, mapping.operand_types(body.input_types()));
     return rearrange(body, types, [&](const Tensors& inputs) {
       const Tensor& active = inputs[0];
-      const Tensor first = argmax(active.to(kUInt8), 0, /*keepdim=*/true);
       Tensors operands = sublist(inputs, 1);
       for (size_t i = 0; i < operands.size(); ++i) {
-        if (i >= mapping.batched().size() || mapping.batched()[i])
-          operands[i] = with_stand_ins(operands[i], active, first);
+        if (i < mapping.batched().size() && !mapping.batched()[i]) continue;
+        Tensor& x = operands[i];
+        x = where(along_dim(active, 0, x.dim()), x, apply_primitive(StandIn{}, x, active));
       }
       return mapping.call(std::bind_front(&Program::replay, &body), std::move(operands));
     });
@@ -159,6 +153,10 @@ Subgraph identity_on(const Program& body, int count) {
 Mapping mapping_for(const Program& body, const Batch& batch, int first) {
   return {batch.examples, Flags(batch.batched.begin() + first, batch.batched.end()),
           body.can_fail() || body.has_effect()};
+}
+
+Tensor any_of_each(const Tensor& predicates) {
+  return predicates.dim() == 1 ? predicates : any(predicates, dim_range(1, predicates.dim()));
 }
 
 TensorList no_examples(const Program& body) {

@@ -52,6 +52,9 @@ Graph stage_derivative(const Program& body, std::span<const TensorType> types, S
 /// The mapping that `body` needs for a batch, of whose operands it takes those from `first` on.
 Mapping mapping_for(const Program& body, const Batch& batch, int first = 0);
 
+/// Whether each example's predicate holds. That may be the predicate of an inner batch.
+Tensor any_of_each(const Tensor& predicates);
+
 /// The results of `body` for an empty batch.
 TensorList no_examples(const Program& body);
 

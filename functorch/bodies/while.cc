@@ -25,17 +25,14 @@
 namespace lamina::internal {
 namespace {
 
-/// A step for a batch whose examples stop at different times. Its carries are whether any goes on, and then the old
-/// ones.
+/// A step for a batch whose examples stop at different times.
 Subgraph step_by_example(const While& p, const Mapping& mapping) {
   return p.body->memo().get(key_of("by example", p.carries, mapping.key()), [&] {
-    const ResultTypes types =
-        concatenated(ResultTypes{TensorType{{}, kBool}}, mapping.operand_types(p.body->input_types()));
-    return rearrange(*p.body, types, [&](Tensors inputs) {
-      const Tensor active = inputs[0] = inputs[1];
-      Tensors next = masked(*p.body, mapping)->replay(inputs);
-      for (int i = 0; i < p.carries; ++i) next[i] = where(along_dim(active, 0, next[i].dim()), next[i], inputs[i + 1]);
-      return concatenated(Tensors{any(next[0])}, next);
+    return rearrange(*p.body, mapping.operand_types(p.body->input_types()), [&](const Tensors& inputs) {
+      const Tensor active = any_of_each(inputs[0]);
+      Tensors next = masked(*p.body, mapping)->replay(concatenated(Tensors{active}, inputs));
+      for (int i = 0; i < p.carries; ++i) next[i] = where(along_dim(active, 0, next[i].dim()), next[i], inputs[i]);
+      return next;
     });
   });
 }
@@ -48,10 +45,8 @@ TensorList loop_by_example(const While& p, Batch& batch) {
   Examples examples = batch.examples;
   examples.are_in_branch = true;
   const Mapping mapping(examples, batched, p.body->can_fail() || p.body->has_effect());
-  const Tensors operands = mapping.with_numbers(moved_from(batch.operands), examples);
-  return to_list(sublist(apply_to_all(While{step_by_example(p, mapping), p.carries + 1},
-                                      concatenated(Tensors{any(operands[0])}, operands)),
-                         1));
+  return to_list(apply_to_all(While{step_by_example(p, mapping), p.carries},
+                              mapping.with_numbers(moved_from(batch.operands), examples)));
 }
 
 /// One step if the loop goes on, and none if not. Its operands are the first carry and then the loop's.

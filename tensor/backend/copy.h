@@ -32,6 +32,9 @@ Tensor repacked(const Tensor& x, const Dims& inner_to_outer);
 /// The row-major position of the first element that is 0 or false, or the number of elements.
 int64_t first_zero(const Tensor& x);
 
+/// The same for the first bool that is true.
+int64_t first_true(const Tensor& x);
+
 /// `value` as an element. It must fit an integer type, once any fraction is dropped.
 template <class T>
 T element_from(Scalar value) {

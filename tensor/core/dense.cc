@@ -63,6 +63,28 @@ Tensor uninitialized(Shape shape, Strides strides, DType dtype) {
   return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype, std::move(storage), first);
 }
 
+std::optional<Strides> strides_for_reshape(const Shape& old_shape, const Strides& old_strides, const Shape& shape) {
+  Strides strides = zero_strides(shape);
+  // From the back, each new dim is cut from a run of old dims that are evenly spaced in memory.
+  int old_dim = rank_of(old_shape);
+  int64_t run_size = 1;
+  int64_t run_stride = 0;
+  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) {
+    if (shape[dim] == 1) continue;
+    while (run_size != shape[dim] && (run_size < shape[dim] || run_size % shape[dim] != 0)) {
+      --old_dim;
+      if (old_shape[old_dim] == 1) continue;
+      if (run_size == 1) run_stride = old_strides[old_dim];
+      if (old_strides[old_dim] != run_stride * run_size) return std::nullopt;
+      run_size *= old_shape[old_dim];
+    }
+    strides[dim] = run_stride;
+    run_stride *= shape[dim];
+    run_size = run_size == shape[dim] ? 1 : run_size / shape[dim];
+  }
+  return strides;
+}
+
 Tensor stored_part(const Tensor& x) {
   Shape shape = x.shape();
   for (size_t dim = 0; dim < shape.size(); ++dim) {

@@ -5,6 +5,7 @@
 #include <lamina/tensor/core/tensor.h>
 
 #include <cstddef>
+#include <optional>
 
 namespace lamina::internal {
 
@@ -55,6 +56,9 @@ inline Strides zero_strides(const Shape& shape) {
 
 /// Strides that pack `shape` with the dims of `inner_to_outer` in that order. Other dims get stride 0.
 Strides packed_strides(const Shape& shape, const Dims& inner_to_outer);
+
+/// The strides with which a view that is not empty can be seen as `shape`, if there are any.
+std::optional<Strides> strides_for_reshape(const Shape& old_shape, const Strides& old_strides, const Shape& shape);
 
 /// The part of a plain tensor that is not broadcast.
 Tensor stored_part(const Tensor& x);

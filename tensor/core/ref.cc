@@ -42,7 +42,7 @@ void* Counted::operator new(size_t size) {
     ++shelf.room;
     return std::exchange(shelf.first, shelf.first->next);
   }
-  thread_local const ShelfKeeper keeper;
+  if constexpr (kMostSpares > 0) thread_local const ShelfKeeper keeper;
   return ::operator new((index + 1) * kSizeStep);
 }
 

@@ -72,6 +72,12 @@ Tensor filled(const Shape& shape, Scalar value, DType dtype) {
   return out;
 }
 
+int64_t first_true(const Tensor& x) {
+  const Tensor packed = backend::contiguous(x);
+  const bool* flags = dense(packed).data<bool>();
+  return std::find(flags, flags + x.numel(), true) - flags;
+}
+
 int64_t first_zero(const Tensor& x) {
   const Tensor flags = backend::contiguous(x, kBool);
   const bool* first = dense(flags).data<bool>();

@@ -6,20 +6,22 @@
 
 namespace lamina::internal {
 
+inline constexpr int kThreefryRounds = 20;
+inline constexpr uint32_t kThreefryParity = 0x1BD11BDA;
+inline constexpr std::array kThreefryRotations = {13, 15, 26, 6, 17, 29, 16, 24};
+
 /// Threefry-2x32 with 20 rounds (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011), with the low
 /// halves as first words. It is statistically strong, but not cryptographic.
 inline uint64_t threefry(uint64_t key, uint64_t counter) {
-  constexpr uint32_t kParity = 0x1BD11BDA;
-  constexpr std::array kRotations = {13, 15, 26, 6, 17, 29, 16, 24};
   const auto key_low = static_cast<uint32_t>(key);
   const auto key_high = static_cast<uint32_t>(key >> 32);
-  const std::array<uint32_t, 3> schedule = {key_low, key_high, key_low ^ key_high ^ kParity};
+  const std::array<uint32_t, 3> schedule = {key_low, key_high, key_low ^ key_high ^ kThreefryParity};
   uint32_t low = static_cast<uint32_t>(counter) + key_low;
   uint32_t high = static_cast<uint32_t>(counter >> 32) + key_high;
 #pragma GCC unroll 20
-  for (uint32_t round = 0; round < 20; ++round) {
+  for (uint32_t round = 0; round < kThreefryRounds; ++round) {
     low += high;
-    high = std::rotl(high, kRotations[round % 8]) ^ low;
+    high = std::rotl(high, kThreefryRotations[round % 8]) ^ low;
     if (round % 4 == 3) {
       const uint32_t injection = round / 4 + 1;
       low += schedule[injection % 3];

@@ -16,7 +16,7 @@
 namespace lamina::internal {
 namespace {
 
-bool holds(const Tensor& predicate) { return *dense(predicate).data<bool>(); }
+bool holds(const Tensor& predicate) { return backend::first_true(predicate) < predicate.numel(); }
 
 Tensor step_of(const Tensor& x, int64_t index) {
   const DenseTensor& all = dense(x);

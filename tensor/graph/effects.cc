@@ -22,6 +22,15 @@ std::vector<Subgraph> subgraphs_of(Primitive primitive) {
   return bodies;
 }
 
+OwnedPrimitive with_bodies(Primitive primitive, absl::FunctionRef<Subgraph(const Subgraph&)> change) {
+  return primitive.visit([&]<class P>(const P& before) -> OwnedPrimitive {
+    P p = before;  // NOLINT(performance-unnecessary-copy-initialization): some kinds change it.
+    if constexpr (std::same_as<P, Cond>) p = {change(p.on_true), change(p.on_false)};
+    if constexpr (kIsOneOf<P, Jit, Scan, While>) p.body = change(p.body);
+    return Primitive(p);
+  });
+}
+
 bool has_effect(Primitive primitive) {
   if (const auto* custom = primitive.get_if<CustomRule>(); custom != nullptr && custom->rules->has_effect())
     return true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <lamina/tensor/graph/graph.h>
 
 #include <vector>
@@ -9,6 +10,9 @@ namespace lamina::internal {
 
 /// The bodies of a primitive, as far as they have been staged.
 std::vector<Subgraph> subgraphs_of(Primitive primitive);
+
+/// A call, branch or loop, with `change` applied to each of those in turn.
+OwnedPrimitive with_bodies(Primitive primitive, absl::FunctionRef<Subgraph(const Subgraph&)> change);
 
 /// Whether it prints or communicates, so that it must run once each time, and in its place.
 bool has_effect(Primitive primitive);

@@ -34,6 +34,7 @@ struct Node {
   ValueIds results;
   const char* call;  ///< The operation that its errors name.
   bool zeros_are_strong = false;
+  const char* differentiated = nullptr;  ///< The operation whose derivative it is part of, if any.
 };
 
 /// Primitives in the order in which they were applied. Every tensor that they did not compute is an input, or a

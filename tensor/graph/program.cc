@@ -55,11 +55,12 @@ TensorList apply_node(const Node& node, std::span<Tensor> operands) {
   const auto unnamed = Call::pause();
   const Call call(node.call);
   const ZeroPolicy policy(Interpreter::zeros_are_strong() || node.zeros_are_strong);
+  const ScopedValue blamed(differentiated_operation,
+                           node.differentiated != nullptr ? node.differentiated : differentiated_operation);
   return dispatch(node.primitive, operands);
 }
 
-template <class Apply>
-Tensors Program::interpret(Tensors inputs, const Apply& apply) const {
+Tensors Program::interpret(Tensors inputs, absl::FunctionRef<TensorList(const Node&, std::span<Tensor>)> apply) const {
   std::vector<int> uses_left = uses_;
   Tensors values(uses_.size());
   const auto use = [&](ValueId id) {

@@ -35,6 +35,9 @@ class Compiler {
  public:
   virtual std::unique_ptr<const Executable> optimize(const Program& program, Scope scope) const = 0;
 
+  /// Whether it is better to optimise `callee` as part of its caller than to leave it to its own compiler.
+  virtual bool inlines(const Program& callee) const = 0;
+
  protected:
   ~Compiler() = default;
 };
@@ -92,6 +95,9 @@ class Program {
   /// Applies the nodes under whatever transforms are running. Any tensors after the graph's inputs are ignored.
   Tensors replay(Tensors inputs) const;
 
+  /// The same, with another way to apply a node to its operands.
+  Tensors interpret(Tensors inputs, absl::FunctionRef<TensorList(const Node&, std::span<Tensor>)> apply) const;
+
   /// Runs their kernels at once, on plain inputs.
   Tensors compute(Tensors inputs) const;
 
@@ -105,9 +111,6 @@ class Program {
   Subgraph sibling(Graph graph) const { return std::make_shared<const Program>(std::move(graph), compiler_); }
 
  private:
-  template <class Apply>
-  Tensors interpret(Tensors inputs, const Apply& apply) const;
-
   Graph graph_;
   const Compiler* compiler_;
   std::vector<int> uses_;

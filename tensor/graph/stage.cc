@@ -15,6 +15,7 @@
 #include <span>
 #include <utility>
 #include <vector>
+#include "lamina/tensor/dispatch/anomaly.h"
 
 namespace lamina::internal {
 namespace {
@@ -66,6 +67,8 @@ std::optional<TensorList> Stager::inlined(Primitive primitive, std::span<Tensor>
   result_types(primitive, operands);  // This stages the body, if it can have one.
   const std::vector<Subgraph> bodies = subgraphs_of(primitive);
   if (bodies.empty()) return std::nullopt;
+  if (primitive.is_one_of<Jit>() && options_.compiler != nullptr && !options_.compiler->inlines(*bodies[0]))
+    return std::nullopt;
   return to_list(bodies[0]->replay(moved_from(operands)));
 }
 
@@ -161,6 +164,7 @@ void Stager::finish() noexcept {
 
 Staged stage(const StageOptions& options, std::span<const TensorType> types, StagedFunction f) {
   const Running<Stager> stager(options);
+  const ScopedValue blamed(differentiated_operation, options.is_isolated ? nullptr : differentiated_operation);
   Tensors arguments;
   for (const TensorType& type : types) arguments.push_back(stager->add_argument(type));
   return stager->take_graph(f(std::move(arguments)));

@@ -4,7 +4,9 @@
 #include <exception>
 
 #include <algorithm>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace lamina::internal {
@@ -19,6 +21,12 @@ struct Axis {
   Dims results;
 };
 
+/// Generated code, for people to read.
+struct MachineCode {
+  std::string loops;
+  std::string assembly;
+};
+
 /// What a `RunStep` does, on plain tensors.
 class Step {
  public:
@@ -29,6 +37,8 @@ class Step {
 
   /// The graph that it runs, if it is worth showing.
   virtual const Graph* body() const { return nullptr; }
+
+  virtual std::optional<MachineCode> machine_code() const { return std::nullopt; }
 
   /// Whether it can throw `BrokenAssumption`.
   virtual bool makes_assumptions() const { return false; }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <utility>
+#include "lamina/tensor/dispatch/anomaly.h"
 
 namespace lamina::internal {
 
@@ -73,7 +74,7 @@ Lineage Tracer::lineage_of(std::span<const Tensor> operands) const {
 }
 
 Node Tracer::node_for(Primitive primitive, std::span<const Tensor> operands) {
-  Node node{primitive, {}, {}, Call::current(), zeros_are_strong()};
+  Node node{primitive, {}, {}, Call::current(), zeros_are_strong(), differentiated_operation};
   for (const Tensor& operand : operands) node.operands.push_back(id_of(operand));
   return node;
 }

@@ -18,7 +18,10 @@ struct Jit {
   Subgraph body;
 };
 
-/// (predicate, operands...), where the predicate is a 0-d bool: one of the bodies, applied to the operands.
+// A predicate is a bool, or one for each example of a batch, and then holds if any of them does. A body under such a
+// predicate works on all examples, but what it gives for an idle one is either unused or that example's carry.
+
+/// (predicate, operands...): one of the bodies, applied to the operands.
 struct Cond {
   Subgraph on_true;
   Subgraph on_false;
@@ -34,7 +37,7 @@ struct Scan {
   bool reverse = false;
 };
 
-/// (carries..., constants...). The body gives the next carries, for as long as the first of them, a 0-d bool, holds.
+/// (carries..., constants...). The body gives the next carries, for as long as the first of them, a predicate, holds.
 struct While {
   Subgraph body;
   int carries;

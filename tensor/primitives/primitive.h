@@ -62,6 +62,10 @@ struct MoveExamples {
   int64_t count;
 };
 
+/// (x, active), with examples along dim 0: the first active example's part of `x`, repeated for all. It is used only in
+/// the body of a branch or loop whose predicate is `active`, so any block of examples can run by itself.
+struct StandIn {};
+
 struct Reshape {
   Shape shape;
 };
@@ -257,7 +261,7 @@ struct Random {
   X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Put) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
   X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) X(MoveExamples) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
-  X(Detach) X(Require) X(RequireIndices) X(Print) X(Iota) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
+  X(Detach) X(Require) X(RequireIndices) X(Print) X(Iota) X(StandIn) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
 #define LAMINA_KERNEL_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
 #define LAMINA_BODY_PRIMITIVES(X) X(Jit) X(Cond) X(Scan) X(While) X(Composite)
 #define LAMINA_SELF_RUNNING_PRIMITIVES(X) LAMINA_BODY_PRIMITIVES(X) X(CustomRule) X(RunStep)

@@ -101,6 +101,7 @@ ResultTypes shape_rule(const ScatterAdd& p, Operands operands) { return result(p
 
 ResultTypes shape_rule(const Put& /*p*/, Operands operands) { return like(operands[0]); }
 
+ResultTypes shape_rule(const StandIn& /*p*/, Operands operands) { return like(operands[0]); }
 ResultTypes shape_rule(const ScatterExtremum& /*p*/, Operands operands) { return like(operands[0]); }
 
 ResultTypes shape_rule(const Sum& p, Operands operands) {

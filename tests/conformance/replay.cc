@@ -11,6 +11,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "support/machine_code.h"
+
 namespace lamina::conformance {
 namespace {
 
@@ -139,7 +141,7 @@ Tensors through_jit(internal::Tuning tuning, const Function& f, const Tensors& t
       for (auto next = some.begin(); Tensor & x : all) x = is_passed(x) ? *next++ : x;
       return f(all);
     };
-    return internal::jit_with(tuning, on_passed, passed)(passed);
+    return internal::jit_with(test::with_machine_code(tuning), on_passed, passed)(passed);
   };
   try {
     return passing([](const Tensor& /*x*/) { return true; });

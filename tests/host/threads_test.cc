@@ -26,8 +26,9 @@ bool computes_right() {
   const Buffer buffer({3}, kFloat32);
   copy_into(buffer, rand({3}));
   const auto total = [](const Tensor& x) { return schema::call("sum", {x}).as_tensor(); };
-  return multiplies_right() && compile(total)(buffer.view()).item<double>() < 3 &&
-         linalg::solve(2 * eye(40), ones({40})) == full({40}, 0.5);
+  const auto squares = [](const Tensor& x) { return sum(x * x); };
+  return multiplies_right() && jit(squares, ones({3}))(ones({3})).item<double>() == 3 &&
+         compile(total)(buffer.view()).item<double>() < 3 && linalg::solve(2 * eye(40), ones({40})) == full({40}, 0.5);
 }
 
 bool holds_in_child(absl::FunctionRef<bool()> test) {

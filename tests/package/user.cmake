@@ -13,7 +13,11 @@ file(REAL_PATH "${CMAKE_CURRENT_LIST_DIR}/../.." checkout)
 file(COPY "${CMAKE_CURRENT_LIST_DIR}/CMakeLists.txt" DESTINATION "${work}")
 file(READ "${checkout}/README.md" readme)
 string(REGEX MATCH "```cpp\n([^`]*)```" example "${readme}")
-file(WRITE "${work}/main.cc" "${CMAKE_MATCH_1}")
+# It also gets a jitted function, which lasts until the program ends.
+file(WRITE "${work}/main.cc" "${CMAKE_MATCH_1}" [[
+const auto jitted = jit([](const Tensor& x) { return sum(x * x); }, ones({3}));
+const bool is_checked = (check(eq(jitted(ones({3})), 3), "jit is wrong"), true);
+]])
 
 # Configures the user's project afresh with these arguments.
 function(configure_user_project)

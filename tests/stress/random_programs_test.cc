@@ -247,7 +247,7 @@ class RandomProgram {
   }
 
   AssertionResult add_jit() {
-    const internal::Tuning tuning = kTunings[sampler_.below(2)];
+    const internal::Tuning tuning = with_machine_code(kTunings[sampler_.below(2)]);
     listing_ += tuning.ignores_cost ? "jit with every pass\n" : "jit\n";
     const Function f = std::exchange(function_, internal::jit_with(tuning, function_, draw_arguments()));
     const Tensors x = draw_arguments();

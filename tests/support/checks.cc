@@ -85,7 +85,8 @@ AssertionResult compiles_faithfully(const TreeFunction& f, const Tensors& argume
 AssertionResult jits_faithfully(const TreeFunction& f, const Tensors& arguments) {
   const auto expected = try_call(f, arguments);
   for (const internal::Tuning tuning : kTunings) {
-    const auto actual = try_call([&] { return internal::jit_with(tuning, f, arguments)(arguments); });
+    const auto actual =
+        try_call([&] { return internal::jit_with(with_machine_code(tuning), f, arguments)(arguments); });
     if (AssertionResult result = same_outcome(actual, expected); !result) {
       return result << (tuning.ignores_cost ? ", under jit with every optimisation" : ", under jit");
     }

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/machine_code.h"
+
 // Assertions for EXPECT_TRUE. They read values through `to_vector`, and rely on none of lamina's comparisons.
 namespace lamina::test {
 

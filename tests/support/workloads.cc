@@ -127,7 +127,8 @@ std::vector<Workload> small_workloads() {
     const Callback f = [&](const Tensor& v) {
       return cond(sum(v) > 0, looping, [](const Tensor& y) { return sum(y); }, v);
     };
-    return each(gradient(jit(f, batch[0])))(batch);
+    // It makes no machine code, since LLVM cannot recover from a failed allocation.
+    return each(gradient(internal::jit_with({}, f, batch[0])))(batch);
   };
   return {
       applying("vmap of grad", each(gradient(loss)), x),

@@ -212,7 +212,8 @@ class Sweep : public testing::TestWithParam<NamedRow> {
 
   /// `subject` with its function staged.
   Subject jitted(const Subject& subject) {
-    return {internal::jit_with(kTunings[sampler_.below(2)], subject.f, draw(subject.inputs)), subject.inputs};
+    return {internal::jit_with(with_machine_code(kTunings[sampler_.below(2)]), subject.f, draw(subject.inputs)),
+            subject.inputs};
   }
 
   /// That `jit` changes nothing, either inside `transform` or around it, for a batch of some of the arguments.
@@ -230,7 +231,8 @@ class Sweep : public testing::TestWithParam<NamedRow> {
     const auto over_batch = [&](const Function& f) { return mapped(f, arguments.size(), batch.batched, batch.dim); };
     const Tensors expected = over_batch(plain.f)(batch.arguments);
     ASSERT_TRUE(same_outcome(over_batch(inside.f)(batch.arguments), expected)) << "with jit innermost";
-    const Function outside = internal::jit_with(kTunings[sampler_.below(2)], over_batch(plain.f), batch.arguments);
+    const Function outside =
+        internal::jit_with(with_machine_code(kTunings[sampler_.below(2)]), over_batch(plain.f), batch.arguments);
     ASSERT_TRUE(same_outcome(outside(batch.arguments), expected)) << "with jit outermost";
   }
 

@@ -17,6 +17,7 @@ class Optimizer final : public Compiler {
 
   Tuning tuning() const { return tuning_; }
   std::unique_ptr<const Executable> optimize(const Program& program, Scope scope) const override;
+  bool inlines(const Program& callee) const override;
 
  private:
   Tuning tuning_;

@@ -35,6 +35,28 @@ std::string call_of(const Graph& graph, const Node& node) {
   return absl::StrCat(title, "(", list_of(graph, node.operands, name_of_value), ")");
 }
 
+/// Calls `visit(body, is_optimized)`. The bodies within a step are shown as they are, since it does not run them
+/// singly.
+void for_each_body(const Node& node, bool is_optimized, absl::FunctionRef<void(const Graph&, bool)> visit) {
+  if (const Step* step = as_step(node); step != nullptr && step->body() != nullptr) visit(*step->body(), false);
+  for (const Subgraph& body : subgraphs_of(node.primitive)) {
+    const Scope scope = node.primitive.is_one_of<Jit>() ? Scope::kWhole : Scope::kPart;
+    visit(is_optimized && body->compiler() != nullptr ? body->optimized(scope).graph() : body->graph(), is_optimized);
+  }
+}
+
+void append_machine_code(const Graph& graph, bool is_optimized, MachineCode& all) {
+  for (const Node& node : graph.nodes) {
+    if (const std::optional<MachineCode> own =
+            as_step(node) != nullptr ? as_step(node)->machine_code() : std::nullopt) {
+      all.loops += own->loops;
+      all.assembly += own->assembly;
+    }
+    for_each_body(node, is_optimized,
+                  [&](const Graph& body, bool is_run_itself) { append_machine_code(body, is_run_itself, all); });
+  }
+}
+
 std::string listing(const Graph& graph, bool is_optimized) {
   std::string text;
   for (const ValueId input : graph.inputs) {
@@ -43,14 +65,10 @@ std::string listing(const Graph& graph, bool is_optimized) {
   for (const Node& node : graph.nodes) {
     if (!node.results.empty()) absl::StrAppend(&text, list_of(graph, node.results, declaration), " = ");
     absl::StrAppend(&text, call_of(graph, node), "\n");
-    const auto show = [&](const Graph& body) {
-      absl::StrAppend(&text, "  ", absl::StrReplaceAll(listing(body, is_optimized), {{"\n", "\n  "}}), "\n");
+    const auto show = [&](const Graph& body, bool is_run_itself) {
+      absl::StrAppend(&text, "  ", absl::StrReplaceAll(listing(body, is_run_itself), {{"\n", "\n  "}}), "\n");
     };
-    if (const Step* step = as_step(node); step != nullptr && step->body() != nullptr) show(*step->body());
-    for (const Subgraph& body : subgraphs_of(node.primitive)) {
-      const Scope scope = node.primitive.is_one_of<Jit>() ? Scope::kWhole : Scope::kPart;
-      show(is_optimized && body->compiler() != nullptr ? body->optimized(scope).graph() : body->graph());
-    }
+    for_each_body(node, is_optimized, show);
   }
   return absl::StrCat(text, "return ", list_of(graph, graph.outputs, name_of_value));
 }
@@ -91,6 +109,12 @@ std::string as_text(std::span<const ShownGraph> graphs) {
     if (shown.runs > 1) absl::StrAppend(out, "run ", shown.runs, " times:\n");
     absl::StrAppend(out, listing(shown.graph, shown.is_optimized), "\n");
   });
+}
+
+MachineCode machine_code_of(std::span<const ShownGraph> graphs) {
+  MachineCode all;
+  for (const ShownGraph& shown : graphs) append_machine_code(shown.graph, shown.is_optimized, all);
+  return all;
 }
 
 std::string as_graphviz(std::span<const ShownGraph> graphs) {

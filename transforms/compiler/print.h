@@ -3,6 +3,7 @@
 #include <lamina/tensor/graph/graph.h>
 
 #include <string>
+#include "lamina/tensor/graph/step.h"
 
 namespace lamina::internal {
 
@@ -16,5 +17,8 @@ struct ShownGraph {
 /// A line for each input and node, with any bodies indented under their node.
 std::string as_text(std::span<const ShownGraph> graphs);
 std::string as_graphviz(std::span<const ShownGraph> graphs);
+
+/// That of all the steps in optimised graphs, one after another.
+MachineCode machine_code_of(std::span<const ShownGraph> graphs);
 
 }  // namespace lamina::internal

@@ -1,6 +1,15 @@
 #pragma once
 
+#include <cstdint>
+
 namespace lamina::internal {
+
+/// The processor for which machine code is made. Tests choose the older ones.
+enum class Code : uint8_t { kNone, kNative, kAvx2, kBaseline };
+
+inline const char* processor_for(Code code) {
+  return code == Code::kAvx2 ? "x86-64-v3" : code == Code::kBaseline ? "x86-64" : "native";
+}
 
 /// What the passes weigh.
 struct Tuning {
@@ -9,6 +18,7 @@ struct Tuning {
 
   /// Makes every optimisation apply wherever it is valid, so that tests on tiny tensors reach them all.
   bool ignores_cost = false;
+  Code code = Code::kNone;
 };
 
 }  // namespace lamina::internal

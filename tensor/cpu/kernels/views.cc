@@ -10,30 +10,6 @@
 namespace lamina::internal::backend {
 namespace {
 
-/// The strides with which `x` can be viewed as `shape`, if there are any.
-std::optional<Strides> strides_for_reshape(const DenseTensor& x, const Shape& shape) {
-  if (x.is_contiguous()) return row_major_strides(shape);
-  Strides strides = zero_strides(shape);
-  // From the back, each new dim is cut from a run of old dims that are evenly spaced in memory.
-  int old_dim = rank_of(x.shape());
-  int64_t run_size = 1;
-  int64_t run_stride = 0;
-  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) {
-    if (shape[dim] == 1) continue;
-    while (run_size != shape[dim] && (run_size < shape[dim] || run_size % shape[dim] != 0)) {
-      --old_dim;
-      if (x.shape()[old_dim] == 1) continue;
-      if (run_size == 1) run_stride = x.strides()[old_dim];
-      if (x.strides()[old_dim] != run_stride * run_size) return std::nullopt;
-      run_size *= x.shape()[old_dim];
-    }
-    strides[dim] = run_stride;
-    run_stride *= shape[dim];
-    run_size = run_size == shape[dim] ? 1 : run_size / shape[dim];
-  }
-  return strides;
-}
-
 Tensor narrowed(const DenseTensor& x, int dim, const Range& range) {
   const int64_t stride = x.strides()[dim];
   return x.view(with_size(x.shape(), dim, range.length),
@@ -58,9 +34,9 @@ Strides layout_of_pieces(const Shape& shape, std::span<const Tensor> pieces) {
 
 TensorList kernel(const Reshape& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   const Tensor& x = operands[0];
-  if (std::optional<Strides> strides = strides_for_reshape(dense(x), p.shape)) {
+  if (dense(x).is_contiguous()) return dense(x).view(p.shape, row_major_strides(p.shape));
+  if (std::optional<Strides> strides = strides_for_reshape(x.shape(), dense(x).strides(), p.shape))
     return dense(x).view(p.shape, std::move(*strides));
-  }
   return dense(backend::contiguous(x)).view(p.shape, row_major_strides(p.shape));
 }
 
@@ -97,6 +73,12 @@ TensorList kernel(const Assemble& p, std::span<Tensor> operands, ResultTypes&& r
     }
   }
   return out;
+}
+
+TensorList kernel(const StandIn& /*p*/, std::span<Tensor> operands, ResultTypes&& /*results*/) {
+  const DenseTensor& x = dense(operands[0]);
+  const int64_t first = first_true(operands[1]) % x.shape()[0];
+  return x.view(x.shape(), with_size(x.strides(), 0, 0), first * x.strides()[0]);
 }
 
 TensorList kernel(const Iota& p, std::span<Tensor> /*operands*/, ResultTypes&& /*results*/) {

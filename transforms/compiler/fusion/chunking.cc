@@ -177,6 +177,7 @@ class Chunking {
   }
 
   std::optional<Node> merge(const Group& group) const {
+    if (group.nodes.size() == 1) return std::nullopt;
     Axis examples{axes_[group.nodes[0]]->size, {}, {}};
     const std::optional<int64_t> size = chunk_size(group, examples.size);
     if (!size) return std::nullopt;

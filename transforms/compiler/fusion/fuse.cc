@@ -58,7 +58,7 @@ class FusedStep final : public Step {
 
 /// Whether the sign of a zero in this operand can change the result by more than the sign of a zero.
 bool shows_sign_of_zero(const Node& node, size_t operand) {
-  if (!subgraphs_of(node.primitive).empty() || node.primitive.has_body()) return true;
+  if (!subgraphs_of(node.primitive).empty() || node.primitive.has_body() || as_step(node) != nullptr) return true;
   if (const auto* unary = node.primitive.get_if<Unary>()) {
     return unary->function == Unary::kReciprocal || unary->function == Unary::kRsqrt ||
            unary->function == Unary::kDigamma;
@@ -157,6 +157,7 @@ class Fusion {
 
   std::optional<Node> merge(const Group& group) const {
     constexpr int kNamesShown = 8;
+    if (group.nodes.size() == 1) return std::nullopt;
     const Shape& domain = placements_[group.nodes[0]]->domain;
     std::string names;
     int operations = 0;

@@ -34,19 +34,6 @@ struct OperandRoles {
 
 bool is_control_flow(const Node& node) { return node.primitive.is_one_of<Jit, Cond, Scan, While>(); }
 
-void change_bodies(Node& node, absl::FunctionRef<Subgraph(const Subgraph&)> change) {
-  const OwnedPrimitive before = node.primitive;
-  before.visit([&]<class P>(const P& p) {
-    if constexpr (std::same_as<P, Cond>) {
-      node.primitive = Primitive(Cond{change(p.on_true), change(p.on_false)});
-    } else if constexpr (kIsOneOf<P, Jit, Scan, While>) {
-      P changed = p;
-      changed.body = change(p.body);
-      node.primitive = Primitive(changed);
-    }
-  });
-}
-
 /// Lowers and tidies the bodies, with the small constants among the operands built into them.
 void specialize(const Graph& graph, Node& node) {
   constexpr int64_t kLargest = 256;
@@ -60,7 +47,7 @@ void specialize(const Graph& graph, Node& node) {
     append_list(std::span(dense(known[i]).bytes(), graph.bytes(node.operands[i])), key);
   }
   const Flags stays = flags_of(known, [](const Tensor& x) { return !x.defined(); });
-  change_bodies(node, [&](const Subgraph& body) {
+  node.primitive = with_bodies(node.primitive, [&](const Subgraph& body) {
     return body->memo().get(key, [&] {
       Graph inner = lower(*body);
       for (size_t i = 0; i < inner.inputs.size(); ++i) inner.constants[inner.inputs[i]] = known[roles.first_input + i];
@@ -117,7 +104,7 @@ std::pair<Subgraph, Subgraph> split_off_invariants(const Program& body, int firs
 /// Appends to `graph` what is the same at every step of the loop `node`.
 void hoist_invariants(Graph& graph, Node& node) {
   const int first_fixed = OperandRoles(node.primitive).first_fixed;
-  change_bodies(node, [&](const Subgraph& body) {
+  node.primitive = with_bodies(node.primitive, [&](const Subgraph& body) {
     const auto [before, step] =
         body->memo().get(key_of("hoisted", first_fixed), [&] { return split_off_invariants(*body, first_fixed); });
     node.operands = concatenated(node.operands, splice(graph, before->graph(), sublist(node.operands, first_fixed)));

@@ -11,13 +11,6 @@
 namespace lamina::internal {
 namespace {
 
-struct Edge {
-  int from;
-  int to;
-  bool joins;
-  ValueId value;
-};
-
 constexpr int64_t kMostValues = 4;
 constexpr int64_t kNegligibleBytes = 1 << 20;
 
@@ -89,8 +82,8 @@ bool hoards(const Graph& graph, const std::vector<int>& producers, const std::ve
   return total > kMostValues * most + kNegligibleBytes;
 }
 
-/// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
-/// members of one stage and comes back to it. `edges` are in the order of their ends.
+}  // namespace
+
 std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> edges) {
   const auto rise = [&](const Edge& edge) { return static_cast<int>(members[edge.from] && !edge.joins); };
   std::vector<int> stages(members.size());
@@ -110,8 +103,6 @@ std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> e
   }
   return stages;
 }
-
-}  // namespace
 
 void merge_groups(Graph& graph, std::vector<bool> members, absl::FunctionRef<bool(int, int)> joins,
                   absl::FunctionRef<std::optional<Node>(const Group&)> merge) {
@@ -168,7 +159,7 @@ void merge_groups(Graph& graph, std::vector<bool> members, absl::FunctionRef<boo
   for (auto& [root, group] : groups) {
     std::ranges::reverse(group.nodes);
     std::ranges::reverse(group.outputs);
-    if (group.nodes.size() == 1 || group.outputs.empty() || hoards(graph, producers, last_use, group)) continue;
+    if (group.outputs.empty() || hoards(graph, producers, last_use, group)) continue;
     std::optional<Node> node = merge(group);
     if (!node) continue;
     for (const int index : group.nodes)

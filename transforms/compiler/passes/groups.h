@@ -7,6 +7,18 @@
 
 namespace lamina::internal {
 
+/// A use of one node's result by another.
+struct Edge {
+  int from;
+  int to;
+  bool joins;
+  ValueId value;
+};
+
+/// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
+/// members of one stage and comes back to it. `edges` are in the order of their ends.
+std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> edges);
+
 /// Connected nodes that can run as one.
 struct Group {
   std::vector<int> nodes;

@@ -40,6 +40,13 @@ void split_concatenations(Graph& graph, Tuning tuning);
 /// Computes sums over large products from their factors, where that is cheaper than making the products.
 void reorder_contractions(Graph& graph, Tuning tuning);
 
+/// Works on only the elements that a lookup, a minimum or a maximum has chosen, and in derivatives takes the others for
+/// zero. If it `may_assume`, it counts on no ties, and throws `BrokenAssumption` where there are some.
+void touch_only_chosen_elements(Graph& graph, Tuning tuning, bool may_assume);
+
+/// Makes one step of machine code of each stretch of work that has no faster kernel, if the tuning asks for code.
+void make_machine_code(Graph& graph, Tuning tuning);
+
 /// Writes the norms of many short vectors as elementwise work and sums, which can be fused.
 void spell_out_small_norms(Graph& graph, Tuning tuning);
 

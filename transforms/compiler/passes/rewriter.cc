@@ -20,6 +20,7 @@ void Rewriter::run(Graph& graph, Rule rule) {
       operand = current[operand];
     }
     rewriter.call_ = node.call;
+    rewriter.differentiated_ = node.differentiated;
     const ValueIds results = node.results;
     if (const std::optional<ValueId> replacement = rule(rewriter, node)) {
       current[results[0]] = *replacement;
@@ -36,8 +37,12 @@ const Node& Rewriter::keep(Node node) {
   std::string key;
   append_key(node.primitive, key);
   for (const ValueId operand : node.operands) append_bytes(operand, key);
-  const Node*& kept = by_key_[key];
-  if (kept != nullptr && !has_effect(node.primitive)) return *kept;
+  Node*& kept = by_key_[key];
+  if (kept != nullptr && !has_effect(node.primitive)) {
+    // Only what serves derivatives alone may drop its zeros.
+    if (node.differentiated == nullptr) kept->differentiated = nullptr;
+    return *kept;
+  }
   kept = &nodes_.emplace_back(std::move(node));
   producers_.resize(graph_.types.size());
   for (const ValueId result : kept->results) producers_[result] = kept;
@@ -51,7 +56,9 @@ ValueId Rewriter::add(Primitive primitive, ValueIds operands) {
 }
 
 ValueId Rewriter::add(Primitive primitive, ValueIds operands, const TensorType& type) {
-  return keep({primitive, std::move(operands), graph_.add_value(type), call_}).results[0];
+  return keep({primitive, std::move(operands), graph_.add_value(type), call_, /*zeros_are_strong=*/false,
+               differentiated_})
+      .results[0];
 }
 
 ValueId Rewriter::constant(Tensor value) {

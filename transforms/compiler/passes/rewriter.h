@@ -55,9 +55,10 @@ class Rewriter {
   Graph& graph_;
   std::deque<Node> nodes_;
   std::vector<const Node*> producers_;
-  std::unordered_map<std::string, const Node*> by_key_;
+  std::unordered_map<std::string, Node*> by_key_;
   std::unordered_map<std::string, ValueId> constants_;
   const char* call_ = nullptr;
+  const char* differentiated_ = nullptr;
 };
 
 }  // namespace lamina::internal
