@@ -27,7 +27,7 @@ endfunction()
 # First the programs that start threads, which are all that is built for TSan.
 lamina_test_folder(tensor hwy::hwy)
 lamina_test_folder(functorch)
-lamina_test_folder(transforms)
+lamina_test_folder(transforms nlohmann_json::nlohmann_json)
 lamina_test_folder(transforms/compiler)
 lamina_test_folder(transforms/compiler/codegen GTest::gmock)
 lamina_test_folder(stress)
@@ -55,6 +55,10 @@ lamina_test_folder(tensor/io nlohmann_json::nlohmann_json ZLIB::ZLIB)
 set(LAMINA_FILES_DIR "${PROJECT_SOURCE_DIR}/../shared/files" CACHE PATH "The folder of sample tensor files")
 set(LAMINA_RELEASED_DIR "${PROJECT_SOURCE_DIR}/../shared/released" CACHE PATH "The folder of files that releases saved")
 set_tests_properties(io PROPERTIES ENVIRONMENT "LAMINA_FILES_DIR=${LAMINA_FILES_DIR};LAMINA_RELEASED_DIR=${LAMINA_RELEASED_DIR}")
+
+lamina_test_folder(transforms/exported nlohmann_json::nlohmann_json)
+set(LAMINA_MODELS_DIR "${PROJECT_SOURCE_DIR}/../shared/models" CACHE PATH "The folder of models that PyTorch exported")
+set_tests_properties(exported PROPERTIES ENVIRONMENT "LAMINA_MODELS_DIR=${LAMINA_MODELS_DIR}")
 
 lamina_program(unseeded_draw unseeded/draw.cc)
 add_test(NAME unseeded COMMAND "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:unseeded_draw>
@@ -86,7 +90,9 @@ target_link_libraries(python_bridge PRIVATE lamina::lamina)
 lamina_warnings(python_bridge)
 add_test(NAME python COMMAND sh -c [[test -n "$LAMINA_PYTHON" || exit 77; exec "$LAMINA_PYTHON" -B "$0" "$1"]]
                              "${CMAKE_CURRENT_SOURCE_DIR}/python/exchange_test.py" $<TARGET_FILE:python_bridge>)
-set_tests_properties(python PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+add_test(NAME python.exported COMMAND sh -c [[test -n "$LAMINA_PYTHON" || exit 77; exec "$LAMINA_PYTHON" -B "$0" "$1"]]
+                                      "${CMAKE_CURRENT_SOURCE_DIR}/python/exported_test.py" $<TARGET_FILE:exported_test>)
+set_tests_properties(python python.exported PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 if(LAMINA_BUILD_EXAMPLES)
   lamina_test_folder(examples demo_data dp_sgd_accountant PkgConfig::gd ZLIB::ZLIB)

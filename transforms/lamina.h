@@ -76,5 +76,9 @@
 #include <lamina/transforms/tree/with_aux.h>
 #include <lamina/transforms/vjp.h>
 #include <lamina/transforms/vmap.h>
+#include "lamina/transforms/debug/profile.h"
 #include "lamina/transforms/export_c.h"
+#include "lamina/transforms/exported/exported_model.h"
 #include "lamina/transforms/real_time.h"
+#include "lamina/transforms/tree/tree_parts.h"
+#include "lamina/transforms/tree/tree_products.h"

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 HEADING = "| Workload | Mode | lamina | Fastest peer | Its time | Speed-up | Target |"
-COLOURS = {"eager": "#3b75af", "compiled": "#e08a2e"}
+COLOURS = {"eager": "#3b75af", "compiled": "#e08a2e", "jit": "#3a923a"}
 FONT = "font: 13px sans-serif"
-LABELS, PER_DOUBLING, ROW = 190, 100, 22  # Pixels.
+LABELS, PER_DOUBLING, ROW = 220, 100, 22  # Pixels.
 
 
 class Case(NamedTuple):
@@ -35,7 +35,7 @@ def parse(line: str) -> Case:
 
 def table(cases: list[Case]) -> str:
     def time(ms: float) -> str:
-        return f"{ms:.{3 if ms < 1 else 1}f}"
+        return f"{ms:.{max(0, 2 - math.floor(math.log10(ms)))}f}"  # Three digits.
 
     lines = [HEADING, "| --- | --- | --: | --- | --: | --: | --: |"]
     for case in cases:
@@ -61,8 +61,8 @@ def chart(cases: list[Case]) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" style="{FONT}">',
         '<rect width="100%" height="100%" fill="white"/>',
-        text(10, ROW, "Speed-up over the fastest of PyTorch, JAX and Opacus"),
-        *(text(width - 150 + 60 * i, ROW, mode, colour=colour) for i, (mode, colour) in enumerate(COLOURS.items())),
+        text(10, ROW, "Speed-up over the fastest of PyTorch, JAX, Opacus and CasADi"),
+        *(text(width - 180 + 60 * i, ROW, mode, colour=colour) for i, (mode, colour) in enumerate(COLOURS.items())),
     ]
     for tick in (2**power for power in range(lowest, highest + 1)):
         parts.append(f'<path d="M{x_of(tick)} {top}V{bottom}" stroke="{"#222" if tick == 1 else "#ddd"}"/>')
@@ -77,7 +77,7 @@ def chart(cases: list[Case]) -> str:
 
 
 def main() -> None:
-    cases = [parse(line) for line in sys.stdin if re.match(r"\S+/(eager|compiled) +\d", line)]
+    cases = [parse(line) for line in sys.stdin if re.match(r"\S+/(eager|compiled|jit) +\d", line)]
     if not cases:
         sys.exit("publish.py: standard input holds none of compare.py's rows")
     page = DOCS / "performance.md"

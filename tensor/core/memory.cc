@@ -256,6 +256,8 @@ MemoryStats memory_stats() { return {current_bytes.load(), peak_bytes.load(), sh
 
 void reset_peak_memory() { peak_bytes = current_bytes.load(); }
 
+void internal::raise_peak_memory(size_t bytes) { peak_bytes = std::max(bytes, peak_bytes.load()); }
+
 void empty_cache() { shared_cache.clear(); }
 
 void set_cache_limit(size_t bytes) { shared_cache.set_limit(bytes); }

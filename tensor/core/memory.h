@@ -16,6 +16,11 @@ MemoryStats memory_stats();
 /// Starts the peak again from the current use.
 void reset_peak_memory();
 
+namespace internal {
+/// Undoes that.
+void raise_peak_memory(size_t bytes);
+}  // namespace internal
+
 /// Returns all cached memory to the system.
 void empty_cache();
 

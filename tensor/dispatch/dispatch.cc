@@ -6,6 +6,7 @@
 #include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/primitives/shape_rules.h>
+#include "lamina/tensor/dispatch/kernel_watcher.h"
 
 namespace lamina::internal {
 namespace {
@@ -24,9 +25,7 @@ TensorList run_watched(Primitive primitive, std::span<Tensor> operands) {
   fail_anomaly(primitive.is_one_of<CustomRule>() ? given_name(primitive) : nullptr);
 }
 
-}  // namespace
-
-TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
+TensorList call_kernel(Primitive primitive, std::span<Tensor> operands) {
   return primitive.visit([&]<class P>(const P& p) -> TensorList {
     if constexpr (kRunsItself<P>) {
       return evaluate(p, operands);
@@ -39,6 +38,14 @@ TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
       }
     }
   });
+}
+
+}  // namespace
+
+TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
+  if (KernelWatcher::current == nullptr) [[likely]]
+    return call_kernel(primitive, operands);
+  return KernelWatcher::current->watch(primitive, [&] { return call_kernel(primitive, operands); });
 }
 
 TensorList dispatch(Primitive primitive, std::span<Tensor> operands) {

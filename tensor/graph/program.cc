@@ -90,6 +90,7 @@ Tensors Program::compute(Tensors inputs) const {
   const auto unnamed = Call::pause();
   return interpret(std::move(inputs), [](const Node& node, std::span<Tensor> operands) {
     const Call call(node.call);
+    const ScopedValue blamed(differentiated_operation, node.differentiated);
     return run_kernel(node.primitive, operands);
   });
 }

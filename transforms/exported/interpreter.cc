@@ -1,0 +1,201 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/io/errors.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/scatter.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/control/control_flow.h>
+#include <lamina/transforms/exported/interpreter.h>
+#include <lamina/transforms/exported/operations.h>
+
+#include <functional>
+#include <memory>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+namespace lamina::internal::exported {
+namespace {
+
+/// A value of PyTorch's, which others may share memory with. Tensors here are values, so a write to a view makes a new
+/// base, and other views of that are taken again when they are next read.
+class Variable {
+ public:
+  using View = std::function<Tensor(const Tensor&)>;
+
+  explicit Variable(Value value) : value_(std::move(value)) {}
+  Variable(Value value, const std::shared_ptr<Variable>& parent, View view, bool hides_derivatives)
+      : value_(std::move(value)),
+        base_(parent->base_ != nullptr ? parent->base_ : parent),
+        views_(parent->views_),
+        writes_(base_->writes_),
+        hides_derivatives_(hides_derivatives || parent->hides_derivatives_) {
+    constexpr size_t kMostViews = 1000;
+    if (views_.size() == kMostViews) fail("it ends a chain of more than ", kMostViews, " views.");
+    views_.push_back(std::make_shared<const View>(std::move(view)));
+  }
+
+  const Value& read() {
+    if (base_ != nullptr && std::exchange(writes_, base_->writes_) != base_->writes_)
+      value_ = viewed(base_->value_.as_tensor());
+    return value_;
+  }
+
+  void write(const Tensor& result, bool has_no_grad) {
+    const Tensor before = read().as_tensor();
+    Tensor after = expand(result.to(before.dtype()), before.shape());
+    Variable& base = base_ != nullptr ? *base_ : *this;
+    const Tensor whole = base.value_.as_tensor();
+    if (base_ != nullptr)
+      after = reshape(index_put(flatten(whole), viewed(reshape(arange(whole.numel(), kInt64), whole.shape())), after),
+                      whole.shape());
+    // Autograd does not see such a write, so the derivative is still that of the old value.
+    if ((has_no_grad || hides_derivatives_) && is_floating_point(whole.dtype()))
+      after = detach(after) + where(isfinite(whole), whole - detach(whole), 0);
+    base.value_ = std::move(after);
+    ++base.writes_;
+  }
+
+ private:
+  Tensor viewed(Tensor x) const {
+    for (const auto& view : views_) x = (*view)(x);
+    return x;
+  }
+
+  Value value_;
+  std::shared_ptr<Variable> base_;
+  std::vector<std::shared_ptr<const View>> views_;
+  int64_t writes_ = 0;  // To the base, when the value was taken.
+  bool hides_derivatives_ = false;
+};
+
+/// A tuple or list as its items, and anything else by itself.
+std::vector<Value> results_of(const Statement& statement, std::vector<schema::Keyword> keywords) {
+  Arguments arguments(std::move(keywords));
+  const Value result = statement.operation->run(arguments);
+  arguments.check_all_taken();
+  const bool has_items = result.kind() == schema::Kind::kList || result.kind() == schema::Kind::kTuple;
+  std::vector<Value> results = has_items ? result.items() : std::vector(1, result);
+  for (Value& one : results) {
+    if (statement.has_no_grad && one.kind() == schema::Kind::kTensor) one = detach(one.as_tensor());
+  }
+  return results;
+}
+
+void count_reads(const Source& source, std::vector<int>& reads) {
+  if (source.slot != kNoSlot) ++reads[source.slot];
+  if (!source.items) return;
+  for (const Source& item : *source.items) count_reads(item, reads);
+}
+
+class Run {
+ public:
+  Run(const Block& block, std::vector<Value> inputs)
+      : block_(block), reads_left_(block.slot_count), slots_(block.slot_count) {
+    for (const Source& output : block.outputs) count_reads(output, reads_left_);
+    for (const Statement& statement : block.statements) {
+      for (const Statement::Input& input : statement.inputs) count_reads(input.source, reads_left_);
+    }
+    if (inputs.size() != block.inputs.size())
+      fail("a graph takes ", block.inputs.size(), " inputs, but got ", inputs.size(), ".");
+    for (size_t i = 0; i < inputs.size(); ++i) keep(block.inputs[i], std::make_shared<Variable>(std::move(inputs[i])));
+  }
+
+  std::vector<Value> finish() && {
+    for (const Statement& statement : block_.statements) {
+      try {
+        run(statement);
+      } catch (const Error& error) {
+        io::rethrow_about(io::excerpt(statement.name + " (" + statement.target + ")"), error);
+      }
+    }
+    std::vector<Value> outputs;
+    outputs.reserve(block_.outputs.size());
+    for (const Source& output : block_.outputs) outputs.push_back(read(output));
+    return outputs;
+  }
+
+ private:
+  void keep(int slot, std::shared_ptr<Variable> variable) {
+    if (slot != kNoSlot && reads_left_[slot] > 0) slots_[slot] = std::move(variable);
+  }
+
+  Value read(const Source& source) {
+    if (source.items) {
+      std::vector<Value> items;
+      for (const Source& item : *source.items) items.push_back(read(item));
+      return Value::list(std::move(items));
+    }
+    if (source.slot == kNoSlot) return source.constant;
+    Value value = slots_[source.slot]->read();
+    if (--reads_left_[source.slot] == 0) slots_[source.slot] = nullptr;
+    return value;
+  }
+
+  static std::vector<Value> take_branch(const Statement& statement, const Value& predicate,
+                                        const std::vector<Value>& operands) {
+    const auto side = [&](int number) {
+      return [&, number] { return Value::list(interpret(statement.branches[number], operands)).tensors(); };
+    };
+    const Tensor holds = predicate.kind() == schema::Kind::kTensor ? predicate.as_tensor().to(kBool)
+                                                                   : full({}, predicate.as_bool(), kBool);
+    const auto unnamed = Call::pause();
+    std::vector<Tensor> results = cond(holds, side(0), side(1));
+    for (Tensor& result : results) result = statement.has_no_grad ? detach(result) : result;
+    return {results.begin(), results.end()};
+  }
+
+  void run(const Statement& statement) {
+    const std::shared_ptr<Variable> first =
+        statement.effect == Statement::Effect::kNone ? nullptr : slots_[statement.inputs[0].source.slot];
+    std::vector<schema::Keyword> keywords;
+    keywords.reserve(statement.inputs.size());
+    for (const auto& [name, source] : statement.inputs) keywords.push_back({name, read(source)});
+    const std::vector<Value> results = statement.operation != nullptr
+                                           ? results_of(statement, keywords)
+                                           : take_branch(statement, keywords[0].value, keywords[1].value.items());
+    if (statement.effect == Statement::Effect::kWrites) first->write(results.at(0).as_tensor(), statement.has_no_grad);
+    if (statement.effect == Statement::Effect::kViews) keywords[0].value = {};
+
+    for (size_t i = 0; i < statement.outputs.size(); ++i) {
+      const auto& [slot, shape] = statement.outputs[i];
+      if (slot == kNoSlot || reads_left_[slot] == 0) continue;
+      if (i >= results.size()) fail("lamina lacks its result ", i, ".");
+      if (statement.effect == Statement::Effect::kWrites) {
+        keep(slot, first);
+        continue;
+      }
+      if (shape && results[i].as_tensor().shape() != *shape)
+        fail("it gives shape ", results[i].as_tensor().shape(), ", but the file says ", *shape, ".");
+      if (statement.effect == Statement::Effect::kNone) {
+        keep(slot, std::make_shared<Variable>(results[i]));
+        continue;
+      }
+      const auto view = [&statement, keywords, i](const Tensor& x) {
+        std::vector<schema::Keyword> all = keywords;
+        all[0].value = x;
+        // A conversion that changes nothing must leave positions alone too.
+        const bool is_identity = statement.operation->sharing == Operation::kIfUnchanged ||
+                                 statement.operation->sharing == Operation::kIfNotTraining;
+        return is_identity ? x : results_of(statement, std::move(all)).at(i).as_tensor();
+      };
+      keep(slot, std::make_shared<Variable>(results[i], first, view,
+                                            statement.has_no_grad || statement.target.starts_with("aten.detach.")));
+    }
+  }
+
+  const Block& block_;
+  std::vector<int> reads_left_;
+  std::vector<std::shared_ptr<Variable>> slots_;
+};
+
+}  // namespace
+
+std::vector<Value> interpret(const Block& block, std::vector<Value> inputs) {
+  return Run(block, std::move(inputs)).finish();
+}
+
+}  // namespace lamina::internal::exported
