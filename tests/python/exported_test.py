@@ -66,6 +66,26 @@ def writes_through_views(m, x):
     return z[0] + first.sum() + row
 
 
+def writes_after_detach(m, x):
+    y = m.layer(x)
+    doubled = 2 * y
+    alias = doubled.detach()
+    row = alias[1]
+    alias += y
+    alias[0] = y[2].sin()
+    doubled[2] += 1
+    z = y.clone()
+    z[z > 0.1] = 0
+    z[y[:, 0] > 0] = 1.5
+    return torch.cat([alias, doubled, row[None], z, y.index_fill(1, torch.tensor([2]), 3.0)]).moveaxis(0, 1).ravel()
+
+
+def resized(m, x):
+    y = m.norm(x)
+    sizes = [F.interpolate(y, size=(44, 22), mode=mode) for mode in ("nearest", "nearest-exact", "bicubic")]
+    return torch.cat([z.flatten() for z in [*sizes, F.interpolate(y, scale_factor=(2.01, 1.7))]])
+
+
 def mixture_of_experts(m, x):
     shares, chosen = m.router(x).softmax(-1).topk(2)
     mask = torch.zeros(1, 5, 4).scatter(-1, chosen, shares)
@@ -157,6 +177,8 @@ def models():
         Lambda(lambda m, x, y: m.both(x, y), both=transformer),
         lambda: (torch.randn(1, 5, 8), torch.randn(1, 3, 8)),
     )
+    yield "detached", Lambda(writes_after_detach, layer=nn.Linear(4, 4)), floats(3, 4)
+    yield "resized", Lambda(resized, norm=nn.BatchNorm2d(2, track_running_stats=False)), floats(1, 2, 26, 26)
     attention = nn.MultiheadAttention(8, 2, batch_first=True)
     yield "attention", Lambda(lambda m, x: m.attend(x, x, x)[1], attend=attention), floats(1, 4, 8)
     parts = {

@@ -145,7 +145,10 @@ class GraphReader {
     if (target == "higher_order.wrap_with_autocast") return read_region(node, 4, has_no_grad_);
 
     const std::vector<std::string> names = names_in(array_at(node, "outputs"));
-    Statement statement{.name = names.empty() ? "" : names[0], .target = target, .has_no_grad = has_no_grad_};
+    Statement statement;
+    statement.name = names.empty() ? "" : names[0];
+    statement.target = target;
+    statement.has_no_grad = has_no_grad_;
     if (target == "higher_order.cond") {
       for (const int i : {0, 3}) statement.inputs.push_back({"", source_from(inputs.at(i).at("arg"))});
       for (const int i : {1, 2})
@@ -165,8 +168,14 @@ class GraphReader {
       Statement::Output& output = statement.outputs.emplace_back();
       if (name.empty()) continue;
       values_[name] = {.slot = output.slot = block_.slot_count++};
-      if (const std::optional<TensorFacts> facts = facts_of(name); facts && !facts->is_dynamic())
-        output.shape = facts->shape;
+      const std::optional<TensorFacts> facts = facts_of(name);
+      if (!facts) continue;
+      if (!facts->is_dynamic()) output.shape = facts->shape;
+      // In a wider dtype it would not wrap around as in PyTorch.
+      const bool is_widened_integer =
+          facts->type->convert != nullptr && facts->type->dtype != kBool && !is_floating_point(facts->type->dtype);
+      if (is_widened_integer && statement.effect != Statement::Effect::kViews)
+        lacking_.insert("results of type " + std::string(facts->type->safetensors_name));
     }
     block_.statements.push_back(std::move(statement));
   }

@@ -2,11 +2,13 @@
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/nn/dropout.h>
 #include <lamina/tensor/nn/linear.h>
+#include <lamina/tensor/nn/normalization.h>
 #include <lamina/tensor/nn/padding.h>
 #include <lamina/tensor/nn/recurrent.h>
 #include <lamina/tensor/ops/einsum.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/indexing.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/rearrange.h>
@@ -19,7 +21,6 @@
 #include <string>
 #include <utility>
 #include <vector>
-#include "lamina/tensor/nn/normalization.h"
 
 namespace lamina::internal::exported {
 namespace {
@@ -90,10 +91,53 @@ Value loss_as(const std::string& name, Arguments& a) {
   return call_schema(name, a);
 }
 
+/// PyTorch finds the pixels in float32, which can round to the one before, and its models are trained with those.
+Tensor nearest_pixels(Arguments& a, bool from_centres) {
+  Tensor x = a.tensor(a.has("self") ? "self" : "input");
+  const bool has_sizes = a.has("output_size");
+  const std::vector<Value> amounts = a.take(has_sizes ? "output_size" : "scale_factors").items();
+  if (std::ssize(amounts) != x.dim() - 2) fail("expected a size or a factor for each dim after the channels.");
+  const auto amount = [&](int dim) { return amounts[dim - 2].as_scalar().as<double>(); };
+  Shape shape = x.shape();
+  for (int dim = 2; dim < x.dim(); ++dim) {
+    const double size = has_sizes ? amount(dim) : static_cast<double>(shape[dim]) * amount(dim);
+    if (!(size >= 1 && size < 0x1p60)) fail("cannot resize ", shape[dim], " pixels to ", size, ".");
+    shape[dim] = static_cast<int64_t>(size);
+  }
+  // Its kernel for small images sets the factor aside if a size stays or doubles.
+  const bool is_small_image = !from_centres && x.dim() == 4 && shape[2] + shape[3] <= 128;
+  for (int dim = 2; dim < x.dim(); ++dim) {
+    const int64_t input = x.size(dim);
+    const int64_t output = shape[dim];
+    const bool ignores_factor = has_sizes || (is_small_image && (output == input || output == 2 * input));
+    const float step =
+        ignores_factor ? static_cast<float>(input) / static_cast<float>(output) : static_cast<float>(1 / amount(dim));
+    const Tensor places = (arange(output, kFloat32) + (from_centres ? 0.5 : 0.0)) * step;
+    x = index_select(x, dim, minimum(places.to(kInt64), input - 1));
+  }
+  return x;
+}
+
+/// The first result of `batch_norm`, with or without running statistics.
+Value batch_normalized(Arguments& a) {
+  if (a.has("running_mean")) return normalized_as("batch_norm", a);
+  a.flag("cudnn_enabled");
+  const Tensor x = a.tensor("input");
+  const BatchNormOptions options{.training = a.flag("training"),
+                                 .momentum = a.number("momentum", 0.1),
+                                 .eps = a.number("eps", 1e-5),
+                                 .channel_dim = 1};
+  return batch_norm(x, {}, {}, a.optional_tensor("weight"), a.optional_tensor("bias"), options).output;
+}
+
 void add_resampling(OperationTable& table) {
+  add_as(table, "upsample_nearest1d upsample_nearest2d upsample_nearest3d",
+         [](Arguments& a) { return nearest_pixels(a, /*from_centres=*/false); });
+  add_as(table, "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d",
+         [](Arguments& a) { return nearest_pixels(a, /*from_centres=*/true); });
   const Renames renames = {{"output_size", "size"}, {"scale_factors", "scale_factor"}};
-  for (const auto& [names, mode] : {std::pair("upsample_nearest1d upsample_nearest2d upsample_nearest3d", "nearest"),
-                                    {"upsample_linear1d", "linear"},
+  for (const auto& [names, mode] : {std::pair("upsample_linear1d", "linear"),
+                                    {"upsample_bicubic2d", "bicubic"},
                                     {"upsample_bilinear2d", "bilinear"},
                                     {"upsample_trilinear3d", "trilinear"}}) {
     add_as(table, names, [renames, mode = mode](Arguments& a) {
@@ -117,18 +161,10 @@ void add_resampling(OperationTable& table) {
 
 void add_normalizations(OperationTable& table) {
   add_namesakes(table, "rms_norm");
-  for (const char* name : {"layer_norm", "group_norm", "batch_norm", "instance_norm"})
+  for (const char* name : {"layer_norm", "group_norm", "instance_norm"})
     add_as(table, name, [=](Arguments& a) { return normalized_as(name, a); });
   add_as(table, "native_layer_norm", [](Arguments& a) { return normalized_as("layer_norm", a); });
-  add_as(table, "_native_batch_norm_legit _native_batch_norm_legit_no_training", [](Arguments& a) {
-    if (a.has("running_mean")) return normalized_as("batch_norm", a);
-    const Tensor x = a.tensor("input");
-    const BatchNormOptions options{.training = a.flag("training"),
-                                   .momentum = a.number("momentum", 0.1),
-                                   .eps = a.number("eps", 1e-5),
-                                   .channel_dim = 1};
-    return Value(batch_norm(x, {}, {}, a.optional_tensor("weight"), a.optional_tensor("bias"), options).output);
-  });
+  add_as(table, "batch_norm _native_batch_norm_legit _native_batch_norm_legit_no_training", batch_normalized);
   add_as(table, "native_group_norm", [](Arguments& a) {
     return normalized_as("group_norm", a, {{"N", ""}, {"C", ""}, {"HxW", ""}, {"group", "num_groups"}});
   });

@@ -44,7 +44,7 @@ struct Statement {
   std::string target;  ///< Such as "aten.linear.default".
   /// It is null for `torch.cond`, whose inputs are the predicate and a list of operands.
   const Operation* operation = nullptr;
-  std::vector<Block> branches{};
+  std::vector<Block> branches;
   std::vector<Input> inputs{};
   std::vector<Output> outputs{};
   Effect effect = Effect::kNone;

@@ -122,6 +122,7 @@ void add_pointwise_operations(OperationTable& table) {
   add_renamed(table, "true_divide divide", "div");
   add_renamed(table, "multiply", "mul");
   add_renamed(table, "negative", "neg");
+  add_renamed(table, "special_expit", "sigmoid");
   add_renamed(table, "sgn", "sign");
   add_renamed(table, "rsub", "sub", {{"self", "other"}, {"other", "input"}});
   add_bitwise(table, "bitwise_and __and__", logical_and);

@@ -39,6 +39,20 @@ Index advanced_index(Arguments& a) {
   return entries;
 }
 
+Tensor put_at_indices(Arguments& a) {
+  const Tensor x = a.self();
+  const Tensor values = a.tensor("values");
+  const bool accumulates = a.flag("accumulate");
+  const std::vector<Value> indices = Arguments(a).take("indices").items();
+  const Index index = advanced_index(a);
+  const bool is_one_mask = indices.size() == 1 && !indices[0].is_none() && indices[0].as_tensor().dtype() == kBool;
+  if (!is_one_mask || values.dim() > 0 || accumulates) return index_put(x, index, values, accumulates);
+  // `x[mask] = number` need not count the mask's elements, which vmap and jit could not.
+  Tensor mask = indices[0].as_tensor();
+  while (mask.dim() < x.dim()) mask = unsqueeze(mask, -1);
+  return where(mask, values.to(x.dtype()), x);
+}
+
 Tensor converted(Arguments& a) {
   const Tensor x = a.self();
   a.flag("copy");
@@ -75,6 +89,8 @@ void add_views(OperationTable& table) {
       "transpose permute unsqueeze squeeze narrow select movedim expand chunk unbind diagonal unfold unflatten detach",
       kAlways);
   add_renamed(table, "swapaxes", "transpose", {{"axis0", "dim0"}, {"axis1", "dim1"}}, kAlways);
+  add_renamed(table, "moveaxis", "movedim", {}, kAlways);
+  add_renamed(table, "ravel", "flatten", {}, kIfViewable);
   add_renamed(table, "broadcast_to", "expand", {}, kAlways);
   add_renamed(table, "view _unsafe_view", "reshape", {{"size", "shape"}}, kAlways);
   add_namesakes(table, "reshape flatten", kIfViewable);
@@ -108,8 +124,14 @@ void add_indexing(OperationTable& table) {
   add_renamed(table, "scatter", "scatter", {{"value", "src"}});
   add_renamed(table, "one_hot", "one_hot", {{"self", "tensor"}});
   add_as(table, "index _unsafe_index", [](Arguments& a) { return a.self()[advanced_index(a)]; });
-  add_as(table, "index_put",
-         [](Arguments& a) { return index_put(a.self(), advanced_index(a), a.tensor("values"), a.flag("accumulate")); });
+  add_as(table, "index_put", put_at_indices);
+  add_as(table, "index_fill", [](Arguments& a) {
+    const Tensor x = a.self();
+    const Value value = a.take("value");
+    const Tensor filling =
+        value.kind() == schema::Kind::kTensor ? value.as_tensor() : full({}, value.as_scalar(), x.dtype());
+    return index_put(x, along(x, a.integer("dim"), a.tensor("index")), filling);
+  });
   add_as(table, "index_copy", [](Arguments& a) {
     const Tensor x = a.self();
     return index_put(x, along(x, a.integer("dim"), a.tensor("index")), a.tensor("source"));

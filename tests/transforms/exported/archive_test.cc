@@ -141,6 +141,7 @@ TEST_F(ExportedArchive, NamesAllThatItLacksAtOnce) {
   nodes[0]["target"] = "torch.ops.aten.fft_fft.default";
   nodes[4]["target"] = "torch.ops.mine.special.default";
   EXPECT_ERROR(load(parts), "aten.fft_fft.default, mine.special.default.");
+  EXPECT_ERROR(load_with("/model/graph_module/graph/tensor_values/y/dtype", 2), "results of type I8");
   const json option = {{"name", "fast"}, {"arg", {{"as_bool", true}}}};
   EXPECT_ERROR(load_with("/model/graph_module/graph/nodes/0/inputs/2", option).outputs({}, eye(2), eye(2)),
                "y (aten.linear.default)");
