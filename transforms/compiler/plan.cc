@@ -30,6 +30,7 @@ Graph run_passes(Graph graph, Tuning tuning, bool may_assume) {
   }
   tidy(graph);
   remove_detaches(graph);
+  stream_large_gradients(graph, tuning);
   make_machine_code(graph, tuning);
   fuse_small_examples(graph, tuning, may_assume);
   fuse_elementwise(graph, tuning);

@@ -102,7 +102,9 @@ bool Recorder::is_quicker_at_once(Primitive primitive, std::span<const Tensor> o
 }
 
 TensorList Recorder::compute_now(Primitive primitive, std::span<Tensor> operands) {
-  if (node_count() > 0) compute_pending(/*is_last=*/false, nullptr);
+  // To print the norms of large products, it is enough to compute the norms.
+  if (node_count() > 0)
+    compute_pending(/*is_last=*/false, primitive.is_one_of<Print>() ? traced(operands[0]) : nullptr);
   const Lineage lineage = lineage_of(operands);
   unwrap_computed(operands);
   const auto outside = step_outside();

@@ -7,14 +7,11 @@
 #include "lamina/tensor/core/dense.h"
 
 namespace lamina::internal {
-namespace {
 
 Tensor slice_of(const Tensor& x, int dim, int64_t start, int64_t length) {
   if (dim == Axis::kShared) return x;
   return dense(x).view(with_size(x.shape(), dim, length), dense(x).strides(), start * dense(x).strides()[dim]);
 }
-
-}  // namespace
 
 ChunkedStep::ChunkedStep(Graph body, Axis examples, int64_t chunk_size, std::vector<Dims> layouts)
     : name_("InChunks{" + std::to_string(chunk_size) + " of " + std::to_string(examples.size) + "}"),

@@ -7,6 +7,9 @@
 
 namespace lamina::internal {
 
+/// A view of some examples of `x`, or all of it if they share it.
+Tensor slice_of(const Tensor& x, int dim, int64_t start, int64_t length);
+
 /// Runs a graph that was made for a few examples on all of them. Each thread takes whole chunks.
 class ChunkedStep final : public Step {
  public:

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 #include <set>
 #include <utility>
 #include <vector>
@@ -30,7 +31,13 @@ class LoopSums {
     for (int carry = 0; carry < scan_.carries && scan_.length > 0; ++carry) {
       if (std::vector<ValueId> terms = take_terms(carry); !terms.empty()) moved.emplace_back(carry, std::move(terms));
     }
-    if (moved.empty()) return graph_.nodes.push_back(std::move(node_));
+    std::vector<int> products;
+    for (int output = scan_.carries; output < std::ssize(original_.outputs) && scan_.length > 0; ++output) {
+      const ValueId value = original_.outputs[output];
+      if (comes_from_small_factors(value) && origin_of(value).primitive.is_one_of<Contract>())
+        products.push_back(output);
+    }
+    if (moved.empty() && products.empty()) return graph_.nodes.push_back(std::move(node_));
 
     // The scan comes first, but which stacks it must give is known only once the sums have been written.
     const size_t place = graph_.nodes.size();
@@ -39,6 +46,12 @@ class LoopSums {
       ValueId total = node_.results[carry] = graph_.add_value(graph_.types[result]);
       for (const ValueId term : terms) total = add(Binary{Binary::kAdd}, {total, sum_over_steps(term)});
       graph_.nodes.back().results = result;
+    }
+    for (const int output : products | std::views::reverse) {
+      stack_over_steps(original_.outputs[output]);
+      graph_.nodes.back().results = node_.results[output];
+      node_.results.erase(node_.results.begin() + output);
+      body_.outputs.erase(body_.outputs.begin() + output);
     }
     remove_moved_nodes();
     scan_.body = scan_.body->sibling(std::move(body_));
@@ -77,6 +90,12 @@ class LoopSums {
     if (product != nullptr ? product->ignores_non_finite : !node->primitive.is_one_of<ScatterAdd>()) return false;
     const int64_t factors = original_.numel(node->operands[0]) + original_.numel(node->operands[1]);
     return original_.numel(term) > 0 && (tuning_.ignores_cost || 4 * factors <= original_.numel(term));
+  }
+
+  /// The node that computes `term`, beneath any views.
+  const Node& origin_of(ValueId term) const {
+    const Node& node = original_.nodes[producers_[term]];
+    return node.primitive.is_one_of<Reshape, Permute>() ? origin_of(node.operands[0]) : node;
   }
 
   /// Takes from the sum that a carry holds the terms that are better added after the loop.
@@ -132,13 +151,31 @@ class LoopSums {
       const ValueId sources = end_to_end(first, scatter->dim, size);
       return add(*scatter, {sources, end_to_end(second, scatter->dim, size)});
     }
+    return product_of_stacks(node, /*keeps_steps=*/false);
+  }
+
+  ValueId stack_over_steps(ValueId term) {
+    const Node& node = original_.nodes[producers_[term]];
+    if (const auto* reshape = node.primitive.get_if<Reshape>())
+      return add(Reshape{with_dim(reshape->shape, 0, scan_.length)}, stack_over_steps(node.operands[0]));
+    if (const auto* permute = node.primitive.get_if<Permute>()) {
+      Dims order = {0};
+      for (const int dim : permute->dims) order.push_back(dim + 1);
+      return add(Permute{order}, stack_over_steps(node.operands[0]));
+    }
+    moved_.insert(producers_[term]);
+    return product_of_stacks(node, /*keeps_steps=*/true);
+  }
+
+  ValueId product_of_stacks(const Node& node, bool keeps_steps) {
     Contract product = *node.primitive.get_if<Contract>();
     int label = 0;
     while (contains(product.lhs, label) || contains(product.rhs, label)) ++label;
     product.lhs.insert(product.lhs.begin(), label);
     product.rhs.insert(product.rhs.begin(), label);
-    const ValueId left = stack_of(first);
-    return add(product, {left, stack_of(second)});
+    if (keeps_steps) product.result.insert(product.result.begin(), label);
+    const ValueId left = stack_of(node.operands[0]);
+    return add(product, {left, stack_of(node.operands[1])});
   }
 
   /// Drops from the body the terms that have moved, and the sums that they were in.

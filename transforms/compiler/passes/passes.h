@@ -44,6 +44,9 @@ void reorder_contractions(Graph& graph, Tuning tuning);
 /// zero. If it `may_assume`, it counts on no ties, and throws `BrokenAssumption` where there are some.
 void touch_only_chosen_elements(Graph& graph, Tuning tuning, bool may_assume);
 
+/// Makes and uses per-sample gradients a few examples at a time, if they are large and nothing needs them whole.
+void stream_large_gradients(Graph& graph, Tuning tuning);
+
 /// Makes one step of machine code of each stretch of work that has no faster kernel, if the tuning asks for code.
 void make_machine_code(Graph& graph, Tuning tuning);
 
