@@ -7,11 +7,20 @@ namespace lamina::internal {
 
 void Gradient::add(Tensor term) {
   if (term.defined()) is_wholly_used_ = true;
+  accumulate(std::move(term));
+}
+
+void Gradient::accumulate(Tensor term) {
+  if (term.defined() && sum_.defined() && is_half(term.dtype())) {
+    half_ = term.dtype();
+    sum_ = sum_.to(kFloat32);
+    term = term.to(kFloat32);
+  }
   sum_ = add_tangents(std::move(sum_), std::move(term));
 }
 
 void Gradient::add_part(Tensor term, Tensor usage) {
-  sum_ = add_tangents(std::move(sum_), std::move(term));
+  accumulate(std::move(term));
   usage_ = add_tangents(std::move(usage_), std::move(usage));
 }
 
@@ -31,6 +40,10 @@ void Gradient::add_slice(const Narrow& slice, int64_t size, Tensor term) {
 }
 
 void Gradient::add_scattered(const ScatterAdd& p, Tensor source, Tensor index) {
+  // Waiting would save little here, and would hide from the compiler that no index repeats.
+  constexpr int64_t kMostlyFilled = 8;
+  if (p.rules.are_distinct && kMostlyFilled * source.numel() >= numel_of(p.shape))
+    return add(apply_primitive(p, std::move(source), std::move(index)));
   auto alike = std::ranges::find_if(scatters_, [&](const Scatters& s) { return s.fits(p, source, index); });
   if (alike == scatters_.end()) alike = scatters_.insert(alike, {.scatter = p, .sources = {}, .indices = {}});
   alike->total_size += source.numel();
@@ -56,7 +69,9 @@ void Gradient::flush(const Scatters& scatters) {
   const auto joined = [&](const Tensors& parts) {
     return parts.size() == 1 ? parts[0] : cat(parts, scatters.scatter.dim);
   };
-  add(apply_primitive(scatters.scatter, joined(scatters.sources), joined(scatters.indices)));
+  ScatterAdd all = scatters.scatter;
+  all.rules.are_distinct = all.rules.are_distinct && scatters.sources.size() == 1;
+  add(apply_primitive(all, joined(scatters.sources), joined(scatters.indices)));
 }
 
 void Gradient::add_all(Gradient other) {
@@ -101,6 +116,7 @@ Tensor Gradient::take() {
   for (Slices& slices : waiting_) flush(slices);
   waiting_.clear();
   for (const Scatters& scatters : std::exchange(scatters_, {})) flush(scatters);
+  if (const std::optional<DType> half = std::exchange(half_, {})) sum_ = sum_.to(*half);
   return std::move(sum_);
 }
 

@@ -4,6 +4,7 @@
 #include <lamina/tensor/primitives/primitive.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace lamina::internal {
@@ -60,6 +61,7 @@ class Gradient {
     std::vector<Tensor> rhs;
   };
 
+  void accumulate(Tensor term);
   void flush(Slices& slices);
   void flush(const Scatters& scatters);
   void flush_products();
@@ -67,6 +69,7 @@ class Gradient {
   Tensor sum_;
   Tensor usage_;
   bool is_wholly_used_ = false;
+  std::optional<DType> half_;    // The dtype of the terms, while their sum is float32.
   std::vector<Slices> waiting_;  // One for each sliced dim.
   std::vector<Scatters> scatters_;
   std::unique_ptr<Products> products_;

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   benchmark::AddCustomContext("kernels", lamina::internal::backend::describe_backends());
   benchmark::AddCustomContext("threads", std::to_string(lamina::get_num_threads()));
   bench::add_classifier_cases();
+  bench::add_full_size_cases();
   bench::add_recipe_cases();
   bench::add_science_cases();
   bench::add_dynamics_cases();

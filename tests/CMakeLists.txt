@@ -98,8 +98,9 @@ if(LAMINA_BUILD_EXAMPLES)
   lamina_test_folder(examples demo_data dp_sgd_accountant PkgConfig::gd ZLIB::ZLIB)
   target_include_directories(examples_test PRIVATE "${PROJECT_SOURCE_DIR}/docs/examples")
   target_compile_definitions(examples_test PRIVATE LAMINA_DEMO="$<TARGET_FILE:demo>"
-                                                   LAMINA_DP_SGD="$<TARGET_FILE:dp_sgd>")
-  add_dependencies(examples_test demo dp_sgd)
+                                                   LAMINA_DP_SGD="$<TARGET_FILE:dp_sgd>"
+                                                   LAMINA_BENCHMARK="$<TARGET_FILE:benchmark>")
+  add_dependencies(examples_test demo dp_sgd benchmark)
 endif()
 
 if(LAMINA_BUILD_MPI)

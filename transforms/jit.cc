@@ -1,6 +1,8 @@
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/graph/effects.h>
 #include <lamina/tensor/graph/program.h>
 #include <lamina/tensor/graph/stage.h>
 #include <lamina/tensor/primitives/shape_rules.h>
@@ -15,6 +17,7 @@
 #include <absl/functional/function_ref.h>
 #include <absl/strings/str_cat.h>
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <span>
 #include <utility>
@@ -67,6 +70,7 @@ class StagedCall {
            "the result depends on a captured tensor on the meta device, which has no elements.");
     }
     remove_dead_nodes(staged.graph);
+    note_mapped_files(staged.graph);
     staged_.draws = staged.draws;
     staged_.program = std::make_shared<const Program>(std::move(staged.graph), compiler);
   }
@@ -75,6 +79,7 @@ class StagedCall {
 
   void run(std::span<const WholeTree> arguments, const FlatTree& result) const {
     const Call call("jit");
+    for (const auto& [file, holder] : mapped_files_) file->check_unchanged();
     Tensors operands;
     operands.reserve(types_.size() + staged_.draws);
     for (int position = 0; position < std::ssize(arguments); ++position)
@@ -89,6 +94,15 @@ class StagedCall {
     Structure structure;
     Words plain_fields;  ///< These include the sizes and keys of its containers.
   };
+
+  void note_mapped_files(const Graph& graph) {
+    for (const Tensor& x : graph.constants) {
+      if (x.defined() && TensorAccess::impl(x).form() == Form::kMapped) mapped_files_.emplace(&dense(x).storage(), x);
+    }
+    for (const Node& node : graph.nodes) {
+      for (const Subgraph& body : subgraphs_of(node.primitive)) note_mapped_files(body->graph());
+    }
+  }
 
   void add_names(const FlatTree& tree, const std::string& role) {
     for (const std::string& path : tree.leaf_paths())
@@ -115,6 +129,7 @@ class StagedCall {
   std::vector<Example> examples_;
   ResultTypes types_;
   StagedProgram staged_;
+  std::map<const Storage*, Tensor> mapped_files_;
 };
 
 std::shared_ptr<const StagedCall> stage_call(Tuning tuning, std::span<const WholeTree> arguments,

@@ -18,6 +18,10 @@ if(LAMINA_BUILD_MPI)
   target_compile_definitions(dp_sgd PRIVATE DP_SGD_WITH_MPI)
 endif()
 
+find_package(benchmark REQUIRED)
+lamina_program(benchmark benchmark/benchmark.cc benchmark/chart.cc)
+target_link_libraries(benchmark PRIVATE benchmark::benchmark absl::flags absl::flags_parse absl::str_format)
+
 # Each of the other examples is one file that checks its own result.
 file(GLOB examples CONFIGURE_DEPENDS *.cc)
 foreach(source IN LISTS examples)

@@ -44,6 +44,8 @@ Tensors with_sequences(const Scan& p, Tensors list, absl::FunctionRef<Tensor(con
 
 Tensor rows_of(const Tensor& x, const Range& range) { return narrow(x, 0, range.start, range.length); }
 
+TensorType type_of_sum(const TensorType& term) { return {term.shape, computing_dtype(term.dtype)}; }
+
 /// A scan in forward mode, in which the carries that have tangents stay the same.
 Pushed forward_steadily(const Scan& p, Tensors operands, Tensors tangents) {
   const Flags moving =
@@ -179,8 +181,8 @@ class ScanPullback {
     const Tensors constants = sublist(history, first_constant());
 
     Tensors operands = chosen(with_zeros(cotangents, operands_, carried), carried);
-    for (const Tensor& constant : chosen(constants, summed))
-      operands.push_back(zeros_if_undefined({}, type_of(constant)));
+    const Tensors targets = chosen(constants, summed);
+    for (const Tensor& target : targets) operands.push_back(zeros_if_undefined({}, type_of_sum(type_of(target))));
     const auto carries = static_cast<int>(operands.size());
     for (int i = 0; i < first_constant(); ++i) operands.push_back(rows_of(history[i], rows));
     for (size_t i = p_.carries; i < seeded.size(); ++i) {
@@ -189,6 +191,10 @@ class ScanPullback {
     const Scan backward{backward_body(rule, seeded), carries, static_cast<int>(operands.size()) - carries, rows.length,
                         !p_.reverse};
     Tensors results = apply_to_all(backward, concatenated(std::move(operands), constants));
+    for (size_t i = count_of(carried); const Tensor& target : targets) {
+      results[i] = results[i].to(target.dtype());
+      ++i;
+    }
     std::rotate(results.begin() + count_of(carried), results.begin() + carries, results.end());
     hand_out(step, rows, spread_out(std::move(results), rule.has), cotangents);
   }
@@ -201,7 +207,8 @@ class ScanPullback {
       const int seeded_carries = count_of(sublist(seeded, 0, p_.carries));
       const ResultTypes inputs = p_.body->input_types();
       const ResultTypes constants = sublist(inputs, first_constant());
-      const ResultTypes sums = chosen(constants, sublist(rule.has, first_constant()));
+      ResultTypes sums = chosen(constants, sublist(rule.has, first_constant()));
+      std::ranges::transform(sums, sums.begin(), type_of_sum);
       const ResultTypes seeds = sublist(rule.body->input_types(), inputs.size() + seeded_carries);
       ResultTypes types = concatenated(chosen(inputs, carried), sums);
       types = concatenated(concatenated(concatenated(std::move(types), sublist(inputs, 0, first_constant())), seeds),
@@ -217,7 +224,7 @@ class ScanPullback {
             concatenated(concatenated(concatenated(row, next(constants.size())), cotangents), row_seeds));
         const auto terms = gradients.end() - std::ssize(totals);
         std::ranges::transform(totals, std::span(terms, gradients.end()), terms,
-                               [](const Tensor& a, const Tensor& b) { return a + b; });
+                               [](const Tensor& a, const Tensor& b) { return a + b.to(a.dtype()); });
         std::rotate(gradients.begin() + count_of(carried), terms, gradients.end());
         return gradients;
       });

@@ -37,8 +37,8 @@ Examples examples_at(const Levels& levels, const std::vector<int64_t>& positions
   return examples;
 }
 
-Tensor take_rows(const Tensor& x, const Tensor& rows) {
-  return apply_primitive(Gather{0}, x, along_dim(rows, 0, x.dim()));
+Tensor take_rows(const Tensor& x, const Tensor& rows, bool are_distinct) {
+  return apply_primitive(Gather{0, {.are_valid = true, .are_distinct = are_distinct}}, x, along_dim(rows, 0, x.dim()));
 }
 
 /// A tensor that holds all of a branch's examples in a dim of its own, as an inner branch makes. It is the same for
@@ -127,7 +127,8 @@ class BranchLevel final : public VmapLevel {
     Tensor all = as_captured(x);
     if (!varies(all)) return x;
     for (size_t i = levels_.size(); i-- > 0;) all = join_examples(*levels_[i], std::move(all));
-    const Tensor picked = take_rows(flatten(all, 0, static_cast<int>(levels_.size()) - 1), positions_);
+    const Tensor picked =
+        take_rows(flatten(all, 0, static_cast<int>(levels_.size()) - 1), positions_, /*are_distinct=*/true);
     return admitted_.emplace(identity, Admitted{x, wrap(picked, 0)}).first->second.picked;
   }
 
@@ -154,7 +155,7 @@ Tensors run_for_examples(const char* name, const Levels& levels, const std::vect
   Tensors results;
   for (auto& [value, batch_dim] : compact) {
     if (batch_dim) {
-      value = unflatten(take_rows(movedim(value, *batch_dim, 0), rows), 0, sizes);
+      value = unflatten(take_rows(movedim(value, *batch_dim, 0), rows, /*are_distinct=*/false), 0, sizes);
       for (VmapLevel* level : levels) value = split_examples(*level, std::move(value));
     }
     results.push_back(std::move(value));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/core/scalar.h>
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/primitives/elementwise.h>
@@ -41,7 +42,7 @@ T element_from(Scalar value) {
   if constexpr (std::integral<T> && !std::same_as<T, bool>) {
     check_fits(value, std::numeric_limits<T>::lowest(), std::numeric_limits<T>::max());
   }
-  return value.as<T>();
+  return T(value.as<NumberFor<T>>());
 }
 
 /// A new row-major tensor with `value` everywhere.

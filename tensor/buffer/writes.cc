@@ -1,6 +1,7 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/buffer/access.h>
 #include <lamina/tensor/buffer/writes.h>
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 
 #include <array>
@@ -17,7 +18,7 @@ Tensor number_for(const Buffer& out, Operand&& number) {
     fail("cannot write ", is_floating_point(number.scalar()->dtype()) ? "a floating" : "an integer",
          " number to a Buffer of ", out.dtype(), ".");
   }
-  return std::move(number).to(out.dtype());
+  return std::move(number).to(computing_dtype(out.dtype()));
 }
 
 /// `operand` as a plain tensor that can be read while `out` is written.
@@ -39,12 +40,18 @@ Tensor input_for(const Buffer& out, Operand&& operand) {
 
 /// Without a function, this copies.
 void write(const Buffer& out, Use use, std::optional<Binary::Function> function, std::span<const Tensor> inputs) {
-  if (function && !backend::has_kernel(*function, out.dtype())) fail("does not take a Buffer of ", out.dtype(), ".");
+  if (function && !backend::has_kernel(*function, computing_dtype(out.dtype())))
+    fail("does not take a Buffer of ", out.dtype(), ".");
   check_no_overlap(out);
   record_use(out, use);
   if (out.device() == kMeta) return;
   const Tensor& elements = BufferAccess::elements(out);
-  function ? backend::binary_into(elements, *function, inputs) : backend::copy_into(elements, inputs[0]);
+  if (!function) return backend::copy_into(elements, inputs[0]);
+  if (!is_half(out.dtype())) return backend::binary_into(elements, *function, inputs);
+  const Tensor wide = uninitialized(out.shape(), kFloat32);
+  backend::binary_into(wide, *function,
+                       std::array{backend::contiguous(inputs[0], kFloat32), backend::contiguous(inputs[1], kFloat32)});
+  backend::copy_into(elements, wide);
 }
 
 void binary_into(const char* name, Binary::Function function, const Buffer& out, Operand&& a, Operand&& b) {

@@ -20,6 +20,7 @@ namespace internal {
 enum class Form : uint8_t {
   kOwned,     ///< Memory that never changes.
   kBorrowed,  ///< Memory that someone else may write.
+  kMapped,    ///< A file, which is never written to while it is in use.
   kShapeOnly,
   kWrapper,
 };

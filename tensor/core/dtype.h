@@ -11,7 +11,8 @@
 namespace lamina {
 
 /// The type of a tensor's elements. The enumerators' numbers are not stable, so store a dtype by its name.
-enum class DType : uint8_t { kBool = 1, kUInt8, kInt32, kInt64, kFloat32, kFloat64 };
+/// `kFloat16` and `kBFloat16`, the halves, only store numbers: an operation works in float32 and rounds its result.
+enum class DType : uint8_t { kBool = 1, kUInt8, kInt32, kInt64, kFloat32, kFloat64, kFloat16, kBFloat16 };
 using enum DType;
 
 namespace internal {
@@ -34,6 +35,8 @@ constexpr DTypeRow row_of(DType dtype) {
     case kInt64: return {"int64", NumberKind::kInteger, 8};
     case kFloat32: return {"float32", NumberKind::kFloating, 4};
     case kFloat64: return {"float64", NumberKind::kFloating, 8};
+    case kFloat16: return {"float16", NumberKind::kFloating, 2};
+    case kBFloat16: return {"bfloat16", NumberKind::kFloating, 2};
   }
   return {"", NumberKind::kTruth, 0};
 }
@@ -47,9 +50,14 @@ inline constexpr auto kDTypeRows = [] {
 
 constexpr NumberKind kind_of(DType dtype) { return kDTypeRows[static_cast<uint8_t>(dtype)].kind; }
 
+constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }
+
+/// The dtype in which elements of `dtype` are worked on.
+constexpr DType computing_dtype(DType dtype) { return is_half(dtype) ? kFloat32 : dtype; }
+
 }  // namespace internal
 
-/// Whether `dtype` is `kFloat32` or `kFloat64`.
+/// Whether `dtype` is `kFloat32`, `kFloat64` or a half.
 constexpr bool is_floating_point(DType dtype) { return internal::kind_of(dtype) == internal::NumberKind::kFloating; }
 
 /// Bytes in one element.
@@ -58,6 +66,7 @@ constexpr size_t element_size(DType dtype) { return internal::kDTypeRows[static_
 /// The dtype in which tensors of dtypes `a` and `b` are combined.
 constexpr DType promote_types(DType a, DType b) {
   if (internal::kind_of(a) != internal::kind_of(b)) return internal::kind_of(a) < internal::kind_of(b) ? b : a;
+  if (a != b && internal::is_half(a) && internal::is_half(b)) return kFloat32;
   return element_size(a) < element_size(b) ? b : a;
 }
 
@@ -67,9 +76,10 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 
 namespace internal {
 
-inline constexpr DType kAllDTypes[] = {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64};
+inline constexpr DType kAllDTypes[] = {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64, kFloat16, kBFloat16};
 
 [[noreturn]] void fail_no_dtype();
+[[noreturn]] void fail_no_arithmetic(DType dtype);
 
 /// Refuses `DType{}`, which is none of the dtypes, so that `zeros({2}, {})` cannot pass for one.
 inline DType checked_dtype(DType dtype) {
@@ -90,14 +100,15 @@ constexpr DType dtype_of() {
   return std::same_as<T, float> ? kFloat32 : kFloat64;
 }
 
-/// Calls `body.template operator()<T>()` with the element type of a floating dtype.
+/// Calls `body.template operator()<T>()` with the element type of float32 or float64.
 template <class Body>
 decltype(auto) with_float_type(DType dtype, Body&& body) {
   if (dtype == kFloat32) return body.template operator()<float>();
+  if (dtype != kFloat64) fail_no_arithmetic(dtype);
   return body.template operator()<double>();
 }
 
-/// Calls `body.template operator()<T>()` with the element type of `dtype`.
+/// Calls `body.template operator()<T>()` with the element type of `dtype`, which is not a half.
 template <class Body>
 decltype(auto) with_type(DType dtype, Body&& body) {
   switch (dtype) {
@@ -107,6 +118,8 @@ decltype(auto) with_type(DType dtype, Body&& body) {
     case kInt64: return body.template operator()<int64_t>();
     case kFloat32: return body.template operator()<float>();
     case kFloat64: return body.template operator()<double>();
+    case kFloat16:
+    case kBFloat16: fail_no_arithmetic(dtype);
   }
   fail_no_dtype();
 }

@@ -1,6 +1,7 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/tensor.h>
 
@@ -120,11 +121,29 @@ std::vector<std::string> format_elements(const std::vector<T>& values) {
   return texts;
 }
 
+/// Each half is shown as the shortest decimal that rounds to it.
+template <Half T>
+std::vector<std::string> format_elements(const std::vector<T>& values) {
+  const auto shortest = [](float value) {
+    for (int digits = 1; std::isfinite(value); ++digits) {
+      std::array<char, 32> text{};
+      float cut = 0;
+      std::from_chars(text.begin(),
+                      std::to_chars(text.begin(), text.end(), value, std::chars_format::general, digits).ptr, cut);
+      if (T(cut) == value) return cut;
+    }
+    return value;
+  };
+  std::vector<float> numbers(values.size());
+  std::ranges::transform(values, numbers.begin(), shortest);
+  return format_elements(numbers);
+}
+
 /// Lays the shown elements of a plain tensor out in nested brackets.
 class Printer {
  public:
   explicit Printer(const Tensor& x) : x_(x) {
-    with_type(x.dtype(), [&]<class T> {
+    with_stored_type(x.dtype(), [&]<class T> {
       std::vector<T> values;
       collect_shown(x, 0, dense(x).data<T>(), values);
       elements_ = format_elements(values);

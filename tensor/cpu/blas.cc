@@ -46,9 +46,31 @@ std::optional<BlasLayout> layout_of(const MatrixView& x, int64_t rows, int64_t c
   return std::nullopt;
 }
 
-template <class T, auto kRoutine>
+/// It goes by bands of rows, whose columns stay in the cache.
+template <class T>
+void mirror_upper_triangle(const MatrixView& c, int64_t side) {
+  constexpr int64_t kBand = 8;
+  for (int64_t first = 0; first < side; first += kBand) {
+    for (int64_t column = first + 1; column < side; ++column) {
+      for (int64_t row = first; row < std::min(first + kBand, column); ++row)
+        *c.at<T>(column, row) = *c.at<T>(row, column);
+    }
+  }
+}
+
+bool is_times_own_transpose(const Gemm& g) {
+  return g.m == g.n && g.a.first == g.b.first && g.a.row_stride == g.b.column_stride &&
+         g.a.column_stride == g.b.row_stride;
+}
+
+template <class T, auto kRoutine, auto kSymmetricRoutine>
 void blas_gemm(const Gemm& g) {
   const BlasLayout a = layout_of(g.a, g.m, g.k).value();
+  if (is_times_own_transpose(g)) {
+    kSymmetricRoutine(CblasRowMajor, CblasUpper, a.transpose, g.m, g.k, 1, g.a.at<T>(0, 0), a.leading, 0,
+                      g.c.at<T>(0, 0), g.c.row_stride);
+    return mirror_upper_triangle<T>(g.c, g.m);
+  }
   const BlasLayout b = layout_of(g.b, g.k, g.n).value();
   kRoutine(CblasRowMajor, a.transpose, b.transpose, g.m, g.n, g.k, 1, g.a.at<T>(0, 0), a.leading, g.b.at<T>(0, 0),
            b.leading, 0, g.c.at<T>(0, 0), g.c.row_stride);
@@ -68,7 +90,7 @@ GemmKernel blas_gemm_kernel(const Gemm& g, DType dtype) {
       blas_lags_the_cpu()) {
     return nullptr;
   }
-  return dtype == kFloat32 ? blas_gemm<float, cblas_sgemm> : blas_gemm<double, cblas_dgemm>;
+  return dtype == kFloat32 ? blas_gemm<float, cblas_sgemm, cblas_ssyrk> : blas_gemm<double, cblas_dgemm, cblas_dsyrk>;
 }
 
 }  // namespace lamina::internal::backend

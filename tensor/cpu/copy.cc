@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
@@ -65,7 +66,7 @@ std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim) {
 
 Tensor filled(const Shape& shape, Scalar value, DType dtype) {
   Tensor element = uninitialized({}, {}, dtype);
-  with_type(dtype, [&]<class T> { *dense(element).data<T>() = element_from<T>(value); });
+  with_stored_type(dtype, [&]<class T> { *dense(element).data<T>() = element_from<T>(value); });
   if (shape.empty()) return element;
   Tensor out = uninitialized(shape, dtype);
   copy_into(out, element);

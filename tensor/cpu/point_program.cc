@@ -1,6 +1,7 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/backend/scalar_program.h>
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/cpu/executors.h>
 
 #include <algorithm>
@@ -69,7 +70,7 @@ struct alignas(uint64_t) Register {
 };
 
 void copy_element(void* to, const void* from, DType dtype) {
-  with_type(dtype, [&]<class T> { std::memcpy(to, from, sizeof(T)); });
+  with_stored_type(dtype, [&]<class T> { std::memcpy(to, from, sizeof(T)); });
 }
 
 /// Gives false if a watched value is not finite.

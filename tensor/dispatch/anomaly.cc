@@ -10,8 +10,8 @@ namespace lamina::internal {
 bool has_nan(std::span<const Tensor> tensors) {
   return std::ranges::any_of(tensors, [](const Tensor& x) {
     if (!is_floating_point(x.dtype()) || dense(x).form() == Form::kShapeOnly) return false;
-    const Tensor packed = backend::contiguous(x);
-    return with_float_type(x.dtype(), [&]<class T> {
+    const Tensor packed = backend::contiguous(x, computing_dtype(x.dtype()));
+    return with_float_type(packed.dtype(), [&]<class T> {
       return std::ranges::any_of(std::span(dense(packed).data<T>(), x.numel()), [](T v) { return std::isnan(v); });
     });
   });

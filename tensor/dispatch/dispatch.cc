@@ -40,6 +40,25 @@ TensorList call_kernel(Primitive primitive, std::span<Tensor> operands) {
   });
 }
 
+/// Whether `primitive` takes halves as they are: it moves or converts elements, or runs other primitives.
+bool takes_halves(Primitive primitive) {
+  if (const auto* put = primitive.get_if<Put>()) return !put->adds;
+  return primitive.has_body() || primitive.is_one_of<Reshape, Permute, Expand, Narrow, Gather, Cast, Detach,
+                                                     MoveExamples, StandIn, Print, CustomRule, RunStep>();
+}
+
+// No level sees the primitive before this, so rules, graphs and kernels all compute in float32.
+TensorList dispatch_widened(Primitive primitive, std::span<Tensor> operands, DType half) {
+  for (Tensor& x : operands) {
+    if (is_half(x.dtype())) x = apply_primitive(Cast{kFloat32}, x);
+  }
+  TensorList results = dispatch(primitive, operands);
+  for (Tensor& y : results) {
+    if (y.dtype() == kFloat32) y = apply_primitive(Cast{half}, std::move(y));
+  }
+  return results;
+}
+
 }  // namespace
 
 TensorList run_kernel(Primitive primitive, std::span<Tensor> operands) {
@@ -52,6 +71,8 @@ TensorList dispatch(Primitive primitive, std::span<Tensor> operands) {
   Interpreter* innermost = Interpreter::capturing();
   bool on_meta = false;
   for (Tensor& operand : operands) {
+    if (is_half(operand.dtype()) && !takes_halves(primitive)) [[unlikely]]
+      return dispatch_widened(primitive, operands, operand.dtype());
     if (TensorAccess::impl(operand).form() == Form::kOwned) continue;
     if (const Wrapper* wrapper = live_wrapper(operand)) {
       if (innermost == nullptr || wrapper->interpreter().depth() > innermost->depth())

@@ -13,6 +13,7 @@ constexpr uint8_t kBoolCode = 6;  // Older headers have no `kDLBool`.
 uint8_t code_of(DType dtype) {
   if (dtype == kBool) return kBoolCode;
   if (dtype == kUInt8) return kDLUInt;
+  if (dtype == kBFloat16) return kDLBfloat;
   return is_floating_point(dtype) ? kDLFloat : kDLInt;
 }
 
@@ -44,12 +45,12 @@ DLDataType to_dlpack_dtype(DType dtype) {
 
 DType from_dlpack_dtype(DLDataType type) {
   if (type.lanes != 1) fail("got elements of ", type.lanes, " lanes, but needs 1. Make the lanes a last dim.");
-  for (const DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+  for (const DType dtype : kAllDTypes) {
     const DLDataType known = to_dlpack_dtype(dtype);
     if (type.code == known.code && type.bits == known.bits) return dtype;
   }
   fail("got dtype ", name_of(type),
-       ", which lamina lacks. Convert it to bool, uint8, int32, int64, float32 or float64 first.");
+       ", which lamina lacks. Convert it to bool, uint8, int32, int64 or a real floating dtype first.");
 }
 
 void check_on_cpu(const DLDevice& device) {

@@ -1,5 +1,6 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/graph/constants.h>
 
 #include <lamina/tensor/core/interpreter.h>
@@ -10,7 +11,7 @@ namespace lamina::internal {
 
 std::optional<double> uniform_value(const Tensor& x) {
   if (!x.defined() || x.device() == kMeta || stored_part(x).numel() != 1) return std::nullopt;
-  return with_type(x.dtype(), [&]<class T> { return static_cast<double>(*dense(x).data<T>()); });
+  return with_stored_type(x.dtype(), [&]<class T> { return static_cast<double>(*dense(x).data<T>()); });
 }
 
 bool same_elements(const Tensor& a, const Tensor& b) {

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-// A `std::filesystem::path` can be given as any `path`. Loading widens the dtypes that lamina lacks, exactly. Saving is
+// A `std::filesystem::path` can be given as any `path`. Loading widens the narrow dtypes, exactly. Saving is
 // atomic: if it fails, the file that was there is left whole.
 namespace lamina {
 

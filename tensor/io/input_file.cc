@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <lamina/tensor/io/input_file.h>
+#include <lamina/tensor/io/mapped_file.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -22,6 +23,15 @@ OpenFile open_for_reading(const std::string& path) {
 
 void InputFile::skip(uint64_t size) {
   count_as_read(size);
+  pass_over(size);
+}
+
+std::optional<Source::Place> InputFile::place_of_next() {
+  if (!mapping_) mapping_ = map_file(descriptor_.get());
+  return Place{mapping_, size_ - remaining()};
+}
+
+void InputFile::pass_over(uint64_t size) {
   if (::lseek(descriptor_.get(), static_cast<off_t>(size), SEEK_CUR) < 0) fail_system("read it", errno);
 }
 

@@ -30,8 +30,12 @@ class InputFile final : public Source {
   explicit InputFile(OpenFile file) : Source(file.size), descriptor_(std::move(file.descriptor)) {}
 
   size_t read_some(std::span<std::byte> out) override;
+  std::optional<Place> place_of_next() override;
+  void pass_over(uint64_t size) override;
 
   Descriptor descriptor_;
+  uint64_t size_ = remaining();
+  Ref<Storage> mapping_;
 };
 
 }  // namespace lamina::internal::io

@@ -15,17 +15,17 @@ Tensor load_npy(const std::string& path, const LoadOptions& options) {
     if (options.names.chosen() || !options.tied.empty()) internal::fail("a .npy file has no named entries.");
     InputFile file(path);
     const StoredTensor stored = read_npy_header(file);
-    MemoryBudget(options.max_bytes).reserve(stored);
-    return read_tensor(file, stored);
+    MemoryBudget(options).reserve(stored);
+    return read_tensor(file, stored, options);
   });
 }
 
 void save_npy(const std::string& path, const Tensor& x) {
   file_call("save_npy", path, [&] {
-    const RowMajorBytes elements(internal::plain_value(x));
+    const NpyBytes bytes(internal::plain_value(x));
     AtomicFile file(path);
-    file.write(npy_header(x));
-    file.write(elements.view());
+    file.write(bytes.header);
+    file.write(bytes.elements.view());
     file.commit();
   });
 }

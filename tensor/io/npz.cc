@@ -38,19 +38,14 @@ bool is_array(const ZipReader& archive, const ZipMember& member) {
          source.read_text(std::min<uint64_t>(member.size, kNpyMagic.size())) == kNpyMagic;
 }
 
-Tensor read_array(const ZipReader& archive, const ZipMember& member) {
+Tensor read_array(const ZipReader& archive, const ZipMember& member, const LoadOptions& options) {
   ZipSource source(archive, member);
   const StoredTensor stored = read_npy_header(source);
   if (stored.type == nullptr) fail_corrupt("it changed while it was being read.");
-  Tensor x = read_tensor(source, stored);
+  Tensor x = read_tensor(source, stored, options);
   source.finish();
   return x;
 }
-
-struct NpyBytes {
-  std::string header;
-  RowMajorBytes elements;
-};
 
 }  // namespace
 
@@ -61,7 +56,7 @@ NamedTensors internal::read_npz(const std::string& path, const LoadOptions& opti
     const EntrySelection selection(options, [&](const std::string& name) { return members.contains(name); });
     std::erase_if(members,
                   [&](const auto& entry) { return entry.first != kFieldsName && !selection.must_read(entry.first); });
-    MemoryBudget budget(options.max_bytes);
+    MemoryBudget budget(options);
     for (const auto& entry : members) {
       about_entry(entry.first, [&] {
         if (!is_array(archive, entry.second))
@@ -71,7 +66,7 @@ NamedTensors internal::read_npz(const std::string& path, const LoadOptions& opti
     }
     NamedTensors tensors;
     for (const auto& entry : members) {
-      tensors[entry.first] = about_entry(entry.first, [&] { return read_array(archive, entry.second); });
+      tensors[entry.first] = about_entry(entry.first, [&] { return read_array(archive, entry.second, options); });
     }
     return selection.named_as_asked(std::move(tensors));
   });
@@ -106,7 +101,7 @@ void save_npz(const std::string& path, const NamedTensors& tensors) {
     ZipWriter archive(path);
     for (const auto& entry : values) {
       about_entry(entry.first, [&] {
-        arrays.push_back({npy_header(entry.second), RowMajorBytes(entry.second)});
+        arrays.emplace_back(entry.second);
         archive.add(entry.first + std::string(kSuffix), {arrays.back().header, arrays.back().elements.view()});
       });
     }

@@ -55,7 +55,7 @@ class Checkpoint {
   NamedTensors read(const LoadOptions& options) {
     const EntrySelection selection(options, [&](const std::string& name) { return index_.paths.contains(name); });
     open_shards([&](const std::string& name) { return selection.must_read(name); });
-    MemoryBudget budget(options.max_bytes);
+    MemoryBudget budget(options);
     for_each_entry([&](Shard& /*shard*/, const SafetensorsEntry& entry) {
       if (selection.must_read(entry.name)) budget.reserve(entry.stored);
     });
@@ -65,7 +65,7 @@ class Checkpoint {
       const SafetensorsEntry& last = shard.header.entries.back();
       const uint64_t position = last.offset + last.bytes - shard.file.remaining();
       shard.file.skip(entry.offset - position);
-      tensors[entry.name] = read_tensor(shard.file, entry.stored);
+      tensors[entry.name] = read_tensor(shard.file, entry.stored, options);
     });
     return selection.named_as_asked(std::move(tensors));
   }

@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/io/errors.h>
+#include <lamina/tensor/io/npy_header.h>
 #include <lamina/tensor/io/saved_values.h>
 
 namespace lamina::internal::io {
@@ -16,5 +17,10 @@ RowMajorBytes::RowMajorBytes(const Tensor& plain) : packed_(backend::contiguous(
 std::string_view RowMajorBytes::view() const {
   return {dense(packed_).data<char>(), packed_.numel() * element_size(packed_.dtype())};
 }
+
+NpyBytes::NpyBytes(const Tensor& plain) : NpyBytes(plain, plain.dtype() == kBFloat16 ? kFloat32 : plain.dtype()) {}
+
+NpyBytes::NpyBytes(const Tensor& plain, DType dtype)
+    : header(npy_header(shape_only(plain.shape(), dtype))), elements(backend::contiguous(plain, dtype)) {}
 
 }  // namespace lamina::internal::io

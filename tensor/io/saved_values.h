@@ -3,6 +3,7 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/io/types.h>
 
+#include <string>
 #include <string_view>
 
 // Gets from tensors to the bytes that are saved.
@@ -20,6 +21,17 @@ class RowMajorBytes {
 
  private:
   Tensor packed_;
+};
+
+/// A plain tensor as a .npy file. NumPy lacks bfloat16, so that is saved as float32, which holds it exactly.
+struct NpyBytes {
+  explicit NpyBytes(const Tensor& plain);
+
+  std::string header;
+  RowMajorBytes elements;
+
+ private:
+  NpyBytes(const Tensor& plain, DType dtype);
 };
 
 }  // namespace lamina::internal::io

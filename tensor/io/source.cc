@@ -16,6 +16,16 @@ void Source::read(std::span<std::byte> out) {
   }
 }
 
+std::optional<MappedBytes> Source::map(uint64_t size, size_t alignment) {
+  check_available(size);
+  const std::optional<Place> place = place_of_next();
+  if (!place || place->offset % alignment != 0) return std::nullopt;
+  if (place->offset + size > place->file->size()) fail_corrupt("it is truncated: it ends inside a tensor.");
+  pass_over(size);
+  remaining_ -= size;
+  return MappedBytes{place->file, place->file->data() + place->offset};
+}
+
 std::string Source::read_text(uint64_t size) {
   check_available(size);
   std::string text(size, '\0');

@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/io/stored_tensor.h>
 
 #include <algorithm>
@@ -10,17 +11,6 @@
 
 namespace lamina::internal::io {
 namespace {
-
-float from_bfloat16(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
-
-float from_float16(uint16_t bits) {
-  const uint32_t sign = (bits & 0x8000U) << 16;
-  const uint32_t exponent = (bits >> 10) & 0x1FU;
-  const uint32_t fraction = bits & 0x3FFU;
-  if (exponent == 0) return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(fraction * 0x1p-24F));
-  const uint32_t rebiased = exponent == 0x1F ? 0xFF : exponent - 15 + 127;
-  return std::bit_cast<float>(sign | rebiased << 23 | fraction << 13);
-}
 
 int64_t from_uint64(uint64_t value) {
   if (!std::in_range<int64_t>(value)) fail(Cause::kOutOfRange, "the uint64 value ", value, " does not fit in int64.");
@@ -47,7 +37,7 @@ constexpr StoredType stored_as(std::string_view npy_name, std::string_view safet
           std::same_as<Stored, Loaded> ? nullptr : convert_each<Stored, Loaded, kConvert>};
 }
 
-// The first row of each dtype is the one in which it is saved.
+// The first row of each dtype is the one in which it is saved, and the first of each name the one that loads it.
 constexpr std::array kStoredTypes = {
     stored_as<uint8_t, bool>("b1", "BOOL"),  // A byte other than 0 or 1 is no valid C++ bool.
     stored_as<uint8_t>("u1", "U8"),
@@ -60,8 +50,10 @@ constexpr std::array kStoredTypes = {
     stored_as<uint16_t, int32_t>("u2", "U16"),
     stored_as<uint32_t, int64_t>("u4", "U32"),
     stored_as<uint64_t, int64_t, from_uint64>("u8", "U64"),
-    stored_as<uint16_t, float, from_float16>("f2", "F16"),
-    stored_as<uint16_t, float, from_bfloat16>("", "BF16"),
+    stored_as<Float16, float>("f2", "F16"),
+    stored_as<BFloat16, float>("", "BF16"),
+    StoredType{"f2", "F16", 2, kFloat16, nullptr},
+    StoredType{"", "BF16", 2, kBFloat16, nullptr},
 };
 
 void swap_byte_order(std::span<std::byte> elements, size_t size) {
@@ -94,23 +86,39 @@ const StoredType* find_stored_type(std::string_view StoredType::* format, std::s
 
 const StoredType& stored_type_of(DType dtype) { return *std::ranges::find(kStoredTypes, dtype, &StoredType::dtype); }
 
+const StoredType& as_asked(const StoredType& type, const LoadOptions& options) {
+  for (const DType half : {kFloat16, kBFloat16}) {
+    const StoredType& kept = stored_type_of(half);
+    if (!options.widen && kept.safetensors_name == type.safetensors_name) return kept;
+  }
+  return type;
+}
+
 void MemoryBudget::reserve(const StoredTensor& stored) {
   if (stored.type == nullptr) {
     fail("the ", stored.kind, stored.kind.empty() ? "" : " ", "dtype ", in_quotes(stored.spelling),
          " is not supported. Only bools, integers and floats of 16 to 64 bits can be loaded. To leave an entry out, "
          "list the others in the option `names`.");
   }
-  if (stored.loaded_bytes() > max_bytes_ - reserved_) {
-    fail(Cause::kResourceExhausted, "its tensors need more than the limit of ", max_bytes_,
+  const uint64_t bytes = numel_of(stored.shape) * element_size(as_asked(*stored.type, options_).dtype);
+  if (bytes > options_.max_bytes - reserved_) {
+    fail(Cause::kResourceExhausted, "its tensors need more than the limit of ", options_.max_bytes,
          " bytes. Raise max_bytes if you trust the file.");
   }
-  reserved_ += stored.loaded_bytes();
+  reserved_ += bytes;
 }
 
-Tensor read_tensor(Source& source, const StoredTensor& stored) {
+Tensor read_tensor(Source& source, StoredTensor stored, const LoadOptions& options) {
+  stored.type = &as_asked(*stored.type, options);
   const Shape& shape = stored.shape;
   const Strides strides =
       stored.column_major ? packed_strides(shape, dim_range(0, rank_of(shape))) : row_major_strides(shape);
+  if (options.map && stored.type->convert == nullptr && !stored.big_endian && numel_of(shape) > 0) {
+    if (std::optional<MappedBytes> bytes = source.map(stored.stored_bytes(), stored.type->size)) {
+      return TensorAccess::make<DenseTensor>(Shape(shape), Strides(strides), stored.type->dtype, std::move(bytes->file),
+                                             bytes->first);
+    }
+  }
   Tensor x = uninitialized(shape, strides, stored.type->dtype);
   if (stored.type->convert == nullptr) {
     read_little_endian(source, stored, {dense(x).bytes(), stored.stored_bytes()});

@@ -17,13 +17,16 @@ struct StoredType {
   std::string_view npy_name;  ///< Without the byte order. It is empty if NumPy lacks the type.
   std::string_view safetensors_name;
   size_t size;
-  DType dtype;  ///< The narrowest that holds its values.
+  DType dtype;  ///< What it is loaded as.
   /// Converts whole elements to `dtype`. It is null if their bytes need no change.
   void (*convert)(std::span<const std::byte> stored, std::byte* out);
 };
 
 /// The type whose name in `format`, such as `&StoredType::npy_name`, is `name`, or null.
 const StoredType* find_stored_type(std::string_view StoredType::* format, std::string_view name);
+
+/// `type`, or if that widens a half and `options` say not to, the type that keeps it.
+const StoredType& as_asked(const StoredType& type, const LoadOptions& options);
 
 /// The type in which `dtype` is saved.
 const StoredType& stored_type_of(DType dtype);
@@ -40,23 +43,22 @@ struct StoredTensor {
   FileEntry as_entry() const { return {shape, type != nullptr ? std::optional(type->dtype) : std::nullopt, spelling}; }
 
   uint64_t stored_bytes() const { return numel_of(shape) * type->size; }
-  uint64_t loaded_bytes() const { return numel_of(shape) * element_size(type->dtype); }
 };
 
 /// Counts the memory that a file's tensors will take, before any is allocated.
 class MemoryBudget {
  public:
-  explicit MemoryBudget(uint64_t max_bytes) : max_bytes_(max_bytes) {}
+  explicit MemoryBudget(const LoadOptions& options) : options_(options) {}
 
   /// It also refuses a dtype that cannot be loaded.
   void reserve(const StoredTensor& stored);
 
  private:
-  uint64_t max_bytes_;
+  const LoadOptions& options_;
   uint64_t reserved_ = 0;
 };
 
-/// Reads the elements that come next in `source`.
-Tensor read_tensor(Source& source, const StoredTensor& stored);
+/// Reads or maps the elements that come next in `source`.
+Tensor read_tensor(Source& source, StoredTensor stored, const LoadOptions& options = {});
 
 }  // namespace lamina::internal::io

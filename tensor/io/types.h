@@ -35,12 +35,17 @@ struct LoadOptions {
   EntryNames names{};
   /// For weights that a checkpoint stores once: each name that the file may lack, and the entry that stands for it.
   std::map<std::string, std::string> tied{};
+  /// Whether float16 and bfloat16 become float32.
+  bool widen = true;
+  /// Whether tensors that can be used as they lie in the file are mapped rather than read. The file must then not be
+  /// written to while they live, though it can be deleted, or replaced as lamina's own saving does.
+  bool map = false;
 };
 
 /// What a file's header says of one entry.
 struct FileEntry {
   Shape shape;
-  std::optional<DType> dtype;  ///< Once it is loaded, or nothing if it cannot be.
+  std::optional<DType> dtype;  ///< Once it is loaded and widened, or nothing if it cannot be.
   std::string stored_dtype;    ///< As the file spells it, such as "<U3" or "BF16".
 };
 

@@ -1,4 +1,5 @@
 #include <lamina/tensor/io/input_file.h>
+#include <lamina/tensor/io/mapped_file.h>
 #include <lamina/tensor/io/zip_archive.h>
 #include <zip.h>
 
@@ -23,6 +24,18 @@ namespace {
   fail_zip("open it as a zip archive", &error);
 }
 
+/// The archive takes over `stream`, which is closed if this fails.
+zip* open_archive(std::FILE* stream) {
+  zip_error_t error;
+  zip_error_init(&error);
+  const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> cleanup(&error, zip_error_fini);
+  zip_source_t* source = zip_source_filep_create(stream, 0, -1, &error);
+  zip* archive = source != nullptr ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
+  if (archive != nullptr) return archive;
+  source != nullptr ? zip_source_free(source) : static_cast<void>(std::fclose(stream));
+  fail_zip("open it as a zip archive", &error);
+}
+
 /// Refuses a member whose stated size cannot come from its compressed bytes.
 void check_member(const zip_stat_t& status) {
   constexpr uint64_t kMaxDeflateRatio = 1032;  // A run of 258 bytes takes at least two bits.
@@ -43,10 +56,10 @@ void ZipCloser::operator()(zip_file* file) const { zip_fclose(file); }
 ZipReader::ZipReader(const std::string& path) {
   OpenFile file = open_for_reading(path);
   if (file.size == 0) fail_corrupt("it is truncated: it has no bytes.");
-  int zip_code = 0;
-  archive_.reset(zip_fdopen(file.descriptor.get(), 0, &zip_code));
-  if (!archive_) fail_to_open(zip_code);
-  file.descriptor.release();  // libzip has closed it.
+  stream_ = ::fdopen(file.descriptor.get(), "rb");
+  if (stream_ == nullptr) fail_system("open it", errno);
+  file.descriptor.release();
+  archive_.reset(open_archive(stream_));
 
   uint64_t unclaimed = file.size;
   const uint64_t count = zip_get_num_entries(archive_.get(), 0);
@@ -58,19 +71,33 @@ ZipReader::ZipReader(const std::string& path) {
     about_entry(name, [&] { check_member(status); });
     if (status.comp_size > unclaimed) fail_corrupt("its entries claim more than its ", file.size, " bytes.");
     unclaimed -= status.comp_size;
-    members_.push_back({name, index, status.size});
+    members_.push_back({name, index, status.size, status.comp_method != ZIP_CM_STORE});
   }
 }
 
 ZipSource::ZipSource(const ZipReader& reader, const ZipMember& member)
-    : Source(member.size), file_(zip_fopen_index(reader.archive_.get(), member.index, 0)) {
+    : Source(member.size),
+      reader_(reader),
+      member_(member),
+      file_(zip_fopen_index(reader.archive_.get(), member.index, 0)) {
   if (!file_) fail_zip("read it", zip_get_error(reader.archive_.get()));
 }
 
 void ZipSource::finish() {
+  if (is_mapped_) return;
   // libzip compares checksums when a read meets the end.
   std::byte extra{};
   if (read_some({&extra, 1}) != 0) fail_corrupt("it is longer than its stated size.");
+}
+
+std::optional<Source::Place> ZipSource::place_of_next() {
+  if (member_.is_compressed) return std::nullopt;
+  // libzip does not say where a member starts, but its stream shows it after a read of the first byte.
+  ZipSource(reader_, member_).read_text(1);
+  const off_t after_first = ::ftello(reader_.stream_);
+  if (after_first <= 0) fail_system("map it", errno);
+  if (!reader_.mapping_) reader_.mapping_ = map_file(::fileno(reader_.stream_));
+  return Place{reader_.mapping_, after_first - 1 + (member_.size - remaining())};
 }
 
 size_t ZipSource::read_some(std::span<std::byte> out) {

@@ -4,6 +4,7 @@
 #include <lamina/tensor/io/source.h>
 
 #include <cstdint>
+#include <cstdio>
 #include <initializer_list>
 #include <memory>
 #include <string>
@@ -25,6 +26,7 @@ struct ZipMember {
   std::string name;
   uint64_t index;
   uint64_t size;  ///< Once it is decompressed.
+  bool is_compressed;
 };
 
 class ZipReader {
@@ -38,21 +40,28 @@ class ZipReader {
  private:
   friend class ZipSource;
 
+  std::FILE* stream_;  // The archive owns it.
   std::unique_ptr<zip, ZipCloser> archive_;
   std::vector<ZipMember> members_;
+  mutable Ref<Storage> mapping_;
 };
 
 class ZipSource final : public Source {
  public:
   ZipSource(const ZipReader& reader, const ZipMember& member);
 
-  /// Verifies the checksum, once all has been read.
+  /// Verifies the checksum, once all has been read. That of a mapped member is not looked at.
   void finish();
 
  private:
   size_t read_some(std::span<std::byte> out) override;
+  std::optional<Place> place_of_next() override;
+  void pass_over(uint64_t /*size*/) override { is_mapped_ = true; }
 
+  const ZipReader& reader_;
+  const ZipMember& member_;
   std::unique_ptr<zip_file, ZipCloser> file_;
+  bool is_mapped_ = false;
 };
 
 /// Writes an uncompressed archive to `path`, atomically.

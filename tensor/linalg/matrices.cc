@@ -31,11 +31,13 @@ Tensor as_square_matrices(const Tensor& a) {
 Shape batch_shape(const Tensor& a) { return {a.shape().begin(), a.shape().end() - 2}; }
 
 double epsilon_of(DType dtype) {
+  if (is_half(dtype)) return dtype == kFloat16 ? 0x1p-10 : 0x1p-7;
   return with_float_type(dtype, []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
 }
 
 double smallest_normal_of(DType dtype) {
-  return with_float_type(dtype, []<class T>() -> double { return std::numeric_limits<T>::min(); });
+  if (dtype == kFloat16) return 0x1p-14;
+  return with_float_type(computing_dtype(dtype), []<class T>() -> double { return std::numeric_limits<T>::min(); });
 }
 
 Tensor with_rank(const Tensor& x, int rank) { return x.dim() >= rank ? x : with_rank(unsqueeze(x, 0), rank); }

@@ -9,6 +9,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <lamina/tensor/graph/composite.h>
 #include <cmath>
@@ -28,6 +29,7 @@ Tensor extreme(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
 template <class Norm>
 Tensor along_matrix_dims(const Tensor& a, const Dims& dims, bool keepdim, const Norm& norm) {
   const Call call("linalg::matrix_norm");
+  LAMINA_WIDEN_HALVES(along_matrix_dims, a, dims, keepdim, norm);
   const Tensor matrices = as_matrices(a);
   const Dims resolved = resolve_dims(dims, a.dim());
   if (resolved.size() != 2) fail("needs two dims, but got ", resolved, ".");
@@ -57,6 +59,7 @@ Tensor norm_of(const Tensor& values, double ord, const Dims& dims, bool keepdim)
 
 Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) {
   const Call call("linalg::vector_norm");
+  LAMINA_WIDEN_HALVES(vector_norm, x, ord, dims, keepdim);
   if (std::isnan(ord)) fail("ord must be a number, but is NaN.");
   const auto for_order = [=](const Tensors& values) {
     const Tensor norm = norm_of(values[0], ord, dims, keepdim);

@@ -11,6 +11,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -70,6 +71,7 @@ Tensor pseudo_inverse(const Tensor& a, const linalg::SvdResult& factors, const T
 
 Tensor linalg::solve(const Tensor& a, const Tensor& b, bool left) {
   const Call call("linalg::solve");
+  LAMINA_WIDEN_HALVES(linalg::solve, a, b, left);
   check_square(a);
   const System system(a, b, left, /*allow_vectors=*/true);
   const TensorList lu = factorize(Lu{.refuse_singular = true}, system.a);
@@ -78,6 +80,7 @@ Tensor linalg::solve(const Tensor& a, const Tensor& b, bool left) {
 
 Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, const SolveTriangularOptions& options) {
   const Call call("linalg::solve_triangular");
+  LAMINA_WIDEN_HALVES(linalg::solve_triangular, a, b, options);
   check_square(a);
   const System system(a, b, options.left, /*allow_vectors=*/false);
   const SolveTriangular substitution{.upper = options.upper == options.left, .unit = options.unitriangular};
@@ -86,11 +89,13 @@ Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, const SolveTri
 
 Tensor linalg::inv(const Tensor& a) {
   const Call call("linalg::inv");
+  LAMINA_WIDEN_HALVES(linalg::inv, a);
   return inverse(as_square_matrices(a), /*refuse_singular=*/true);
 }
 
 Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
   const Call call("linalg::pinv");
+  LAMINA_WIDEN_HALVES(linalg::pinv, a, options);
   const auto for_order = [=](const Tensors& x) {
     const Tensor wide = widened_for_derivatives(x[0]);
     const SvdResult factors = svd(detach(wide), /*full_matrices=*/false);
@@ -101,6 +106,7 @@ Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
 
 linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond) {
   const Call call("linalg::lstsq");
+  LAMINA_WIDEN_HALVES(linalg::lstsq, a, b, rcond);
   const auto for_order = [=](const Tensors& given) {
     const System system(given[0], given[1], /*left=*/true, /*allow_vectors=*/true);
     const DType dtype = system.a.dtype();
@@ -117,6 +123,7 @@ linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optiona
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
   const Call call("cholesky_solve");
+  LAMINA_WIDEN_HALVES(cholesky_solve, b, factor, upper);
   check_square(factor);
   const Tensor lower = transposed_if(upper, factor);
   return linalg::solve_triangular(transposed(lower), linalg::solve_triangular(lower, b, {.upper = false}),

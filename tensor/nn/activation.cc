@@ -2,6 +2,7 @@
 #include <lamina/tensor/nn/activation.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/widening.h>
 #include <lamina/tensor/primitives/elementwise.h>
 
 namespace lamina {
@@ -15,6 +16,7 @@ Tensor gelu(const Tensor& x, GeluApproximation approximate) {
 
 Tensor mish(const Tensor& x) {
   const Call call("mish");
+  LAMINA_WIDEN_HALVES(mish, x);
   return at_least(x, -kEndOfTail) * tanh(log1p_exp(x));
 }
 
@@ -30,6 +32,7 @@ Tensor elu(const Tensor& x) { return elu(x, 1); }
 // The side not taken is kept from overflowing, which would make its zero gradient NaN.
 Tensor elu(const Tensor& x, double alpha) {
   const Call call("elu");
+  LAMINA_WIDEN_HALVES(elu, x, alpha);
   return where(x > 0, x, alpha * expm1(at_most(x, 0)));
 }
 
@@ -37,6 +40,7 @@ Tensor softplus(const Tensor& x) { return softplus(x, 1); }
 
 Tensor softplus(const Tensor& x, double beta, double threshold) {
   const Call call("softplus");
+  LAMINA_WIDEN_HALVES(softplus, x, beta, threshold);
   const Tensor scaled = x * beta;
   return where(scaled > threshold, x, log1p_exp(scaled) / beta);
 }

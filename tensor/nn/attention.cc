@@ -15,6 +15,7 @@
 #include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <lamina/tensor/graph/composite.h>
 #include <cmath>
@@ -139,6 +140,7 @@ Tensor attend_in_blocks(Attended all, const Shape& scores, const AttentionOption
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const std::optional<Tensor>& attn_mask, const AttentionOptions& options) {
   const Call call("scaled_dot_product_attention");
+  LAMINA_WIDEN_HALVES(scaled_dot_product_attention, query, key, value, attn_mask, options);
   check_floating(query, "the query");
   if (query.dim() < 2 || key.dim() < 2 || value.dim() < 2 || query.size(-1) != key.size(-1) ||
       key.size(-2) != value.size(-2)) {

@@ -5,6 +5,7 @@
 #include <lamina/tensor/nn/sliding.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -52,6 +53,7 @@ Tensor convolve(const Convolution& convolution, const Tensor& x, const Tensor& i
 Tensor conv(const char* name, int axes, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
             const ConvOptions& options) {
   const Call call(name);
+  LAMINA_WIDEN_HALVES(conv, name, axes, x, weight, bias, options);
   Tensor images = as_image_batch(x, axes);
   Windows windows = windows_of(images, weight, options.stride, options.dilation, options.groups, /*transposed=*/false);
   const Shape padding = for_each_axis(options.padding.sizes(), axes, "padding", 0);
@@ -76,6 +78,7 @@ Tensor conv(const char* name, int axes, const Tensor& x, const Tensor& weight, c
 Tensor conv_transpose(const char* name, int axes, const Tensor& x, const Tensor& weight,
                       const std::optional<Tensor>& bias, const ConvTransposeOptions& options) {
   const Call call(name);
+  LAMINA_WIDEN_HALVES(conv_transpose, name, axes, x, weight, bias, options);
   const Tensor images = as_image_batch(x, axes);
   Windows windows = windows_of(images, weight, options.stride, options.dilation, options.groups, /*transposed=*/true);
   const Shape padding = for_each_axis(options.padding, axes, "padding", 0);

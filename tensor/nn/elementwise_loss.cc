@@ -5,6 +5,7 @@
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/widening.h>
 #include <cmath>
 
 namespace lamina {
@@ -58,22 +59,26 @@ Tensor bounded_log(const Tensor& p) {
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
   const Call call("mse_loss");
+  LAMINA_WIDEN_HALVES(mse_loss, input, target, options);
   return reduce_losses(square(difference(input, target)), options.reduction);
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, const LossOptions& options) {
   const Call call("l1_loss");
+  LAMINA_WIDEN_HALVES(l1_loss, input, target, options);
   return reduce_losses(abs(difference(input, target)), options.reduction);
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, const HuberLossOptions& options) {
   const Call call("huber_loss");
+  LAMINA_WIDEN_HALVES(huber_loss, input, target, options);
   if (!(options.delta > 0)) fail("delta must be positive, but is ", options.delta, ".");
   return reduce_losses(huber(difference(input, target), options.delta), options.reduction);
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1LossOptions& options) {
   const Call call("smooth_l1_loss");
+  LAMINA_WIDEN_HALVES(smooth_l1_loss, input, target, options);
   if (!(options.beta >= 0)) fail("beta must be 0 or more, but is ", options.beta, ".");
   if (options.beta == 0) return l1_loss(input, target, {options.reduction});
   return reduce_losses(huber(difference(input, target), options.beta) / options.beta, options.reduction);
@@ -81,6 +86,7 @@ Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, const SmoothL1L
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const BceOptions& options) {
   const Call call("binary_cross_entropy");
+  LAMINA_WIDEN_HALVES(binary_cross_entropy, input, target, options);
   check_binary_operands(input, target);
   check(logical_and(input >= 0, input <= 1),
         "the input must be from 0 to 1. For logits, use binary_cross_entropy_with_logits.");
@@ -94,6 +100,7 @@ Tensor binary_cross_entropy(const Tensor& input, const Tensor& target, const Bce
 Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                         const BceWithLogitsOptions& options) {
   const Call call("binary_cross_entropy_with_logits");
+  LAMINA_WIDEN_HALVES(binary_cross_entropy_with_logits, input, target, options);
   check_binary_operands(input, target);
   const Tensor losses = weighted(weigh(target, log1p_exp(-input)), options.pos_weight, "pos_weight") +
                         weigh(1 - target, log1p_exp(input));
@@ -102,6 +109,7 @@ Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& targe
 
 Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options) {
   const Call call("kl_div");
+  LAMINA_WIDEN_HALVES(kl_div, input, target, options);
   check_floating(input);
   check_floating(target, "the target");
   check_pairs_up(input, target);

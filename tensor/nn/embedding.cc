@@ -11,6 +11,7 @@
 #include <lamina/tensor/ops/scatter.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -88,7 +89,7 @@ Tensor embedding_bag(const Tensor& indices, const Tensor& weight, const std::opt
   const Call call("embedding_bag");
   check_floating(weight, "the weight");
   Bags bags = offsets ? bags_by_offset(indices, *offsets, options.include_last_offset) : bags_by_row(indices);
-  Tensor rows = embedding(flatten(indices), weight);
+  Tensor rows = widened(embedding(flatten(indices), weight));
   if (options.padding_idx) {
     bags.of_index = where(is_padding(flatten(indices), weight, *options.padding_idx), bags.count, bags.of_index);
   }
@@ -99,6 +100,8 @@ Tensor embedding_bag(const Tensor& indices, const Tensor& weight, const std::opt
   }
   Tensor combined = options.mode == kMax ? max_by_bag(rows, bags) : sum_by_bag(rows, bags);
   if (options.mode == kMean) combined /= maximum(sum_by_bag(ones({rows.size(0), 1}, kInt64), bags), 1);
+  combined =
+      combined.to(options.per_sample_weights ? result_type(weight, *options.per_sample_weights) : weight.dtype());
   return !offsets && indices.dim() == 1 ? select(combined, 0, 0) : narrow(combined, 0, 0, bags.count);
 }
 

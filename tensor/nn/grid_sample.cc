@@ -8,6 +8,7 @@
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <span>
 
@@ -66,6 +67,7 @@ Tensor blend(const Tensor& pixels, std::span<const GridAxis> axes, const Tensor&
 
 Tensor grid_sample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options) {
   const Call call("grid_sample");
+  LAMINA_WIDEN_HALVES(grid_sample, x, grid, options);
   check_floating(x);
   check_floating(grid, "the grid");
   if (grid.dim() == 0 || grid.size(-1) < 2 || grid.size(-1) > 3) {

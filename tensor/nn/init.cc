@@ -42,13 +42,13 @@ double deviation(const Shape& shape, const XavierOptions& options) {
 Tensor uniform(const char* name, const Shape& shape, const auto& options, const auto&... key) {
   const Call call(name);
   const double width = 2 * std::numbers::sqrt3 * deviation(shape, options);
-  return (rand(key..., shape, options.dtype) - 0.5) * width;
+  return ((rand(key..., shape, computing_dtype(options.dtype)) - 0.5) * width).to(options.dtype);
 }
 
 Tensor normal(const char* name, const Shape& shape, const auto& options, const auto&... key) {
   const Call call(name);
   const double scale = deviation(shape, options);
-  return randn(key..., shape, options.dtype) * scale;
+  return (randn(key..., shape, computing_dtype(options.dtype)) * scale).to(options.dtype);
 }
 
 }  // namespace

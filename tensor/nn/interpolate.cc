@@ -9,6 +9,7 @@
 #include <lamina/tensor/ops/indexing.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <algorithm>
 
@@ -88,6 +89,7 @@ Tensor resize(const Tensor& images, int dim, int64_t output, const InterpolateOp
 
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   const Call call("interpolate");
+  LAMINA_WIDEN_HALVES(interpolate, x, options);
   if (options.size.empty() == options.scale_factor.empty()) fail("needs either size or scale_factor, and not both.");
   if (options.align_corners && (picks_pixels(options.mode) || options.mode == kArea)) {
     fail("align_corners is for the linear and cubic modes, but the mode is ", to_string(options.mode), ".");

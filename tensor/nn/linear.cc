@@ -2,6 +2,7 @@
 #include <lamina/tensor/nn/linear.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -9,6 +10,7 @@ using namespace internal;
 
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
   const Call call("linear");
+  LAMINA_WIDEN_HALVES(linear, x, weight, bias);
   if (x.dim() == 0 || weight.dim() == 0 || weight.dim() > 2 || x.size(-1) != weight.size(-1)) {
     fail("an input of shape ", x.shape(), " does not fit a weight of shape ", weight.shape(), ", which is [out, in].");
   }

@@ -8,6 +8,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <lamina/tensor/core/interpreter.h>
 #include <cmath>
@@ -98,6 +99,7 @@ Tensor fused_loss(const Tensor& logits, const Tensor& target, int class_dim, con
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
   const Call call("cross_entropy");
+  LAMINA_WIDEN_HALVES(cross_entropy, logits, target, options);
   const int class_dim = class_dim_of(logits);
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
     fail("label_smoothing must be from 0 to 1, but is ", options.label_smoothing, ".");
@@ -114,6 +116,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
 
 Tensor nll_loss(const Tensor& log_p, const Tensor& target, const NllLossOptions& options) {
   const Call call("nll_loss");
+  LAMINA_WIDEN_HALVES(nll_loss, log_p, target, options);
   const int class_dim = class_dim_of(log_p);
   check_floating(log_p);
   check_class_indices(log_p, target, class_dim);

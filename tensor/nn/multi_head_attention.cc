@@ -8,6 +8,7 @@
 #include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -67,6 +68,7 @@ Tensor multi_head_attention(const Tensor& query, const Tensor& key, const Tensor
                             const MultiHeadAttentionWeights& weights, int64_t num_heads,
                             const MultiHeadAttentionOptions& options) {
   const Call call("multi_head_attention");
+  LAMINA_WIDEN_HALVES(multi_head_attention, query, key, value, weights, num_heads, options);
   if (query.dim() < 2 || query.dim() > 3 || key.dim() != query.dim() || key.shape() != value.shape() ||
       with_size(key.shape(), key.dim() - 2, query.size(-2)) != query.shape()) {
     fail("needs a query [L, E] and a key and a value [S, E], or a batch of each, but got shapes ", query.shape(), ", ",

@@ -8,6 +8,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 #include <cmath>
 
 namespace lamina {
@@ -119,11 +120,13 @@ NormResult channel_norm(const Tensor& x, NormResult state, const Optional& weigh
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Optional& weight, const Optional& bias,
                   double eps) {
   const Call call("layer_norm");
+  LAMINA_WIDEN_HALVES(layer_norm, x, normalized_shape, weight, bias, eps);
   return affine(standardized(x, first_normalized_dim(x, normalized_shape), eps), weight, bias, normalized_shape, 0);
 }
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Optional& weight, std::optional<double> eps) {
   const Call call("rms_norm");
+  LAMINA_WIDEN_HALVES(rms_norm, x, normalized_shape, weight, eps);
   check_floating(x);
   const Dims dims = dim_range(first_normalized_dim(x, normalized_shape), x.dim());
   return affine(over_root_mean_square(x, dims, eps.value_or(epsilon_of(x.dtype()))).values, weight, {},
@@ -137,6 +140,7 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const
 Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const Optional& bias,
                   const GroupNormOptions& options) {
   const Call call("group_norm");
+  LAMINA_WIDEN_HALVES(group_norm, x, groups, weight, bias, options);
   const bool fit_both =
       fit_both_dims(x, {weight, bias}) && groups > 0 && x.size(0) % groups == 0 && x.size(1) % groups == 0;
   if (is_one_example(x, options.channel_dim, fit_both)) {
@@ -151,12 +155,14 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Optional& weight, const
 NormResult batch_norm(const Tensor& x, const Optional& running_mean, const Optional& running_var,
                       const Optional& weight, const Optional& bias, const BatchNormOptions& options) {
   const Call call("batch_norm");
+  LAMINA_WIDEN_HALVES(batch_norm, x, running_mean, running_var, weight, bias, options);
   return channel_norm(x, {{}, running_mean, running_var}, weight, bias, options, /*over_batch=*/true);
 }
 
 NormResult instance_norm(const Tensor& x, const Optional& running_mean, const Optional& running_var,
                          const Optional& weight, const Optional& bias, const InstanceNormOptions& options) {
   const Call call("instance_norm");
+  LAMINA_WIDEN_HALVES(instance_norm, x, running_mean, running_var, weight, bias, options);
   return channel_norm(x, {{}, running_mean, running_var}, weight, bias,
                       {options.use_input_stats, options.momentum, options.eps, options.channel_dim},
                       /*over_batch=*/false);

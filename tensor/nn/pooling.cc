@@ -7,6 +7,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -71,6 +72,7 @@ ValuesAndIndices max_pool(const char* name, int axes, const Tensor& x, const Sha
 
 Tensor avg_pool(const char* name, int axes, const Tensor& x, const Shape& kernel_size, const AvgPoolOptions& options) {
   const Call call(name);
+  LAMINA_WIDEN_HALVES(avg_pool, name, axes, x, kernel_size, options);
   if (options.divisor_override == 0) fail("divisor_override cannot be 0.");
   const Tensor images = as_image_batch(x, axes);
   const Windows windows = windows_of(
@@ -86,6 +88,7 @@ Tensor avg_pool(const char* name, int axes, const Tensor& x, const Shape& kernel
 
 Tensor adaptive_avg_pool(const char* name, int axes, const Tensor& x, const Shape& output_size) {
   const Call call(name);
+  LAMINA_WIDEN_HALVES(adaptive_avg_pool, name, axes, x, output_size);
   Tensor images = as_image_batch(x, axes);
   check_floating(images);
   const Shape sizes = for_each_axis(output_size, axes, "output_size", 1);

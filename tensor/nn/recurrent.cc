@@ -6,6 +6,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -55,6 +56,7 @@ RnnState step(RnnMode mode, const Tensor& from_input, const RnnState& state, con
 
 RnnState cell(const char* name, RnnMode mode, const Tensor& x, const RnnState& state, const RnnWeights& weights) {
   const Call call(name);
+  LAMINA_WIDEN_HALVES(cell, name, mode, x, state, weights);
   if (x.dim() != 1 && x.dim() != 2) fail("the input must be [in] or [batch, in], but has shape ", x.shape(), ".");
   check_floating(x);
   const int64_t hidden = hidden_size(weights);
@@ -106,6 +108,7 @@ std::pair<Tensor, Tensor> lstm_cell(const Tensor& x, const std::pair<Tensor, Ten
 RnnResult rnn(RnnMode mode, const Tensor& x, const std::vector<RnnWeights>& weights,
               const std::optional<RnnState>& initial, const RnnOptions& options) {
   const Call call("rnn");
+  LAMINA_WIDEN_HALVES(rnn, mode, x, weights, initial, options);
   if (x.dim() != 2 && x.dim() != 3) fail("the input must be [time, in] or a batch, but has shape ", x.shape(), ".");
   check_floating(x);
   const int time = options.batch_first && x.dim() == 3 ? 1 : 0;

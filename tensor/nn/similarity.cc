@@ -5,6 +5,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 #include <cmath>
 
 namespace lamina {
@@ -13,6 +14,7 @@ using namespace internal;
 
 Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
   const Call call("normalize");
+  LAMINA_WIDEN_HALVES(normalize, x, options);
   check_floating(x);
   const Tensor norm = linalg::vector_norm(x, options.p, options.dim, /*keepdim=*/true);
   // A norm that is out of range would pass the vector off as zeros.
@@ -21,6 +23,7 @@ Tensor normalize(const Tensor& x, const NormalizeOptions& options) {
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, Dim dim, double eps) {
   const Call call("cosine_similarity");
+  LAMINA_WIDEN_HALVES(cosine_similarity, a, b, dim, eps);
   if (!(eps >= 0)) fail("eps must be at least 0, but is ", eps, ".");
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
   const DType dtype = lamina::result_type(a, b);

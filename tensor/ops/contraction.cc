@@ -3,6 +3,7 @@
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -71,6 +72,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, int count) {
 
 Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_dims, const Dims& b_dims) {
   const Call call("tensordot");
+  LAMINA_WIDEN_HALVES(tensordot, a, b, a_dims, b_dims);
   const Dims left = resolve_dims(a_dims, a.dim());
   const Dims right = resolve_dims(b_dims, b.dim());
   if (left.size() != right.size()) fail("dims ", a_dims, " and ", b_dims, " differ in length.");

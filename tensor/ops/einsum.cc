@@ -7,6 +7,7 @@
 #include <lamina/tensor/ops/einsum.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <array>
 
@@ -198,6 +199,7 @@ class Summation {
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   const Call call("einsum");
+  LAMINA_WIDEN_HALVES(einsum, equation, operands);
   return Summation(std::string(equation), operands).evaluate();
 }
 

@@ -36,6 +36,9 @@ Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
       if (operand->scalar() && !fits(*operand->scalar(), 0, UINT8_MAX)) dtype = kInt64;
     }
   }
+  // A number is not rounded to a half first, except to be compared with one.
+  if (is_half(dtype) && domain != Domain::kComparison)
+    return apply_primitive(Binary{function}, std::move(a).to(kFloat32), std::move(b).to(kFloat32)).to(dtype);
   return apply_primitive(Binary{function}, std::move(a).to(dtype), std::move(b).to(dtype));
 }
 

@@ -1,10 +1,11 @@
 // The elementwise operations that are written in terms of others.
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/widening.h>
 
-#include <cfloat>
 #include <cmath>
 
 namespace lamina {
@@ -25,6 +26,7 @@ Tensor scaled(const Operand& a, Operand&& b, Scalar alpha) {
 
 Tensor round(const Tensor& x, int decimals) {
   const Call call("round");
+  LAMINA_WIDEN_HALVES(round, x, decimals);
   if (decimals == 0) return round(x);
   check_floating(x);
   const double scale = std::pow(10, std::abs(static_cast<double>(decimals)));
@@ -38,12 +40,14 @@ Tensor logit(const Tensor& x) { return logit(x, std::nullopt); }
 
 Tensor logit(const Tensor& x, std::optional<double> eps) {
   const Call call("logit");
+  LAMINA_WIDEN_HALVES(logit, x, eps);
   const Tensor p = eps ? clamp(floating(x), *eps, 1 - *eps) : floating(x);
   return log(p / (1 - p));
 }
 
 Tensor add(Operand a, Operand b, Scalar alpha) {
   const Call call("add");
+  LAMINA_WIDEN_HALVES(add, a, b, alpha);
   Tensor term = scaled(a, std::move(b), alpha);
   Tensor first = std::move(a).to(term.dtype());
   return std::move(first) + std::move(term);
@@ -51,6 +55,7 @@ Tensor add(Operand a, Operand b, Scalar alpha) {
 
 Tensor sub(Operand a, Operand b, Scalar alpha) {
   const Call call("sub");
+  LAMINA_WIDEN_HALVES(sub, a, b, alpha);
   Tensor term = scaled(a, std::move(b), alpha);
   Tensor first = std::move(a).to(term.dtype());
   return std::move(first) - std::move(term);
@@ -64,6 +69,7 @@ Tensor div(Operand a, Operand b, std::optional<RoundingMode> rounding_mode) {
 
 Tensor pow(Operand base, Operand exponent) {
   const Call call("pow");
+  LAMINA_WIDEN_HALVES(pow, base, exponent);
   if (!exponent.scalar()) return power(std::move(base), std::move(exponent));
   const DType dtype = result_type(base, exponent);
   const auto number = exponent.scalar()->as<double>();
@@ -80,6 +86,7 @@ Tensor internal::power_flat_at_zero(const Tensor& x, double exponent) {
 
 Tensor lerp(const Tensor& start, const Tensor& end, Operand weight) {
   const Call call("lerp");
+  LAMINA_WIDEN_HALVES(lerp, start, end, weight);
   const Operand from = start;
   const Operand to = end;
   const DType dtype = floating(internal::result_type({&from, &to, &weight}));
@@ -111,7 +118,7 @@ Tensor nan_to_num(const Tensor& x) { return nan_to_num(x, {}); }
 Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {
   const Call call("nan_to_num");
   if (!is_floating_point(x.dtype())) return x;
-  const double largest = x.dtype() == kFloat32 ? FLT_MAX : DBL_MAX;
+  const double largest = (2 - epsilon_of(x.dtype())) * (2 / smallest_normal_of(x.dtype()));
   const Tensor bounded = where(eq(x, INFINITY), options.posinf.value_or(largest),
                                where(eq(x, -INFINITY), options.neginf.value_or(-largest), x));
   return where(isnan(x), options.nan, bounded);

@@ -1,6 +1,7 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
 
@@ -40,7 +41,7 @@ Tensor named_full_like(const char* name, const Tensor& x, Scalar value) {
 template <class Function>
 Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
   Tensor result = uninitialized({size}, dtype);
-  with_type(dtype, [&]<class T> {
+  with_stored_type(dtype, [&]<class T> {
     T* values = dense(result).data<T>();
     for (int64_t i = 0; i < size; ++i) values[i] = backend::element_from<T>(value_at(i));
   });

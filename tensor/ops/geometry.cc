@@ -6,6 +6,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/ops/blocks.h>
@@ -48,6 +49,7 @@ Tensor between_rows(const Tensor& a, const Tensor& b, const std::function<Tensor
 
 Tensor cdist(const Tensor& a, const Tensor& b, double p) {
   const Call call("cdist");
+  LAMINA_WIDEN_HALVES(cdist, a, b, p);
   if (!(p >= 0)) fail("p cannot be negative, but is ", p, ".");
   Tensor distances =
       between_rows(a, b, [=](const Tensor& gaps) { return norm_flat_at_zero(gaps, gaps.size(-1) == 0 ? 1 : p, -1); });
@@ -62,6 +64,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p) {
 
 Tensor squared_cdist(const Tensor& a, const Tensor& b) {
   const Call call("squared_cdist");
+  LAMINA_WIDEN_HALVES(squared_cdist, a, b);
   return between_rows(a, b, [](const Tensor& gaps) { return sum(square(gaps), -1); });
 }
 

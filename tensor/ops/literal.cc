@@ -1,6 +1,7 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/ops/literal.h>
 
 namespace lamina {
@@ -24,7 +25,7 @@ TensorLiteral::TensorLiteral(std::initializer_list<TensorLiteral> items) {
 Tensor tensor(const TensorLiteral& literal, std::optional<DType> dtype) {
   const Call call("tensor");
   Tensor result = uninitialized(literal.shape_, dtype.value_or(literal.dtype_));
-  with_type(result.dtype(), [&]<class T> {
+  with_stored_type(result.dtype(), [&]<class T> {
     std::ranges::transform(literal.values_, dense(result).data<T>(), backend::element_from<T>);
   });
   return result;

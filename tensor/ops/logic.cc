@@ -4,6 +4,7 @@
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <cmath>
 
@@ -46,6 +47,7 @@ Tensor logical_xor(const Tensor& a, const Tensor& b) { return on_truth_values("l
 
 Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
   const Call call("isclose");
+  LAMINA_WIDEN_HALVES(isclose, a, b, options);
   if (!(options.rtol >= 0 && options.atol >= 0)) {
     fail("tolerances cannot be negative, but got rtol ", options.rtol, " and atol ", options.atol, ".");
   }

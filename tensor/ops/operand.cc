@@ -42,7 +42,7 @@ DType result_type(std::initializer_list<const Operand*> operands) {
 
 void check_floating(const Tensor& x, const char* name) {
   if (!is_floating_point(x.dtype()))
-    fail(name, " must be float32 or float64, but is ", x.dtype(), ". Convert it with to(kFloat32).");
+    fail(name, " must be floating, but is ", x.dtype(), ". Convert it with to(kFloat32).");
 }
 
 void check_integral(const Tensor& x, const char* name) {

@@ -21,7 +21,7 @@ bool reaches_kernel(const Tensor& x) {
 Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Binary::Function function, Tensor& x,
                Operand&& y) {
   const Call call(name);
-  if (x.dtype() == kBool || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
+  if (x.dtype() == kBool || is_half(x.dtype()) || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
   Tensor other = std::move(y).to(x.dtype());
   if (!reaches_kernel(x) || !reaches_kernel(other)) return x = operation(x, std::move(other));
   std::array operands = {std::move(x), std::move(other)};

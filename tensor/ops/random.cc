@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/stage.h>
+#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/literal.h>
@@ -72,10 +73,15 @@ Tensor checked_key(const Tensor& key) {
 Tensor draw(const char* name, const Tensor& key, const Random& random) {
   const Call call(name);
   if (random.distribution != Random::kBits && !is_floating_point(random.dtype)) {
-    fail("the dtype must be float32 or float64, but is ", random.dtype, ".");
+    fail("the dtype must be floating, but is ", random.dtype, ".");
   }
   check_shape(random.shape);
-  return apply_primitive(random, checked_key(key));
+  if (!is_half(random.dtype)) return apply_primitive(random, checked_key(key));
+  const Tensor wide = draw(name, key, {random.distribution, random.shape, kFloat32});
+  if (random.distribution == Random::kNormal) return wide.to(random.dtype);
+  // Rounding to the nearest could give 1.
+  const double step = epsilon_of(random.dtype) / 2;
+  return (floor(wide / step) * step).to(random.dtype);
 }
 
 void refuse_while_staging() {
@@ -146,6 +152,8 @@ Tensor randint(const Tensor& key, int64_t low, int64_t high, const Shape& shape,
   if (low >= high || __builtin_sub_overflow(high, low, &count)) {
     fail("the range from ", low, " to ", high, " must hold 1 to 2^63 - 1 integers.");
   }
+  if (is_half(dtype) && std::max(-static_cast<double>(low), static_cast<double>(high - 1)) > 2 / epsilon_of(dtype))
+    fail(dtype, " holds every integer only up to ", 2 / epsilon_of(dtype), ".");
   for (const int64_t end : {low, high - 1}) {
     if (full({}, end, dtype).item<int64_t>() != end) fail(end, " does not fit ", dtype, ".");
   }

@@ -11,12 +11,12 @@
 namespace lamina::internal {
 namespace {
 
+/// `x` is row-major.
 void check_range(const Tensor& x, int64_t lowest, uint64_t highest) {
   with_type(x.dtype(), [&]<class T> {
     using Limits = std::numeric_limits<T>;
     if (fits(Limits::lowest(), lowest, highest) && fits(Limits::max(), lowest, highest)) return;
-    const Tensor values = backend::contiguous(x);
-    for (const T value : std::span(dense(values).data<T>(), x.numel())) check_fits(value, lowest, highest);
+    for (const T value : std::span(dense(x).data<T>(), x.numel())) check_fits(value, lowest, highest);
   });
 }
 
@@ -32,7 +32,8 @@ Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lo
          "a tensor, or read it as a constant with detach(x).",
          reading == Reading::kItem ? "item" : "to_vector", "<double>().");
   }
-  if (dtype != kBool && !is_floating_point(dtype)) check_range(values, lowest, highest);
+  if (dtype != kBool && !is_floating_point(dtype))
+    check_range(backend::contiguous(values, computing_dtype(values.dtype())), lowest, highest);
   values = backend::contiguous(values, dtype);
   const void* data = dense(values).bytes();
   return {std::move(values), data};

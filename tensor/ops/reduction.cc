@@ -7,6 +7,7 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/scan.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 #include <cmath>
 
@@ -85,6 +86,7 @@ Tensor prod(const Tensor& x) { return prod(x, kAllDims); }
 
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("prod");
+  LAMINA_WIDEN_HALVES(prod, x, dims, keepdim);
   const Dims resolved = resolve_dims(dims, x.dim());
   if (count_along(x, dims) == 0) return sum(x, dims, keepdim) + 1;
   // Derivatives multiply partial products, which can leave float32's range although the whole does not.
@@ -98,6 +100,7 @@ Tensor mean(const Tensor& x) { return mean(x, kAllDims); }
 
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("mean");
+  LAMINA_WIDEN_HALVES(mean, x, dims, keepdim);
   check_floating(x);
   return sum(x, dims, keepdim) / count_along(x, dims);
 }
@@ -106,6 +109,7 @@ Tensor var(const Tensor& x) { return var(x, kAllDims); }
 
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const Call call("var");
+  LAMINA_WIDEN_HALVES(var, x, dims, options);
   // A sum of float32 squares can overflow although their mean does not.
   Tensor squares = sum(square(deviations(x, dims).to(kFloat64)), dims, options.keepdim);
   // The variance of nothing is a constant, so its derivative is 0 rather than 0 / 0.
@@ -117,6 +121,7 @@ Tensor stddev(const Tensor& x) { return stddev(x, kAllDims); }
 
 Tensor stddev(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const Call call("stddev");
+  LAMINA_WIDEN_HALVES(stddev, x, dims, options);
   if (count_along(x, dims) == 0) return var(x, dims, options);
   return linalg::vector_norm(deviations(x, dims), 2, dims, options.keepdim) /
          std::sqrt(degrees_of_freedom(x, dims, options));
@@ -126,6 +131,7 @@ Tensor logsumexp(const Tensor& x) { return logsumexp(x, kAllDims); }
 
 Tensor logsumexp(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("logsumexp");
+  LAMINA_WIDEN_HALVES(logsumexp, x, dims, keepdim);
   const Tensor values = floating(x);
   if (count_along(x, dims) == 0) return sum(values, dims, keepdim) - INFINITY;
   const Dims resolved = resolve_dims(dims, x.dim());

@@ -4,6 +4,7 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/scan.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -30,6 +31,7 @@ Tensor diff(const Tensor& x) { return diff(x, 1); }
 
 Tensor diff(const Tensor& x, int n, Dim dim) {
   const Call call("diff");
+  LAMINA_WIDEN_HALVES(diff, x, n, dim);
   dim = existing_dim(x, dim);
   constexpr int kMostDifferences = 1 << 16;
   if (n < 0 || n > kMostDifferences) fail("n must be from 0 to ", kMostDifferences, ", but is ", n, ".");

@@ -11,6 +11,7 @@
 #include <lamina/tensor/ops/scatter.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
+#include <lamina/tensor/ops/widening.h>
 
 namespace lamina {
 
@@ -135,6 +136,7 @@ Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& 
 
 Tensor scatter_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& source) {
   const Call call("scatter_add");
+  if (is_half(x.dtype())) return scatter_add(widened(x), dim, index, source).to(x.dtype());
   return scatter_with(x, dim, index, source, [&](Target to, const Tensor& values) {
     to.given_up = &x;
     return std::move(to).add(values);
@@ -144,6 +146,7 @@ Tensor scatter_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& sourc
 Tensor scatter_reduce(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source, ScatterReduction reduce,
                       bool include_self) {
   const Call call("scatter_reduce");
+  if (is_half(x.dtype())) return scatter_reduce(widened(x), dim, index, source, reduce, include_self).to(x.dtype());
   return scatter_with(x, dim, index, source, [&](const Target& to, const Tensor& values) {
     if (reduce == kSum) return (include_self ? to.x : where(to.counts() > 0, false, to.x)) + to.total_of(values);
     if (reduce == kMean) return to.mean(values, include_self);
@@ -157,6 +160,7 @@ Tensor index_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& so
 
 Tensor index_add(Tensor&& x, Dim dim, const Tensor& index, const Tensor& source, Scalar alpha) {
   const Call call("index_add");
+  if (is_half(x.dtype())) return index_add(widened(x), dim, index, source, alpha).to(x.dtype());
   dim = resolve_dim(dim, x.dim());
   const Shape shape = x.shape();
   const Tensor slices = at_least_1d(values_for(x.dtype(), source));
@@ -174,6 +178,8 @@ Tensor index_put(const Tensor& x, const Index& index, Operand values, bool accum
 
 Tensor index_put(Tensor&& x, const Index& index, Operand values, bool accumulate) {
   const Call call("index_put");
+  if (accumulate && is_half(x.dtype()))
+    return index_put(widened(x), index, std::move(values), accumulate).to(x.dtype());
   const Shape shape = x.shape();
   const auto [positions, most_repeats] = positions_at(shape, index);
   Tensor written = values_for(x.dtype(), std::move(values));

@@ -111,7 +111,8 @@ struct SkippedIndex {
 struct IndexRules {
   bool negative = false;  ///< Counting from the end.
   SkippedIndex skipped{};
-  bool are_valid = false;  ///< Whether it is known that no index is refused.
+  bool are_valid = false;     ///< Whether it is known that no index is refused.
+  bool are_distinct = false;  ///< Whether it is known that none repeats along the dim.
 };
 
 /// (index, numbers...), with no result. It refuses what a lookup in a dim of `size` would, and names the example.

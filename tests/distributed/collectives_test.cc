@@ -35,7 +35,7 @@ class Collective : public testing::TestWithParam<Case> {
 };
 
 TEST_P(Collective, TakesEveryDtypeShapeAndLayout) {
-  for (const DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+  for (const DType dtype : internal::kAllDTypes) {
     for (const Shape& shape : {Shape{}, Shape{2, 0}, Shape{5, 40}}) {
       const Tensor rows = rows_for_ranks("values", shape, dtype);
       EXPECT_TRUE(matches(together_(Sampler("layout").scatter(rows[rank_])), alone_(rows))) << dtype;

@@ -5,6 +5,8 @@ add_custom_command(OUTPUT docs_code.cc DEPENDS ${pages} docs/extract.cmake VERBA
                    COMMAND "${CMAKE_COMMAND}" "-DPAGES=${pages}" -DOUTPUT=docs_code.cc
                            -P "${CMAKE_CURRENT_LIST_DIR}/extract.cmake")
 lamina_program(docs_code docs_code.cc)
+find_package(benchmark REQUIRED)
+target_link_libraries(docs_code PRIVATE benchmark::benchmark)
 target_compile_options(docs_code PRIVATE -O0 -Wno-unused)
 # Some blocks save files, so they run in a temporary folder.
 add_test(NAME docs.code COMMAND sh -c [[folder=$(mktemp -d) && trap 'rm -r "$folder"' EXIT && cd "$folder" && "$0"]]

@@ -191,7 +191,7 @@ int64_t Drawer::wild_size() {
   return pick<int64_t>({0, 0, 0, 1, 1, 2, 3, 3, 4, 7, 17, int64_t{1} << 27, int64_t{1} << 32, int64_t{1} << 50});
 }
 
-DType Drawer::any_dtype() { return pick({kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}); }
+DType Drawer::any_dtype() { return pick({kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64, kFloat16, kBFloat16}); }
 
 std::string Drawer::wild_equation() {
   std::string text;

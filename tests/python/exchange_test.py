@@ -99,6 +99,12 @@ class Tensors(unittest.TestCase):
         for array in (*SAMPLES.values(), frozen, broadcast, torch.tensor(MATRIX).T[1:], jnp.asarray(MATRIX)):
             np.testing.assert_array_equal(doubled(array), 2 * np.asarray(array))
 
+    def test_halves_go_both_ways(self):
+        for dtype in (torch.float16, torch.bfloat16):
+            x = torch.linspace(-3, 3, 50).to(dtype)
+            pointer = call("doubled_versioned", take(x)[1])
+            torch.testing.assert_close(torch.from_dlpack(Exported(lambda p=pointer: p)), 2 * x, rtol=0, atol=0)
+
     def test_a_tensor_is_read_only_and_a_buffer_is_not(self):
         self.assertFalse(np.from_dlpack(sample("matrix")).flags.writeable)
         for value, library in enumerate((np, torch), start=1):

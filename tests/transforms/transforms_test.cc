@@ -39,7 +39,7 @@ TEST(GradOfVmap, GivesASharedArgumentTheTotalAndKeepsEachValue) {
 TEST(Grad, RefusesWhatHasNoGradient) {
   EXPECT_ERROR(grad(sin)(ones({2})), "has shape [2]. Reduce it with sum, or use jacrev");
   EXPECT_ERROR(grad(vmap(sin))(ones({2, 3})), "a scalar for each example");
-  EXPECT_ERROR(grad(argmax)(ones({2})), "must return float32 or float64");
+  EXPECT_ERROR(grad(argmax)(ones({2})), "must return a floating tensor");
   EXPECT_ERROR(grad(sum)(tensor({1, 2})), "grad: argument 0 is int64");
   const auto weight = [](const Layer& layer) { return layer.weight; };
   EXPECT_ERROR(grad(weight)(Layer{ones({}), tensor(1), ""}), "argument 0 (bias) is int64");

@@ -38,7 +38,7 @@ class ReverseCall {
            ", but its result has shape ", output.shape, ". Reduce it with sum, or use jacrev for the whole Jacobian.");
     }
     if (!is_floating_point(output.dtype))
-      fail("the function must return float32 or float64, but gave ", output.dtype, ".");
+      fail("the function must return a floating tensor, but gave ", output.dtype, ".");
     const Tensor seed = expand(ones({}, output.dtype), output.shape);
     return sums_of(std::move(pass_).pull({&seed, 1}));
   }
@@ -127,7 +127,7 @@ Tensor differentiable_leaf(const FlatTree& argument, size_t leaf, int position) 
   Tensor x = argument.usable_leaf(leaf, "argument", position);
   if (!is_floating_point(x.dtype())) {
     fail(argument.name_leaf(name_of("argument", position), leaf), " is ", x.dtype(),
-         ", but only float32 and float64 tensors can be differentiated. Convert it with to(), or pass it separately.");
+         ", but only floating tensors can be differentiated. Convert it with to(), or pass it separately.");
   }
   return x;
 }

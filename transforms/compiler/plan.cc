@@ -20,7 +20,9 @@ namespace {
 Graph run_passes(Graph graph, Tuning tuning, bool may_assume) {
   tidy(graph);
   optimize_across_bodies(graph, tuning);
+  expose_factors_of_branches(graph, tuning);
   stack_repeated_products(graph);
+  stream_summed_gradients(graph, tuning);
   split_concatenations(graph, tuning);
   reorder_contractions(graph, tuning);
   if (tuning.code == Code::kNone) {
@@ -30,6 +32,7 @@ Graph run_passes(Graph graph, Tuning tuning, bool may_assume) {
   }
   tidy(graph);
   remove_detaches(graph);
+  widen_factors_in_blocks(graph, tuning);
   stream_large_gradients(graph, tuning);
   make_machine_code(graph, tuning);
   fuse_small_examples(graph, tuning, may_assume);

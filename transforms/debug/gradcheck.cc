@@ -59,8 +59,9 @@ bool check_derivatives(int order, FlatFunction f, const Tensors& inputs, const G
   const auto raveled = [&] {
     const Call call(name);
     if (!(options.eps > 0)) fail("eps must be above 0, but is ", options.eps, ".");
-    if (std::ranges::count(inputs, kFloat32, &Tensor::dtype) > 0)
-      fail("needs float64 inputs: differences in float32 are too rough.");
+    for (const Tensor& x : floating_only(inputs)) {
+      if (x.dtype() != kFloat64) fail("needs float64 inputs: differences in ", x.dtype(), " are too rough.");
+    }
     auto result = ravel(floating_only(inputs));
     if (result.first.numel() == 0) fail("the inputs hold no floating element to differentiate by.");
     return result;

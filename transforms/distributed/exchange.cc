@@ -15,6 +15,8 @@ MPI_Datatype mpi_type_of(DType dtype) {
   switch (dtype) {
     case kBool:
     case kUInt8: return MPI_UINT8_T;
+    case kFloat16:
+    case kBFloat16: return MPI_UINT16_T;
     case kInt32: return MPI_INT32_T;
     case kInt64: return MPI_INT64_T;
     case kFloat32: return MPI_FLOAT;
@@ -79,7 +81,7 @@ TensorList exchange_elements(const Exchange& exchange, std::span<const Tensor> o
   for (const auto& [dtype, members] : by_dtype) {
     int64_t length = 0;
     for (const size_t i : members) length += operands[i].numel();
-    const Tensor message = uninitialized({rows, length}, dtype);
+    const Tensor message = uninitialized({rows, length}, exchange.sums() ? computing_dtype(dtype) : dtype);
     int64_t start = 0;
     for (const size_t i : members) {
       const Shape& shape = operands[i].shape();
@@ -90,6 +92,9 @@ TensorList exchange_elements(const Exchange& exchange, std::span<const Tensor> o
       start += operands[i].numel();
     }
     transmit(exchange, message);
+    for (const size_t i : members) {
+      if (results[i].dtype() != dtype) results[i] = backend::contiguous(results[i], dtype);
+    }
   }
   return results;
 }

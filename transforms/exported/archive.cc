@@ -44,11 +44,11 @@ class Archive {
   Json json(const std::string& name) const { return Json::parse(text(name)); }
 
   /// All the elements in a member.
-  Tensor elements(const std::string& name, const io::StoredTensor& stored) const {
+  Tensor elements(const std::string& name, const io::StoredTensor& stored, const LoadOptions& options) const {
     return io::about_entry(name, [&] {
       io::ZipSource source(zip_, member(name));
       source.check_remaining(stored.stored_bytes());
-      Tensor x = io::read_tensor(source, stored);
+      Tensor x = io::read_tensor(source, stored, options);
       source.finish();
       return x;
     });
@@ -72,7 +72,7 @@ class Archive {
 /// Where the weights lie. Several can be views of one member, and those that are the same view are tied.
 class Weights {
  public:
-  Weights(const Archive& archive, uint64_t max_bytes) : archive_(archive), budget_(max_bytes) {
+  Weights(const Archive& archive, const LoadOptions& options) : archive_(archive), options_(options), budget_(options) {
     for (const std::string kind : {"weights", "constants"}) {
       const std::string folder = absl::StrCat("data/", kind, "/");
       const Json all = archive.json(absl::StrCat(folder, "model_", kind, "_config.json"));
@@ -98,9 +98,10 @@ class Weights {
   }
 
   Tensor load(const Place& place) {
-    if (numel_of(place.facts.shape) == 0) return uninitialized(place.facts.shape, place.facts.type->dtype);
+    if (numel_of(place.facts.shape) == 0)
+      return uninitialized(place.facts.shape, io::as_asked(*place.facts.type, options_).dtype);
     Tensor& all = loaded_[place.member];
-    if (!all.defined()) all = archive_.elements(place.member, members_.at(place.member));
+    if (!all.defined()) all = archive_.elements(place.member, members_.at(place.member), options_);
     return dense(all).view(place.facts.shape, place.facts.strides, place.facts.offset);
   }
 
@@ -126,6 +127,7 @@ class Weights {
   }
 
   const Archive& archive_;
+  const LoadOptions& options_;
   io::MemoryBudget budget_;
   std::map<std::string, Place> places_;
   std::map<std::string, io::StoredTensor> members_;
@@ -157,7 +159,7 @@ Json tree_at(const Json& signature, const char* key) {
   return std::move(Json::parse(signature.at(key).get<std::string>()).at(1));
 }
 
-void read_inputs(const Json& module, Weights& weights, Model& model) {
+void read_inputs(const Json& module, const LoadOptions& options, Weights& weights, Model& model) {
   const Json& call = array_at(module, "module_call_graph").at(0).at("signature");
   const Json& given_names = call.at("forward_arg_names");
   const Json tree = tree_at(call, "in_spec");
@@ -180,7 +182,7 @@ void read_inputs(const Json& module, Weights& weights, Model& model) {
       const TensorFacts facts(
           module.at("graph").at("tensor_values").at(value.at("arg").at("as_tensor").at("name").get<std::string>()));
       binding.input = model.inputs.size();
-      model.inputs.push_back({paths.at(next_path++), facts.type->dtype, facts.sizes});
+      model.inputs.push_back({paths.at(next_path++), io::as_asked(*facts.type, options).dtype, facts.sizes});
     } else if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant") {
       const auto name = value.at(kind + "_name").get<std::string>();
       const Weights::Place& place = weights.place_of(name);
@@ -228,7 +230,7 @@ void read_limits(const Json& program, Model& model) {
 
 }  // namespace
 
-Model read_archive(const std::string& path, uint64_t max_bytes) {
+Model read_archive(const std::string& path, const LoadOptions& options) {
   try {
     const Archive archive(path);
     const Json program = archive.json("models/model.json");
@@ -237,9 +239,9 @@ Model read_archive(const std::string& path, uint64_t max_bytes) {
            ". Export it with PyTorch 2.9 to 2.13.");
     const Json& module = program.at("graph_module");
     Model model;
-    model.block = read_graph(module.at("graph"));
-    Weights weights(archive, max_bytes);
-    read_inputs(module, weights, model);
+    model.block = read_graph(module.at("graph"), options);
+    Weights weights(archive, options);
+    read_inputs(module, options, weights, model);
     read_outputs(module, model);
     read_limits(program, model);
     return model;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/io/types.h>
 #include <lamina/transforms/exported/model.h>
 
 #include <string>
@@ -7,6 +8,6 @@
 namespace lamina::internal::exported {
 
 /// The caller opens the `Call`.
-Model read_archive(const std::string& path, uint64_t max_bytes);
+Model read_archive(const std::string& path, const LoadOptions& options);
 
 }  // namespace lamina::internal::exported

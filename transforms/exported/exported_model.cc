@@ -1,4 +1,5 @@
 #include <absl/strings/str_join.h>
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/io/errors.h>
 #include <lamina/transforms/exported/archive.h>
@@ -65,6 +66,16 @@ std::vector<std::string> ExportedModel::input_names() const {
   return names;
 }
 
+ExportedModel::Named ExportedModel::example_inputs() const {
+  Named named;
+  for (const Model::Input& input : model_->inputs) {
+    Shape shape;
+    for (const auto& size : input.sizes) shape.push_back(size.in_example);
+    named.emplace(input.name, internal::shape_only(shape, input.dtype));
+  }
+  return named;
+}
+
 ExportedModel::Named ExportedModel::by_name(const std::vector<Tensor>& inputs) const {
   const internal::Call call(kModelCall);
   if (inputs.size() != model_->inputs.size())
@@ -105,7 +116,8 @@ ExportedModel::Named ExportedModel::outputs(const Named& params, const Named& in
 
 ExportedModel load_exported(const std::string& path, const ExportedOptions& options) {
   return ExportedModel(internal::io::file_call("load_exported", path, [&] {
-    return std::make_shared<const Model>(internal::exported::read_archive(path, options.max_bytes));
+    const LoadOptions loading{.max_bytes = options.max_bytes, .widen = options.widen, .map = options.map};
+    return std::make_shared<const Model>(internal::exported::read_archive(path, loading));
   }));
 }
 

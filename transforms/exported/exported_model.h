@@ -18,6 +18,10 @@ struct Model;
 struct ExportedOptions {
   /// The most memory that the weights may take.
   uint64_t max_bytes = LoadOptions().max_bytes;
+  /// Whether float16 and bfloat16 become float32, in the weights and in the graph.
+  bool widen = true;
+  /// Whether weights are mapped from the file, as with `LoadOptions`.
+  bool map = false;
 };
 
 /// A model from PyTorch, as a function of its parameters and inputs. It works under every transform, can be called from
@@ -33,6 +37,9 @@ class ExportedModel {
   /// The tensors that `forward` takes and gives, in their order. One inside a tuple or dict is named by its path.
   std::vector<std::string> input_names() const;
   std::vector<std::string> output_names() const;
+
+  /// Tensors on the meta device, with the shapes and dtypes of the inputs that the model was exported with.
+  Named example_inputs() const;
 
   /// The one output. `params` can hold any of the parameters and buffers, and the rest keep the file's values.
   template <std::convertible_to<Tensor>... Inputs>

@@ -43,21 +43,27 @@ std::pair<const Operation*, bool> find_operation(std::string target) {
   return {&found->second, found->second.sharing != Operation::kAlways};
 }
 
+/// What all graphs of a file share.
+struct Reading {
+  const LoadOptions& options;
+  std::set<std::string> lacking;  ///< The operations that lamina has not got.
+};
+
 /// Reads the statements of one graph into a block. The graph of a region, such as one without gradients, goes into the
 /// same block as the graph around it.
 class GraphReader {
  public:
-  GraphReader(const Json& graph, Block& block, std::set<std::string>& lacking, int depth, bool has_no_grad)
-      : graph_(graph), block_(block), lacking_(lacking), depth_(depth), has_no_grad_(has_no_grad) {
+  GraphReader(const Json& graph, Block& block, Reading& reading, int depth, bool has_no_grad)
+      : graph_(graph), block_(block), reading_(reading), depth_(depth), has_no_grad_(has_no_grad) {
     constexpr int kDeepest = 32;
     if (depth > kDeepest) io::fail_corrupt("its graphs nest more than ", kDeepest, " deep.");
   }
 
-  static Block read_block(const Json& graph, std::set<std::string>& lacking, int depth) {
+  static Block read_block(const Json& graph, Reading& reading, int depth) {
     Block block;
     std::vector<Source> inputs(array_at(graph, "inputs").size());
     for (Source& input : inputs) input.slot = block.inputs.emplace_back(block.slot_count++);
-    std::vector<Source> outputs = GraphReader(graph, block, lacking, depth, /*has_no_grad=*/false).read(inputs);
+    std::vector<Source> outputs = GraphReader(graph, block, reading, depth, /*has_no_grad=*/false).read(inputs);
     block.outputs = std::move(outputs);
     return block;
   }
@@ -115,7 +121,7 @@ class GraphReader {
     if (kind == "as_float") return {float_from(value)};
     if (kind == "as_bool") return {value.get<bool>()};
     if (kind == "as_string") return {value.get<std::string>()};
-    if (kind == "as_scalar_type") return {stored_type_from(value).dtype};
+    if (kind == "as_scalar_type") return {io::as_asked(stored_type_from(value), reading_.options).dtype};
     if (kind == "as_sym_int" || kind == "as_sym_float" || kind == "as_sym_bool" || kind == "as_optional_tensor") {
       const auto [inner_kind, inner] = member_of(value);
       if (!inner_kind.starts_with("as_sym") && inner_kind != "as_optional_tensor")
@@ -126,7 +132,7 @@ class GraphReader {
         items.push_back(source_from(kind.substr(0, kind.size() - 1), item, /*may_be_list=*/false));
       return {.items = std::move(items)};
     }
-    lacking_.insert("an argument " + kind);
+    reading_.lacking.insert("an argument " + kind);
     return {};
   }
 
@@ -153,7 +159,7 @@ class GraphReader {
       for (const int i : {0, 3}) statement.inputs.push_back({"", source_from(inputs.at(i).at("arg"))});
       for (const int i : {1, 2})
         statement.branches.push_back(
-            read_block(inputs.at(i).at("arg").at("as_graph").at("graph"), lacking_, depth_ + 1));
+            read_block(inputs.at(i).at("arg").at("as_graph").at("graph"), reading_, depth_ + 1));
     } else if (const auto [operation, is_in_place] = find_operation(target); operation != nullptr) {
       statement.operation = operation;
       for (const Json& input : inputs) {
@@ -162,7 +168,7 @@ class GraphReader {
       }
       set_effect(statement, is_in_place, inputs);
     } else {
-      lacking_.insert(target);
+      reading_.lacking.insert(target);
     }
     for (const std::string& name : names) {
       Statement::Output& output = statement.outputs.emplace_back();
@@ -175,7 +181,7 @@ class GraphReader {
       const bool is_widened_integer =
           facts->type->convert != nullptr && facts->type->dtype != kBool && !is_floating_point(facts->type->dtype);
       if (is_widened_integer && statement.effect != Statement::Effect::kViews)
-        lacking_.insert("results of type " + std::string(facts->type->safetensors_name));
+        reading_.lacking.insert("results of type " + std::string(facts->type->safetensors_name));
     }
     block_.statements.push_back(std::move(statement));
   }
@@ -212,13 +218,13 @@ class GraphReader {
     const Json& graph = inputs.at(position).at("arg").at("as_graph").at("graph");
     std::vector<Source> operands;
     for (size_t i = position + 1; i < inputs.size(); ++i) operands.push_back(source_from(inputs[i].at("arg")));
-    const std::vector<Source> results = GraphReader(graph, block_, lacking_, depth_ + 1, has_no_grad).read(operands);
+    const std::vector<Source> results = GraphReader(graph, block_, reading_, depth_ + 1, has_no_grad).read(operands);
     if (!results.empty()) define_all(array_at(node, "outputs"), results);
   }
 
   const Json& graph_;
   Block& block_;
-  std::set<std::string>& lacking_;
+  Reading& reading_;
   int depth_;
   bool has_no_grad_;
   std::map<std::string, Source> values_;
@@ -226,13 +232,13 @@ class GraphReader {
 
 }  // namespace
 
-Block read_graph(const Json& graph) {
-  std::set<std::string> lacking;
-  Block block = GraphReader::read_block(graph, lacking, 0);
-  if (lacking.empty()) return block;
+Block read_graph(const Json& graph, const LoadOptions& options) {
+  Reading reading{options, {}};
+  Block block = GraphReader::read_block(graph, reading, 0);
+  if (reading.lacking.empty()) return block;
   const auto add_name = [](std::string* out, const std::string& name) { *out += io::excerpt(name); };
   io::fail_as(absl::StatusCode::kUnimplemented,
-              {"lamina lacks these operations of the model: ", absl::StrJoin(lacking, ", ", add_name), "."});
+              {"lamina lacks these operations of the model: ", absl::StrJoin(reading.lacking, ", ", add_name), "."});
 }
 
 }  // namespace lamina::internal::exported

@@ -9,6 +9,7 @@
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/hyperparameter.h>
 #include <lamina/transforms/tree/leaf_checks.h>
@@ -34,6 +35,8 @@ class Clipping {
   }
 
   Tensor apply(const Tensor& x, bool sums) const {
+    // Rounding the result to a half could take it past the limit.
+    if (is_half(x.dtype())) return apply(widened(x), sums);
     // A subnormal factor has few digits, so it must be rounded down.
     const Tensor factors = relu(factors_ - smallest_normal_of(x.dtype()) * epsilon_of(x.dtype()) / 2).to(x.dtype());
     const Contract product{{0}, dim_range(0, x.dim()), dim_range(sums ? 1 : 0, x.dim()), /*ignores_non_finite=*/true};
@@ -56,7 +59,7 @@ Tensor norms_of_examples(const FlatTree& tree) {
     // The norm of the whole can be smooth where that of one leaf is not.
     const bool needs_curvature = std::ranges::any_of(parts, [](const Tensor& x) { return derivative_order(x) > 1; });
     for (Tensor& x : parts) {
-      if (x.dim() == 1) x = unsqueeze(x, 1);
+      x = widened(x.dim() == 1 ? unsqueeze(x, 1) : x);
       x = needs_curvature ? flatten(x, 1) : unsqueeze(linalg::vector_norm(x, 2, dim_range(1, x.dim())), 1);
     }
     return Tensors{linalg::vector_norm(cat(parts, 1), 2, 1)};

@@ -15,6 +15,15 @@ void check_fits_params(const FlatTree& params, const FlatTree& other, const char
   check_floating_leaves(other, name);
 }
 
+void check_trainable(const FlatTree& params) {
+  check_floating_leaves(params, "params");
+  for (size_t leaf = 0; leaf < params.size(); ++leaf) {
+    if (!is_half(params[leaf].dtype())) continue;
+    fail(params.name_leaf("params", leaf), " is ", params[leaf].dtype(),
+         ", in which small steps would be rounded away. Train float32 parameters, and convert them inside the loss.");
+  }
+}
+
 /// The weight decay, unless it is the number 0. A tensor that is 0 still has a derivative.
 std::optional<Tensor> decay_of(const Operand& weight_decay) {
   if (weight_decay.scalar() && weight_decay.scalar()->as<double>() == 0) return std::nullopt;
@@ -32,7 +41,7 @@ Tensor with_decay(const Tensor& gradient, const Tensor& param, const std::option
 }
 
 void adam_update(const AdamLeaves& state, const FlatTree& gradients, const AdamOptions& options, bool decoupled) {
-  check_floating_leaves(state.params, "params");
+  check_trainable(state.params);
   check_fits_params(state.params, state.first_moment, "first_moment");
   check_fits_params(state.params, state.second_moment, "second_moment");
   check_fits_params(state.params, gradients, "gradients");
@@ -66,13 +75,13 @@ void adam_update(const AdamLeaves& state, const FlatTree& gradients, const AdamO
 
 void zero_leaves(const char* name, const FlatTree& params) {
   const Call call(name);
-  check_floating_leaves(params, "params");
+  check_trainable(params);
   for (size_t leaf = 0; leaf < params.size(); ++leaf) params[leaf] = zeros_like(params[leaf]);
 }
 
 void run_sgd(const FlatTree& params, const FlatTree& velocity, const FlatTree& gradients, const SgdOptions& options) {
   const Call call("sgd_step");
-  check_floating_leaves(params, "params");
+  check_trainable(params);
   check_fits_params(params, velocity, "velocity");
   check_fits_params(params, gradients, "gradients");
   const Tensor rate = hyperparameter(options.learning_rate, "learning_rate", kNotNegative);

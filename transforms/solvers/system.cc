@@ -26,6 +26,10 @@ class KeyedRandomnessLevel final : public Interpreter {
 void check_unknown(const char* call, const FlatTree& guess) {
   const Call scope(call);
   check_floating_leaves(guess, "the guess");
+  for (size_t leaf = 0; leaf < guess.size(); ++leaf) {
+    if (const DType dtype = guess[leaf].dtype(); is_half(dtype))
+      fail(guess.name_leaf("the guess", leaf), " is ", dtype, ", which is too coarse to converge in. Use float32.");
+  }
   if (std::ranges::all_of(guess.usable_leaves("the guess"), [](const Tensor& x) { return x.numel() == 0; })) {
     fail("the guess has no elements.");
   }

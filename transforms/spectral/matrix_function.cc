@@ -9,6 +9,7 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/widening.h>
 #include <lamina/transforms/jvp.h>
 #include <lamina/transforms/solvers/jitter.h>
 #include <lamina/transforms/spectral/expansion.h>
@@ -111,6 +112,7 @@ Tensor expand_to_order(const Tensor& a, SpectralFunction f) {
 }  // namespace
 
 Tensor apply_to_spectrum(const Tensor& a, SpectralFunction f) {
+  LAMINA_WIDEN_HALVES(apply_to_spectrum, a, f);
   if (!may_be_transformed_later()) return expand_to_order(a, f);
   std::optional<Call> call(std::in_place, kName);
   const Shape shape = as_square_matrices(a).shape();

@@ -6,6 +6,7 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 #include <lamina/transforms/tree/tree_products.h>
 
 #include <algorithm>
@@ -21,7 +22,7 @@ Tensor dot_of_trees(const FlatTree& a, const FlatTree& b) {
     if (terms[i].shape() != others[i].shape())
       fail(a.name_leaf("the first tree", i), " has shape ", terms[i].shape(), ", but the second has ",
            others[i].shape(), ".");
-    terms[i] = tensordot(terms[i], others[i], terms[i].dim());
+    terms[i] = tensordot(widened(terms[i]), widened(others[i]), terms[i].dim());
   }
   return terms.empty() ? zeros({}) : sum(stack(terms));
 }
@@ -31,7 +32,7 @@ Tensor norm_of_tree(const FlatTree& tree) {
   const auto norm = [](Tensors leaves) {
     // A tensor of zeros has a norm without a second derivative, though the whole may have one.
     const bool needs_whole = std::ranges::any_of(leaves, [](const Tensor& x) { return derivative_order(x) > 1; });
-    for (Tensor& x : leaves) x = flatten(needs_whole ? x : linalg::vector_norm(x));
+    for (Tensor& x : leaves) x = flatten(needs_whole ? widened(x) : linalg::vector_norm(widened(x)));
     return Tensors{linalg::vector_norm(cat(leaves))};
   };
   return tree.size() == 0 ? zeros({}) : by_derivative_order(norm, tree.usable_leaves("the tree"))[0];

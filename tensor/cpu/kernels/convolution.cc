@@ -97,8 +97,10 @@ Tensor packed_weight(const Tensor& weight, const ChannelGroups& groups, bool tra
 }
 
 Tensor padded_input(const Tensor& input, const Convolution& p, const ChannelGroups& groups) {
-  const Tensor x = padded(groups.arranged(input, kChannels), p.windows, 0);
-  return groups.are_lanes() ? channels_last(x, p.windows) : x;
+  if (groups.are_lanes()) return channels_last(padded(groups.arranged(input, kChannels), p.windows, 0), p.windows);
+  // Pixels that lie a large power of two apart would compete for a few places in the cache.
+  const int64_t spare_channels = input.size(kChannels) % 64 == 0 ? 16 : 0;
+  return padded(groups.arranged(input, kChannels), p.windows, 0, spare_channels);
 }
 
 /// The offsets of a patch's elements within one group, in the order of a packed weight's rows.
@@ -224,35 +226,40 @@ Tensor weight_gradient(const Tensor& any_input, const Tensor& any_output, const 
   const Offsets rows = refined({0}, std::ssize(patch), outs);
   const ChannelGroups::Products products = groups.to_outs();
 
-  // With few samples, threads sum parts of the pixels apart, and the parts are then added up.
+  // With few samples, threads share each one. They take bands of a large weight's rows. For a small weight they sum
+  // parts of the pixels apart, and the parts are then added up.
+  constexpr int64_t kLargeWeight = 128 << 10;
   const int64_t sample_cost = all.per_sample() * ceil_div(std::ssize(patch) * outs, kProductsPerElement);
-  const int64_t parts =
-      std::clamp<int64_t>(get_num_threads() / samples, 1, std::min(all.per_sample(), 1 + sample_cost / kGrain));
+  const int64_t threads = std::clamp<int64_t>(get_num_threads() / samples, 1, 1 + sample_cost / kGrain);
+  const int64_t bands = std::ssize(patch) * outs >= kLargeWeight ? std::min(threads, std::ssize(patch)) : 1;
+  const int64_t parts = bands > 1 ? 1 : std::min(threads, all.per_sample());
   std::vector<Tensor> sums(parts);
   const Strides strides = packed_strides(result.shape, weight_order(input.dim(), /*transposed=*/false));
   for (Tensor& sum : sums) sum = uninitialized(result.shape, strides, result.dtype);
 
-  parallel_for(samples * parts, sample_cost / parts, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      bool accumulate = false;
-      all.for_each_run(all.per_sample() * task / parts, all.per_sample() * (task + 1) / parts,
-                       [&](const PixelRun& run) {
-                         for (int64_t i = 0; i < products.count; ++i) {
-                           multiply({.a = at(input, run.sample, run.image, i * products.source_step),
-                                     .a_rows = patch,
-                                     .a_columns = run.of(windows),
-                                     .b = at(output, run.sample, run.image, i * products.width, run.first * outs),
-                                     .b_stride = outs,
-                                     .c = at(sums[task % parts], run.sample, i * products.width, 0),
-                                     .c_rows = rows.data(),
-                                     .width = products.width,
-                                     .accumulate = accumulate,
-                                     .lanewise = groups.are_lanes()},
-                                    result.dtype);
-                         }
-                         accumulate = true;
-                       });
-    }
+  const auto sum_part = [&](int64_t part, int64_t band) {
+    const int64_t first_row = std::ssize(patch) * band / bands;
+    const auto own_rows = std::span(patch).subspan(first_row, std::ssize(patch) * (band + 1) / bands - first_row);
+    bool accumulate = false;
+    all.for_each_run(all.per_sample() * part / parts, all.per_sample() * (part + 1) / parts, [&](const PixelRun& run) {
+      for (int64_t i = 0; i < products.count; ++i) {
+        multiply({.a = at(input, run.sample, run.image, i * products.source_step),
+                  .a_rows = own_rows,
+                  .a_columns = run.of(windows),
+                  .b = at(output, run.sample, run.image, i * products.width, run.first * outs),
+                  .b_stride = outs,
+                  .c = at(sums[part % parts], run.sample, i * products.width, 0),
+                  .c_rows = &rows[first_row],
+                  .width = products.width,
+                  .accumulate = accumulate,
+                  .lanewise = groups.are_lanes()},
+                 result.dtype);
+      }
+      accumulate = true;
+    });
+  };
+  parallel_for(samples * parts * bands, sample_cost / (parts * bands), [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) sum_part(task / bands, task % bands);
   });
   for (int64_t part = 1; part < parts; ++part) {
     map_into(sums[0], binary_kernel(Binary::kAdd, result.dtype), std::array{sums[0], sums[part]});

@@ -2,6 +2,7 @@
 #include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/scalar_math.h>
 
@@ -193,7 +194,7 @@ TensorList kernel(const Gather& p, std::span<Tensor> operands, ResultTypes&& res
   }
   Tensor out = uninitialized(results[0].shape, results[0].dtype);
   if (out.numel() == 0) return out;
-  with_type(out.dtype(), [&]<class T> {
+  with_stored_type(out.dtype(), [&]<class T> {
     const Pairing<T> pairing(out, operands[1], operands[0], p.dim, p.rules);
     Loop rows = pairing.walk().loop(pairing.walk().by_stride(dim_range(0, out.dim())));
     const Loop::Dim row = rows.take_inner();
@@ -222,9 +223,11 @@ TensorList kernel(const ScatterAdd& p, std::span<Tensor> operands, ResultTypes&&
 TensorList kernel(const Put& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   Tensor out = writable(std::move(operands[0]));
   if (operands[1].numel() == 0) return out;
-  with_type(out.dtype(), [&]<class T> {
+  with_stored_type(out.dtype(), [&]<class T> {
     const Scattering<T> scattering(out, operands[1], operands[2], p.dim, {});
-    if (p.adds) return scattering.visit_all([](T item, T& element) { element = scalar::add(element, item); });
+    if constexpr (!Half<T>) {
+      if (p.adds) return scattering.visit_all([](T item, T& element) { element = scalar::add(element, item); });
+    }
     scattering.visit_all([](T item, T& element) { element = item; });
   });
   return out;

@@ -62,11 +62,13 @@ Shape padded_shape(Shape shape, const Windows& windows) {
   return shape;
 }
 
-Tensor padded(const Tensor& image, const Windows& windows, double padding) {
+Tensor padded(const Tensor& image, const Windows& windows, double padding, int64_t spare_channels) {
   const Shape shape = padded_shape(image.shape(), windows);
   if (shape == image.shape()) return image;
-  Tensor result = new_image(shape, windows, image.dtype());
-  copy_into(result, filled({}, padding, image.dtype()));
+  const int channels = first_axis(shape, windows) - 1;
+  const Tensor whole = new_image(with_size(shape, channels, shape[channels] + spare_channels), windows, image.dtype());
+  copy_into(whole, filled({}, padding, image.dtype()));
+  Tensor result = dense(whole).view(shape, dense(whole).strides());
   copy_into(without_padding(result, windows), image);
   return result;
 }

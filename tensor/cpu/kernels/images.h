@@ -23,8 +23,9 @@ Tensor channels_last(const Tensor& image, const Windows& windows);
 /// The shape of an input of `shape` with all the padding that the windows reach.
 Shape padded_shape(Shape shape, const Windows& windows);
 
-/// `image` surrounded by `padding`, and the view of such a tensor that leaves the padding out.
-Tensor padded(const Tensor& image, const Windows& windows, double padding);
+/// `image` surrounded by `padding`, and the view of such a tensor that leaves the padding out. Spare
+/// channels are a gap after each pixel.
+Tensor padded(const Tensor& image, const Windows& windows, double padding, int64_t spare_channels = 0);
 Tensor without_padding(const Tensor& image, const Windows& windows);
 
 }  // namespace lamina::internal::backend

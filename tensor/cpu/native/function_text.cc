@@ -44,9 +44,9 @@ std::string Operand::suffix() const {
 Operand constant_operand(uint64_t bits, DType dtype, int lanes) {
   // The language writes a float as the double of the same value.
   if (dtype == kFloat32) bits = std::bit_cast<uint64_t, double>(std::bit_cast<float>(static_cast<uint32_t>(bits)));
-  const Operand one{
-      is_floating_point(dtype) ? StrCat("0x", absl::Hex(bits, absl::kZeroPad16)) : StrCat(static_cast<int64_t>(bits)),
-      dtype};
+  const Operand one{is_floating_point(dtype) && !is_half(dtype) ? StrCat("0x", absl::Hex(bits, absl::kZeroPad16))
+                                                                : StrCat(static_cast<int64_t>(bits)),
+                    dtype};
   return lanes == 1 ? one : Operand{StrCat("splat (", one.typed(), ")"), dtype, lanes};
 }
 
@@ -198,6 +198,8 @@ Operand FunctionText::convert(const char* instruction, const Operand& x, DType d
 
 Operand FunctionText::cast(const Operand& x, DType dtype) {
   if (dtype == x.dtype) return x;
+  if (is_half(x.dtype)) return cast(widen_half(x), dtype);
+  if (is_half(dtype)) return round_to_half(cast(x, kFloat32), dtype);
   if (dtype == kBool) return binary(Binary::kNe, x, whole_like(0, x));
   const bool widens = bits_of(dtype) > bits_of(x.dtype);
   if (!is_floating_point(x.dtype)) {

@@ -10,7 +10,7 @@
 // Writes arithmetic in LLVM's language.
 namespace lamina::internal::backend {
 
-/// A value as LLVM's language spells it.
+/// A value as LLVM's language spells it. A half is the integer of its bits.
 struct Operand {
   std::string name;
   DType dtype;
@@ -85,6 +85,8 @@ class FunctionText {
   Operand select(const Operand& condition, const Operand& a, const Operand& b);
   Operand cast(const Operand& x, DType dtype);
   Operand convert(const char* instruction, const Operand& x, DType dtype);
+  Operand widen_half(const Operand& x);
+  Operand round_to_half(const Operand& x, DType dtype);
   Operand fold_key(const Operand& key, const Operand& data);
   Operand call_c_library(const std::string& function, std::span<const Operand> x);
   Operand call_tile_kernel(Opcode opcode, const char* name, std::span<const Operand> x);

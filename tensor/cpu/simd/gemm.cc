@@ -18,17 +18,7 @@ namespace {
 /// Copies a block of b to rows that are `stride` apart.
 template <class T>
 void pack_panel(T* panel, int64_t stride, const MatrixView& b, int64_t depth, int64_t width) {
-  const Tag<T> d;
-  if (b.column_stride == 1) {
-    for (int64_t row = 0; row < depth; ++row) {
-      for (int64_t column = 0; column < width; column += kLanes<T>) {
-        const T* from = b.at<T>(row, column);
-        const Vec<T> v = column + kLanes<T> <= width ? hn::LoadU(d, from) : load_first(from, width - column);
-        hn::Store(v, d, panel + row * stride + column);
-      }
-    }
-    return;
-  }
+  if (b.column_stride == 1) return pack_rows(panel, stride, b.at<T>(0, 0), b.row_stride, depth, width);
   constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
   block_copy(dtype_of<T>())({reinterpret_cast<std::byte*>(panel), kBytes, stride * kBytes},
                             {b.first, b.column_stride * kBytes, b.row_stride * kBytes}, depth, width);

@@ -12,24 +12,32 @@ namespace {
 
 template <class T, bool kLanewise>
 void indirect_product(const IndirectGemm& g) {
+  HWY_ALIGN T panel[kPanelBytes / sizeof(T)];
   const int64_t rows = std::ssize(g.a_rows);
   const int64_t depth = std::ssize(g.a_columns);
   const int64_t steps = panel_depth<T>(g.width, depth);
   for (int64_t row = 0; row < rows; row += kBlockRows) {
     for (int64_t step = 0; step < depth; step += steps) {
       for (int64_t column = 0; column < g.width; column += kPanelWidth<T>) {
-        multiply_panel(PanelProduct<T, const int64_t*, kLanewise>{
-            .a = reinterpret_cast<const T*>(g.a) + (kLanewise ? column : 0),
-            .a_rows = &g.a_rows[row],
-            .a_columns = &g.a_columns[step],
-            .b = reinterpret_cast<const T*>(g.b) + step * g.b_stride + column,
-            .b_stride = g.b_stride,
-            .c = reinterpret_cast<T*>(g.c) + column,
-            .c_rows = g.c_rows + row,
-            .rows = std::min(kBlockRows, rows - row),
-            .depth = std::min(steps, depth - step),
-            .width = std::min(kPanelWidth<T>, g.width - column),
-            .accumulate = g.accumulate || step > 0});
+        PanelProduct<T, const int64_t*, kLanewise> p{.a = reinterpret_cast<const T*>(g.a) + (kLanewise ? column : 0),
+                                                     .a_rows = &g.a_rows[row],
+                                                     .a_columns = &g.a_columns[step],
+                                                     .b = reinterpret_cast<const T*>(g.b) + step * g.b_stride + column,
+                                                     .b_stride = g.b_stride,
+                                                     .c = reinterpret_cast<T*>(g.c) + column,
+                                                     .c_rows = g.c_rows + row,
+                                                     .rows = std::min(kBlockRows, rows - row),
+                                                     .depth = std::min(steps, depth - step),
+                                                     .width = std::min(kPanelWidth<T>, g.width - column),
+                                                     .accumulate = g.accumulate || step > 0};
+        // Rows that lie far apart would evict each other.
+        if (p.rows > 16 && g.b_stride > 4 * kPanelWidth<T>) {
+          const int64_t stride = (p.width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
+          pack_rows(panel, stride, p.b, p.b_stride, p.depth, p.width);
+          p.b = panel;
+          p.b_stride = stride;
+        }
+        multiply_panel(p);
       }
     }
   }

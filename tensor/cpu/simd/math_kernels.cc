@@ -199,11 +199,11 @@ HWY_EXPORT(find_math);
 HWY_EXPORT(find_scaled_math);
 
 TileKernel math_kernel(Binary::Function function, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(find_scaled_math)(function, dtype);
+  return is_floating_point(dtype) ? HWY_DYNAMIC_DISPATCH(find_scaled_math)(function, dtype) : nullptr;
 }
 
 TileKernel math_kernel(Unary::Function function, DType dtype) {
-  return HWY_DYNAMIC_DISPATCH(find_math)(function, dtype);
+  return is_floating_point(dtype) ? HWY_DYNAMIC_DISPATCH(find_math)(function, dtype) : nullptr;
 }
 
 }  // namespace lamina::internal::backend

@@ -1,4 +1,5 @@
 // Plain loops, which the compiler vectorises once for each of Highway's targets.
+#include <lamina/tensor/core/half.h>
 #include <lamina/tensor/cpu/scalar_math.h>
 #include <lamina/tensor/cpu/simd/tile_kernels.h>
 
@@ -190,7 +191,7 @@ template <class To>
 struct ConvertTo {
   template <class From>
   To operator()(From x) const {
-    return scalar::convert<To>(x);
+    return To(scalar::convert<NumberFor<To>>(NumberFor<From>(x)));
   }
 };
 
@@ -225,6 +226,7 @@ TileKernel find_binary(Binary::Function function, DType dtype) {
 }
 
 TileKernel find_where(DType dtype) {
+  if (is_half(dtype)) return where_loop<uint16_t>;
   return with_type(dtype, []<class T>() -> TileKernel { return where_loop<T>; });
 }
 
@@ -243,8 +245,8 @@ TileKernel find_integer_power(DType dtype) {
 }
 
 TileKernel find_cast(DType from, DType to) {
-  return with_type(from, [&]<class From> {
-    return with_type(to, []<class To>() -> TileKernel { return unary_loop<From, ConvertTo<To>>; });
+  return with_stored_type(from, [&]<class From> {
+    return with_stored_type(to, []<class To>() -> TileKernel { return unary_loop<From, ConvertTo<To>>; });
   });
 }
 
@@ -261,6 +263,7 @@ FoldKernel find_fold(Binary::Function function, DType dtype) {
 }
 
 BlockCopy find_copy(DType dtype) {
+  if (is_half(dtype)) return copy_block<uint16_t>;
   return with_type(dtype, []<class T>() -> BlockCopy { return copy_block<T>; });
 }
 

@@ -13,7 +13,7 @@ namespace {
 using Program = std::function<Tensor(const Tensors&)>;
 
 bool uses_factors(const Program& f, const Tensors& arguments) {
-  return explain(f, arguments).optimized.text.find("Repair") != std::string::npos;
+  return explain(f, arguments).optimized.text.find("FromFactors") != std::string::npos;
 }
 
 double length_of(const Tensor& x) { return linalg::vector_norm(x.to(kFloat64)).item<double>(); }

@@ -79,6 +79,33 @@ TEST(Streaming, LeavesStackedLayersToTheirFactors) {
   EXPECT_LT(peak_bytes_of([&] { jitted(arguments); }), 8 * sizeof(double) * 96 * 96 * 64 / 4);
 }
 
+TEST(Streaming, TakesTheGradientsOfAdaptersThatMakeUpAWeight) {
+  const auto loss = [](const Tensors& adapter, const Tensor& frozen, const Tensor& x) {
+    const Tensor adapted = frozen + matmul(adapter[0], adapter[1]);
+    return sum(tanh(linear(x, adapted / linalg::vector_norm(adapted, 2, 1, /*keepdim=*/true))));
+  };
+  const TreeFunction job = [&](const Tensors& x) {
+    const Tensors adapter = {narrow(x[0], 1, 0, 8), narrow(x[0], 0, 0, 8)};
+    return clipped_to_one(vmap(grad(loss), {.in_dims = {kUnmapped, kUnmapped, 0}})(adapter, x[1], x[2]));
+  };
+  EXPECT_TRUE(compiles_faithfully(job, weights_and_batch(64, 301)));
+  const Tensors arguments = weights_and_batch(64, 4096);
+  const size_t all_gradients = 2 * sizeof(double) * 64 * 8 * 4096;
+  EXPECT_LT(peak_bytes_of([&] { compile(job)(arguments); }), all_gradients / 2);
+}
+
+TEST(Streaming, LeavesLongSequencesToTheirGramMatrices) {
+  const auto loss = [](const Tensor& w, const Tensor& x) { return sum(tanh(linear(x, w))); };
+  const TreeFunction norms = [&](const Tensors& x) {
+    return Tensors{per_example_norms(vmap(grad(loss), {.in_dims = {kUnmapped, 0}})(x[0], x[1]))};
+  };
+  Sampler sampler("gram");
+  const Tensors arguments = {sampler.uniform({1100, 1300}, kFloat32, -0.05, 0.05),
+                             sampler.uniform({7, 100, 1300}, kFloat32)};
+  EXPECT_NE(explain(norms, arguments).optimized.text.find("GramInFloat64"), std::string::npos);
+  EXPECT_TRUE(compiles_faithfully(norms, arguments));
+}
+
 TEST(Streaming, PrintingTheNormsStoresNoGradients) {
   std::ostringstream printed;
   const Recipe printing{"printing", unchanged, [&](const Tensors& g) {

@@ -112,10 +112,22 @@ TEST_F(ExportedArchive, TakesAndGivesTensorsByName) {
   const ExportedModel model = load(small_model());
   EXPECT_EQ(model.input_names(), (std::vector<std::string>{"x", "shift"}));
   EXPECT_EQ(model.parameters().size(), 1);
+  EXPECT_EQ(model.example_inputs().at("shift").shape(), (Shape{3, 2}));
   const auto outputs = model.outputs({}, {{"shift", ones({2, 2})}, {"x", eye(2)}});
   EXPECT_TRUE(holds(outputs.at("y"), {2, 2}, {2, 4, 2, 4}));
   EXPECT_TRUE(holds(outputs.at("z"), {2, 2}, {14, 20, 14, 20}));
   EXPECT_TRUE(holds(model.outputs({{"w", 2 * eye(2)}}, eye(2), zeros({2, 2})).at("z"), {2, 2}, {4, 0, 0, 4}));
+}
+
+TEST_F(ExportedArchive, KeepsHalvesIfAsked) {
+  constexpr int kPyTorchsBFloat16 = 13;
+  json parts = small_model();
+  for (const char* name : {"w", "v"}) parts["weights"]["config"][name]["tensor_meta"]["dtype"] = kPyTorchsBFloat16;
+  const Tensor wide = load(parts).parameters().at("w");
+  EXPECT_TRUE(matches(wide, tensor({{0.0F, 1.0F}, {0.0F, 2.0F}})));
+  const ExportedModel model = load(parts, {.widen = false, .map = true});
+  const Tensor x = eye(2, kBFloat16);
+  EXPECT_TRUE(matches(model.outputs({}, x, 0 * x).at("y"), transpose(wide, 0, 1).to(kBFloat16)));
 }
 
 TEST_F(ExportedArchive, RefusesACallThatItWasNotExportedFor) {
@@ -161,6 +173,11 @@ TEST_F(ExportedArchive, IsRefusedIfItIsInconsistentOrTooLarge) {
   EXPECT_ERROR(load_exported(path), "not from torch.export.save");
 }
 
+int64_t changes_to_try() {
+  const char* asked = std::getenv("LAMINA_FUZZ_CHANGES");
+  return asked != nullptr ? std::stoll(asked) : 600;
+}
+
 // Any other exception, or a crash, fails the test.
 TEST_F(ExportedArchive, SurvivesRandomChanges) {
   const json whole = small_model();
@@ -173,10 +190,9 @@ TEST_F(ExportedArchive, SurvivesRandomChanges) {
   std::vector<std::string> targets;
   for (const auto& [name, operation] : internal::exported::operation_table())
     targets.insert(targets.end(), {name + ".default", name + "_.default", name});
-  const char* asked = std::getenv("LAMINA_FUZZ_CHANGES");
   Sampler sampler("archive");
   int64_t survivors = 0;
-  for (int64_t left = asked != nullptr ? std::stoll(asked) : 600; left > 0; --left) {
+  for (int64_t left = changes_to_try(); left > 0; --left) {
     json parts = whole;
     const auto one_of = [&](const auto& all) { return all[sampler.below(std::ssize(all))]; };
     if (left % 3 == 0) parts["model"]["graph_module"]["graph"]["nodes"][sampler.below(5)]["target"] = one_of(targets);
@@ -184,6 +200,22 @@ TEST_F(ExportedArchive, SurvivesRandomChanges) {
     survivors += try_call([&] { return load(parts).outputs({}, ones({4, 2}), ones({4, 2})); }).ok() ? 1 : 0;
   }
   EXPECT_GT(survivors, 10);
+}
+
+TEST_F(ExportedArchive, SurvivesRandomBytes) {
+  load(small_model());
+  const std::string whole = contents();
+  Sampler sampler("bytes");
+  int64_t refusals = 0;
+  for (int64_t left = changes_to_try(); left > 0; --left) {
+    std::string bytes = whole;
+    // The directory and the weight lie near the two ends.
+    const int64_t distance = sampler.below(std::min<int64_t>(std::ssize(bytes), 1200));
+    bytes[left % 3 == 0 ? distance : bytes.size() - 1 - distance] = static_cast<char>(sampler.below(256));
+    const auto run = [&] { return load_exported(file_of(bytes), {.map = left % 2 == 0}).outputs({}, eye(2), eye(2)); };
+    refusals += try_call(run).ok() ? 0 : 1;
+  }
+  EXPECT_GT(refusals, 10);
 }
 
 }  // namespace

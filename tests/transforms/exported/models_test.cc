@@ -20,6 +20,7 @@ testing::AssertionResult agrees_with_pytorch(const Tensor& actual, const Tensor&
 
 void check_model(std::filesystem::path path) {
   const ExportedModel model = load_exported(path);
+  const ExportedModel mapped = load_exported(path, {.map = true});
   Named expected = load_safetensors(path.replace_extension("safetensors"));
   Named inputs;
   for (const std::string& name : model.input_names())
@@ -39,6 +40,7 @@ void check_model(std::filesystem::path path) {
       EXPECT_TRUE(agrees_with_pytorch(gradient, expected.at("gradient." + name))) << name << ", " << mode;
   };
   check_mode("eager", per_sample);
+  EXPECT_TRUE(mapped.parameters() == params);
   check_mode("compiled", compile(per_sample));
   check_mode("jitted", internal::jit_with(with_machine_code({}), per_sample, params, inputs, cotangents));
 }

@@ -23,6 +23,8 @@ double cost_of(const Graph& graph, const Node& node) {
       if (!contains(product->result, product->lhs[dim]))
         terms *= static_cast<double>(graph.shape(node.operands[0])[dim]);
     }
+    // A Gram matrix is symmetric, so half of it is computed.
+    if (node.operands[0] == node.operands[1] && product->lhs != product->rhs) terms /= 2;
   } else if (node.primitive.get_if<Convolution>() != nullptr) {
     // Only a weight's gradient is ever costed. It sums over the output's images and pixels.
     const Shape& output = graph.shape(node.operands[1]);

@@ -1,3 +1,4 @@
+#include <absl/strings/str_cat.h>
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -33,7 +34,16 @@ Graph from_factors(Graph recorded) {
   return graph;
 }
 
+std::string description_of(const Graph& recorded) {
+  int64_t largest = 0;
+  for (const Node& node : recorded.nodes) largest = std::max(largest, recorded.bytes(node.results[0]));
+  return absl::StrCat("FromFactors{checked, since that is better than making a product of ", largest / 1000, " kB}");
+}
+
 }  // namespace
+
+Repair::Repair(Graph recorded, std::optional<Axis> examples)
+    : name_(description_of(recorded)), recorded_(std::move(recorded)), examples_(std::move(examples)) {}
 
 TensorList Repair::evaluate(std::span<Tensor> operands) const {
   const std::span<const Tensor> inputs = operands.subspan(2, recorded_.inputs.size());

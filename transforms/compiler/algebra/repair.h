@@ -15,16 +15,16 @@ class Repair final : public Step {
  public:
   /// `examples` is the axis of a sum whose terms have had their norms checked. A term that cancels must be added with
   /// the very rounding that its norm saw, or clipping would not bound it.
-  Repair(Graph recorded, std::optional<Axis> examples)
-      : recorded_(std::move(recorded)), examples_(std::move(examples)) {}
+  Repair(Graph recorded, std::optional<Axis> examples);
 
-  const char* name() const override { return "Repair"; }
+  const char* name() const override { return name_.c_str(); }
   TensorList evaluate(std::span<Tensor> operands) const override;
 
  private:
   /// Writes the first two operands anew, with each example that is not `sound` taken by itself.
   void take_apart(std::span<Tensor> operands, std::span<const Tensor> inputs, const Tensor& sound) const;
 
+  std::string name_;
   Graph recorded_;
   std::optional<Axis> examples_;
 };

@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/half.h>
 #include <lamina/transforms/compiler/codegen/builder.h>
 
 #include <algorithm>
@@ -18,7 +19,7 @@ Symbol Symbol::like(double number) const { return code->number(number, dtype());
 std::optional<double> Symbol::known() const {
   const Routine::Instruction& x = code->instruction(*this);
   if (x.kind != Routine::kConstant) return std::nullopt;
-  return with_type(x.dtype, [&]<class T> {
+  return with_stored_type(x.dtype, [&]<class T> {
     T value;
     std::memcpy(&value, &x.number, sizeof(T));
     return static_cast<double>(value);
@@ -109,8 +110,8 @@ Symbol Builder::constant(const std::byte* element, DType dtype) {
 }
 
 Symbol Builder::number(double value, DType dtype) {
-  return with_type(dtype, [&]<class T> {
-    const auto element = static_cast<T>(value);
+  return with_stored_type(dtype, [&]<class T> {
+    const auto element = static_cast<T>(static_cast<NumberFor<T>>(value));
     return constant(reinterpret_cast<const std::byte*>(&element), dtype);
   });
 }

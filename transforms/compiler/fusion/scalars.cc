@@ -1,3 +1,4 @@
+#include <lamina/tensor/core/half.h>
 #include <lamina/transforms/compiler/fusion/registers.h>
 #include <lamina/transforms/compiler/fusion/scalars.h>
 
@@ -65,7 +66,7 @@ Scalars::Id Scalars::compute(Opcode opcode, DType dtype, const SmallVector<int, 
 
 std::optional<double> Scalars::value_of(Id x) const {
   if (expressions_[x].kind != Instruction::kConstant) return std::nullopt;
-  return with_type(dtype_of(x), [&]<class T> {
+  return with_stored_type(dtype_of(x), [&]<class T> {
     T value;
     std::memcpy(&value, &expressions_[x].bits, sizeof(T));
     return static_cast<double>(value);

@@ -8,6 +8,7 @@
 #include <lamina/tensor/graph/flags.h>
 #include <lamina/tensor/graph/program.h>
 #include <lamina/tensor/graph/step.h>
+#include <lamina/transforms/compiler/algebra/inflation.h>
 #include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/codegen/loop_axes.h>
 #include <lamina/transforms/compiler/fusion/streamed_step.h>
@@ -19,6 +20,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <utility>
 #include <vector>
@@ -29,17 +31,61 @@ namespace {
 using codegen::LoopAxis;
 using codegen::Slicer;
 
+constexpr int64_t kHeavyBytes = 2 << 20;
+constexpr int64_t kLargeSumBytes = 1 << 20;
+constexpr int64_t kLeastGrowth = 4;
+
+/// For each value, whether it is summed, within a derivative, into a large gradient that is not itself an output.
+Flags summed_into_large_gradients(const Graph& graph) {
+  Flags is_unfinished(graph.types.size());  // Whether it is an output, or more of a derivative is made from it.
+  Flags leads_there(graph.types.size());
+  for (const ValueId output : graph.outputs) is_unfinished[output] = true;
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    if (node.results.empty()) continue;
+    const ValueId result = node.results[0];
+    const auto* binary = node.primitive.get_if<Binary>();
+    const bool only_collects = is_view(node) || node.primitive.is_one_of<Assemble>() ||
+                               (binary != nullptr && binary->function == Binary::kAdd);
+    const bool is_large_sum = is_summation(node) && node.differentiated != nullptr && !is_unfinished[result] &&
+                              graph.bytes(result) >= kLargeSumBytes;
+    for (const ValueId x : node.operands) {
+      is_unfinished[x] = is_unfinished[x] || (only_collects ? is_unfinished[result] : node.differentiated != nullptr);
+      leads_there[x] = leads_there[x] || (is_large_sum && graph.bytes(x) / kLeastGrowth >= graph.bytes(result)) ||
+                       (leads_there[result] && graph.bytes(x) >= graph.bytes(result));
+    }
+  }
+  return leads_there;
+}
+
+/// A rough measure of the memory that a graph takes once the algebra has had its turn.
+int64_t bytes_after_algebra(Graph graph, Tuning tuning) {
+  constexpr int64_t kAliveAtOnce = 8;
+  tidy(graph);
+  split_concatenations(graph, tuning);
+  reorder_contractions(graph, tuning);
+  remove_dead_code(graph);
+  int64_t largest = 1;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId result : is_view(node) ? ValueIds() : node.results)
+      largest = std::max(largest, graph.bytes(result));
+  }
+  return kAliveAtOnce * largest;
+}
+
 /// A source is a product in a derivative that is far larger than its factors, and has a slice for each example. A heavy
 /// value is a large one that follows from sources. None of those may be needed whole.
 class Streaming {
  public:
-  Streaming(Graph& graph, Tuning tuning)
+  /// Only values that are `eligible` can be sources.
+  Streaming(Graph& graph, Tuning tuning, const Flags& eligible, int64_t heavy_bytes)
       : graph_(graph),
         tuning_(tuning),
+        heavy_bytes_(heavy_bytes),
         count_(static_cast<int>(graph.nodes.size())),
         producers_(producers_of(graph)),
         has_effects_(std::ranges::any_of(graph.nodes, has_effect, &Node::primitive)),
-        is_source_(flags_of(graph.nodes, [&](const Node& node) { return examples_of_source(node).has_value(); })) {}
+        is_source_(flags_of(graph.nodes,
+                            [&](const Node& node) { return examples_of_source(node) && eligible[node.results[0]]; })) {}
 
   void run() {
     // Giving up one source can leave a value that it shared with another without its axis.
@@ -66,15 +112,12 @@ class Streaming {
   }
 
  private:
-  static constexpr int64_t kHeavyBytes = 2 << 20;
-
   bool can_be_sliced(const Node& node) const {
     const bool is_kernel = node.primitive.visit([]<class P>(const P& /*p*/) { return !kRunsItself<P>; });
     return is_kernel && !node.results.empty() && !(has_effects_ && can_fail(graph_, node));
   }
 
   std::optional<LoopAxis> examples_of_source(const Node& node) const {
-    constexpr int64_t kLeastGrowth = 4;
     const auto* convolution = node.primitive.get_if<Convolution>();
     const bool is_product = node.primitive.is_one_of<Contract, ScatterAdd>() ||
                             (convolution != nullptr && convolution->result == Convolution::kWeight);
@@ -99,7 +142,7 @@ class Streaming {
   }
 
   bool is_heavy(ValueId value) const {
-    return dim_of(value) && (graph_.bytes(value) >= kHeavyBytes || is_source_[producers_[value]]);
+    return dim_of(value) && (graph_.bytes(value) >= heavy_bytes_ || is_source_[producers_[value]]);
   }
 
   bool follows(const Node& node, const LoopAxis& axis, size_t operand) const {
@@ -207,9 +250,20 @@ class Streaming {
     sort_nodes(graph_, [](const Node& /*node*/) { return false; });
   }
 
-  Node step_for(const std::set<int>& group, int64_t examples, ValueIds outputs) const {
-    // A chunk stays in the cache if it can.
+  /// A chunk stays in the cache if it can. It can be longer if the algebra then spares it the sources.
+  int64_t chunk_size(int64_t examples, int64_t source_bytes, absl::FunctionRef<Graph(int64_t)> graph_for) const {
     constexpr int64_t kChunkBytes = 2 << 20;
+    const auto fitting = [&](int64_t bytes) {
+      return std::clamp<int64_t>(examples * kChunkBytes / bytes, 1, examples);
+    };
+    const int64_t plain = fitting(source_bytes);
+    const int64_t longer = fitting(bytes_after_algebra(graph_for(examples), tuning_));
+    if (longer <= plain) return plain;
+    const int64_t bytes = bytes_after_algebra(graph_for(longer), tuning_);
+    return bytes < source_bytes / examples * longer ? longer : plain;
+  }
+
+  Node step_for(const std::set<int>& group, int64_t examples, ValueIds outputs) const {
     std::vector<Slicer::Source> inputs;
     int64_t source_bytes = 1;
     for (const int index : group) {
@@ -228,7 +282,7 @@ class Streaming {
       axis.operands.push_back(dim);
     }
     for (const ValueId output : outputs) axis.results.push_back(dim_of(output).value_or(Axis::kShared));
-    const auto body_for = [&](int64_t size) {
+    const auto graph_for = [&](int64_t size) {
       Slicer slicer(graph_, size);
       for (const Slicer::Source& input : inputs) slicer.add_input(input);
       for (const int index : group) slicer.add_node(graph_.nodes[index], &*axes_[index]);
@@ -236,10 +290,12 @@ class Streaming {
       Graph body = slicer.take();
       // Its products are small now, and must not be streamed again.
       for (Node& node : body.nodes) node.differentiated = nullptr;
-      return std::make_shared<const Program>(std::move(body), &Optimizer::with(tuning_));
+      return body;
     };
-    const int64_t size =
-        tuning_.ignores_cost ? 2 : std::clamp<int64_t>(examples * kChunkBytes / source_bytes, 1, examples);
+    const auto body_for = [&](int64_t size) {
+      return std::make_shared<const Program>(graph_for(size), &Optimizer::with(tuning_));
+    };
+    const int64_t size = tuning_.ignores_cost ? 2 : chunk_size(examples, source_bytes, graph_for);
     const RunStep step{std::make_shared<StreamedStep>(
         axis, size, body_for(size), examples % size == 0 ? nullptr : body_for(examples % size), source_bytes)};
     return {Primitive(step), std::move(operands), std::move(outputs), graph_.nodes[*group.begin()].call};
@@ -247,6 +303,7 @@ class Streaming {
 
   Graph& graph_;
   Tuning tuning_;
+  int64_t heavy_bytes_;
   int count_;
   std::vector<int> producers_;
   bool has_effects_;
@@ -256,6 +313,12 @@ class Streaming {
 
 }  // namespace
 
-void stream_large_gradients(Graph& graph, Tuning tuning) { Streaming(graph, tuning).run(); }
+void stream_large_gradients(Graph& graph, Tuning tuning) {
+  Streaming(graph, tuning, Flags(graph.types.size(), true), kHeavyBytes).run();
+}
+
+void stream_summed_gradients(Graph& graph, Tuning tuning) {
+  Streaming(graph, tuning, summed_into_large_gradients(graph), kLargeSumBytes).run();
+}
 
 }  // namespace lamina::internal

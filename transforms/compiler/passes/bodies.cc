@@ -8,6 +8,7 @@
 #include <lamina/tensor/primitives/parameters.h>
 #include <lamina/transforms/compiler/passes/loop_sums.h>
 #include <lamina/transforms/compiler/passes/passes.h>
+#include <lamina/transforms/compiler/passes/splice.h>
 #include <lamina/transforms/compiler/tuning.h>
 
 #include <absl/functional/function_ref.h>
@@ -57,23 +58,6 @@ void specialize(const Graph& graph, Node& node) {
     });
   });
   node.operands = chosen(node.operands, stays);
-}
-
-/// Appends the nodes of `body` to `graph`, with `operands` for its inputs, and gives the values of its outputs.
-ValueIds splice(Graph& graph, const Graph& body, const ValueIds& operands) {
-  std::vector<ValueId> outer(body.types.size());
-  for (size_t i = 0; i < operands.size(); ++i) outer[body.inputs[i]] = operands[i];
-  const auto value_for = [&](ValueId value) {
-    return body.is_constant(value) ? graph.add_constant(body.constants[value]) : outer[value];
-  };
-  for (Node node : body.nodes) {
-    for (ValueId& operand : node.operands) operand = value_for(operand);
-    for (ValueId& result : node.results) result = outer[result] = graph.add_value(body.types[result]);
-    graph.nodes.push_back(std::move(node));
-  }
-  ValueIds outputs;
-  for (const ValueId output : body.outputs) outputs.push_back(value_for(output));
-  return outputs;
 }
 
 /// A loop's body in two parts. The first takes the fixed operands, and gives what the second takes after its own.

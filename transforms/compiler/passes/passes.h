@@ -31,6 +31,9 @@ Graph lower(const Program& program);
 /// last. It drops the carries and results that nothing needs.
 void optimize_across_bodies(Graph& graph, Tuning tuning);
 
+/// Takes the large products that come out of a branch from its factors outside it, where the algebra can see them.
+void expose_factors_of_branches(Graph& graph, Tuning tuning);
+
 /// Turns a long sum of like products, as the gradient of a weight in a loop is, into one product of stacks.
 void stack_repeated_products(Graph& graph);
 
@@ -40,12 +43,19 @@ void split_concatenations(Graph& graph, Tuning tuning);
 /// Computes sums over large products from their factors, where that is cheaper than making the products.
 void reorder_contractions(Graph& graph, Tuning tuning);
 
+/// Spares the float64 copy of a large float32 tensor that is only multiplied by itself.
+void widen_factors_in_blocks(Graph& graph, Tuning tuning);
+
 /// Works on only the elements that a lookup, a minimum or a maximum has chosen, and in derivatives takes the others for
 /// zero. If it `may_assume`, it counts on no ties, and throws `BrokenAssumption` where there are some.
 void touch_only_chosen_elements(Graph& graph, Tuning tuning, bool may_assume);
 
 /// Makes and uses per-sample gradients a few examples at a time, if they are large and nothing needs them whole.
 void stream_large_gradients(Graph& graph, Tuning tuning);
+
+/// The same for just those that are large even though they are sums over far larger products, as the gradients of
+/// weights that make up another are. The algebra would spare the products, and still make these for the whole batch.
+void stream_summed_gradients(Graph& graph, Tuning tuning);
 
 /// Makes one step of machine code of each stretch of work that has no faster kernel, if the tuning asks for code.
 void make_machine_code(Graph& graph, Tuning tuning);

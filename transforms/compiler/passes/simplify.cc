@@ -80,6 +80,15 @@ class Simplifier {
     return p.range.step == 1 && shape() == graph_.shape(x) ? Replacement(x) : std::nullopt;
   }
 
+  /// Every index finds the same element of a broadcast, as when a branch picks its examples' copies of a weight.
+  Replacement operator()(const Gather& p) const {
+    const ValueId x = node_.operands[0];
+    if (!p.rules.are_valid || p.rules.skipped.enabled || rewriter_.made_by<Expand>(x) == nullptr) return std::nullopt;
+    const ValueId source = rewriter_.producer(x)->operands[0];
+    const int dim = p.dim - rank_of(graph_.shape(x)) + rank_of(graph_.shape(source));
+    return dim < 0 || graph_.shape(source)[dim] == 1 ? Replacement(rewriter_.expand(source, shape())) : std::nullopt;
+  }
+
   Replacement operator()(const Sum& p) const {
     const ValueId x = node_.operands[0];
     if (graph_.numel(x) == numel_of(shape())) return rewriter_.reshape(x, shape());

@@ -117,7 +117,7 @@ TEST(GeneratedArithmetic, ConvertsAsTheKernelsDo) {
   };
   for (const DType dtype : internal::kAllDTypes)
     expect_like_kernels(to_all, {awkward_numbers(kFloat64).to(dtype)},
-                        {"bool", "uint8", "int32", "int64", "float32", "float64"});
+                        {"bool", "uint8", "int32", "int64", "float32", "float64", "float16", "bfloat16"});
 }
 
 TEST(GeneratedArithmetic, DrawsTheKernelsRandomNumbers) {
