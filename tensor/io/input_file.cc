@@ -27,7 +27,7 @@ void InputFile::skip(uint64_t size) {
 }
 
 std::optional<Source::Place> InputFile::place_of_next() {
-  if (!mapping_) mapping_ = map_file(descriptor_.get());
+  if (!mapping_) mapping_ = map_file(descriptor_.get(), path_);
   return Place{mapping_, size_ - remaining()};
 }
 

@@ -21,18 +21,20 @@ OpenFile open_for_reading(const std::string& path);
 
 class InputFile final : public Source {
  public:
-  explicit InputFile(const std::string& path) : InputFile(open_for_reading(path)) {}
+  explicit InputFile(const std::string& path) : InputFile(path, open_for_reading(path)) {}
 
   /// Passes over the next `size` bytes.
   void skip(uint64_t size);
 
  private:
-  explicit InputFile(OpenFile file) : Source(file.size), descriptor_(std::move(file.descriptor)) {}
+  InputFile(std::string path, OpenFile file)
+      : Source(file.size), path_(std::move(path)), descriptor_(std::move(file.descriptor)) {}
 
   size_t read_some(std::span<std::byte> out) override;
   std::optional<Place> place_of_next() override;
   void pass_over(uint64_t size) override;
 
+  std::string path_;
   Descriptor descriptor_;
   uint64_t size_ = remaining();
   Ref<Storage> mapping_;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,7 @@ constexpr StoredType stored_as(std::string_view npy_name, std::string_view safet
 }
 
 // The first row of each dtype is the one in which it is saved, and the first of each name the one that loads it.
+// The last of each name loads it without widening.
 constexpr std::array kStoredTypes = {
     stored_as<uint8_t, bool>("b1", "BOOL"),  // A byte other than 0 or 1 is no valid C++ bool.
     stored_as<uint8_t>("u1", "U8"),
@@ -87,11 +89,9 @@ const StoredType* find_stored_type(std::string_view StoredType::* format, std::s
 const StoredType& stored_type_of(DType dtype) { return *std::ranges::find(kStoredTypes, dtype, &StoredType::dtype); }
 
 const StoredType& as_asked(const StoredType& type, const LoadOptions& options) {
-  for (const DType half : {kFloat16, kBFloat16}) {
-    const StoredType& kept = stored_type_of(half);
-    if (!options.widen && kept.safetensors_name == type.safetensors_name) return kept;
-  }
-  return type;
+  const auto name = &StoredType::safetensors_name;
+  return options.widen ? *std::ranges::find(kStoredTypes, type.*name, name)
+                       : *std::ranges::find(kStoredTypes | std::views::reverse, type.*name, name);
 }
 
 void MemoryBudget::reserve(const StoredTensor& stored) {

@@ -53,7 +53,7 @@ void check_member(const zip_stat_t& status) {
 void ZipCloser::operator()(zip* archive) const { zip_discard(archive); }
 void ZipCloser::operator()(zip_file* file) const { zip_fclose(file); }
 
-ZipReader::ZipReader(const std::string& path) {
+ZipReader::ZipReader(const std::string& path) : path_(path) {
   OpenFile file = open_for_reading(path);
   if (file.size == 0) fail_corrupt("it is truncated: it has no bytes.");
   stream_ = ::fdopen(file.descriptor.get(), "rb");
@@ -96,7 +96,7 @@ std::optional<Source::Place> ZipSource::place_of_next() {
   ZipSource(reader_, member_).read_text(1);
   const off_t after_first = ::ftello(reader_.stream_);
   if (after_first <= 0) fail_system("map it", errno);
-  if (!reader_.mapping_) reader_.mapping_ = map_file(::fileno(reader_.stream_));
+  if (!reader_.mapping_) reader_.mapping_ = map_file(::fileno(reader_.stream_), reader_.path_);
   return Place{reader_.mapping_, after_first - 1 + (member_.size - remaining())};
 }
 

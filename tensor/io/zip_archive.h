@@ -40,6 +40,7 @@ class ZipReader {
  private:
   friend class ZipSource;
 
+  std::string path_;
   std::FILE* stream_;  // The archive owns it.
   std::unique_ptr<zip, ZipCloser> archive_;
   std::vector<ZipMember> members_;

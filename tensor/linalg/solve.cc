@@ -95,6 +95,9 @@ Tensor linalg::inv(const Tensor& a) {
 
 Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
   const Call call("linalg::pinv");
+  // A half's rounding is far above that of the float32 in which this works.
+  if (is_half(a.dtype()) && !options.rtol && options.atol.value_or(0) == 0)
+    return pinv(a, {.rtol = epsilon_of(a.dtype())});
   LAMINA_WIDEN_HALVES(linalg::pinv, a, options);
   const auto for_order = [=](const Tensors& x) {
     const Tensor wide = widened_for_derivatives(x[0]);
@@ -106,6 +109,7 @@ Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
 
 linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optional<double> rcond) {
   const Call call("linalg::lstsq");
+  if (is_half(a.dtype()) && !rcond) rcond = epsilon_of(a.dtype());
   LAMINA_WIDEN_HALVES(linalg::lstsq, a, b, rcond);
   const auto for_order = [=](const Tensors& given) {
     const System system(given[0], given[1], /*left=*/true, /*allow_vectors=*/true);

@@ -2,6 +2,8 @@
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
 
+#include <cmath>
+
 namespace lamina {
 
 using namespace internal;
@@ -24,6 +26,12 @@ bool is_same_tensor(const Operand& a, const Operand& b) {
   return !a.scalar() && !b.scalar() && &TensorAccess::impl(a.tensor()) == &TensorAccess::impl(b.tensor());
 }
 
+bool is_in_range(const Operand& x, DType half) {
+  if (!x.scalar()) return x.tensor().dtype() == half;
+  const double size = std::abs(x.scalar()->as<double>());
+  return half == kBFloat16 || (size >= 0x1p-14 && size <= 65504);
+}
+
 Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
   const auto [name, domain] = Binary::kRows[function];
   const Call call(name);
@@ -36,7 +44,9 @@ Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
       if (operand->scalar() && !fits(*operand->scalar(), 0, UINT8_MAX)) dtype = kInt64;
     }
   }
-  // A number is not rounded to a half first, except to be compared with one.
+  // A number is not rounded to a half first, except to be compared with one whose range holds it.
+  if (is_half(dtype) && domain == Domain::kComparison && !(is_in_range(a, dtype) && is_in_range(b, dtype)))
+    dtype = kFloat32;
   if (is_half(dtype) && domain != Domain::kComparison)
     return apply_primitive(Binary{function}, std::move(a).to(kFloat32), std::move(b).to(kFloat32)).to(dtype);
   return apply_primitive(Binary{function}, std::move(a).to(dtype), std::move(b).to(dtype));

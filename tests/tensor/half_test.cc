@@ -82,6 +82,7 @@ TEST_P(Halves, DoNotRoundANumberBeforeUsingIt) {
   buffer *= 0x1p-28;
   EXPECT_TRUE(holds(buffer.snapshot(), {1}, {0x1p-13}));
   EXPECT_TRUE(holds(eq(full({1}, 0.1, half_), 0.1), {1}, {1}));
+  EXPECT_TRUE(holds(logical_and(full({}, INFINITY, half_) > 1e5, zeros({}, half_) < 1e-10), {}, {1}));
 }
 
 TEST_P(Halves, HaveGradientsThatAccumulateInFloat32) {
@@ -100,6 +101,24 @@ TEST_P(Halves, HaveGradientsThatAccumulateInFloat32) {
   for (const Tensor& gradient :
        {grad(by_loop)(w), grad(by_scan)(w), grad(jit(by_scan, w))(w), compile(grad(by_scan))(w)})
     EXPECT_TRUE(matches(gradient, full({}, kUses, half_)));
+}
+
+TEST_P(Halves, HaveSuchGradientsWhenALoopCarriesThem) {
+  const auto by_scan = [](const Tensor& w) {
+    const auto step = [](const Tensor& own, const Tensor& x) { return std::pair(own, own.to(kFloat32) * x); };
+    return sum(scan(step, w, ones({4096})).second);
+  };
+  const auto by_while = [](const Tensor& w) {
+    using State = std::pair<Tensor, Tensor>;
+    const auto step = [](const State& s) {
+      return State(
+          cond(s.second > 9, [&] { return s.first; }, [&] { return s.first; }), s.second + s.first.to(kFloat32));
+    };
+    return while_loop([](const State& s) { return s.second < 4096; }, step, State(w, zeros({}))).second;
+  };
+  const Tensor w = ones({}, half_);
+  for (const Tensor& gradient : {compile(grad(by_scan))(w), jit(grad(by_scan), w)(w), jit(grad(by_while), w)(w)})
+    EXPECT_TRUE(matches(gradient, full({}, 4096, half_)));
 }
 
 TEST_P(Halves, DrawEvenlyAndBelowOne) {

@@ -76,8 +76,18 @@ void stage_cond(const Tensor& predicate, Branch branch) {
   check_branches_agree(results, stand_ins_for(branches[0]));
   const Tensors operands = concatenated(Tensors{predicate}, share_inputs(branches));
   const Call call("cond");
-  results[1].leaves.assign(apply_to_all(
-      Cond{stager.finish(std::move(branches[1].graph)), stager.finish(std::move(branches[0].graph))}, operands));
+  const Cond both{stager.finish(std::move(branches[1].graph)), stager.finish(std::move(branches[0].graph))};
+  Tensors values = apply_to_all(both, operands);
+  // A loop around this must see a half that passes through as unchanged. See `apply_loop`.
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto input_of = [&](const Graph& graph) {
+      return std::ranges::find(graph.inputs, graph.outputs[i]) - graph.inputs.begin();
+    };
+    const int64_t input = input_of(both.on_true->graph());
+    if (is_half(values[i].dtype()) && input + 1 < std::ssize(operands) && input == input_of(both.on_false->graph()))
+      values[i] = operands[input + 1];
+  }
+  results[1].leaves.assign(values);
 }
 
 /// Runs each branch for the examples that take it.

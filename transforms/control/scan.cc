@@ -135,7 +135,7 @@ class Scanner {
     const Call call("scan");
     const Scan scan{body, static_cast<int>(carries.size()), static_cast<int>(xs_.size()), count, is_reverse_};
     for (const Tensor& x : xs_) carries.push_back(narrow(x, 0, first_row(count), count));
-    Tensors results = apply_to_all(scan, concatenated(std::move(carries), captures));
+    Tensors results = apply_loop(scan, concatenated(std::move(carries), captures));
     add_rows(sublist(results, scan.carries), count, /*is_stacked=*/true);
     results.resize(scan.carries);
     return results;

@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/compare.h>
 #include <lamina/tensor/graph/constants.h>
 #include <lamina/tensor/graph/graph.h>
@@ -86,6 +87,37 @@ void carry_keys(Staged& body, int carries) {
 Tensors usable_leaves(const char* call, const FlatTree& tree, const char* role) {
   const Call scope(call);
   return tree.usable_leaves(role);
+}
+
+namespace {
+
+template <class Loop>
+Tensors apply_with_constant_halves(Loop loop, Tensors operands) {
+  const Graph& body = loop.body->graph();
+  std::vector<int> unchanged;
+  for (int i = 0; i < loop.carries; ++i) {
+    if (is_half(operands[i].dtype()) && body.outputs[i] == body.inputs[i]) unchanged.push_back(i);
+  }
+  if (unchanged.empty()) return apply_to_all(loop, std::move(operands));
+  Graph graph = body;
+  for (const int i : unchanged) {
+    graph.inputs.push_back(body.inputs[i]);
+    graph.outputs[i] = graph.inputs[i] = graph.add_value(body.types[body.inputs[i]]);
+    operands.push_back(operands[i]);
+  }
+  loop.body = loop.body->sibling(std::move(graph));
+  Tensors results = apply_to_all(loop, operands);
+  for (const int i : unchanged) results[i] = operands[i];
+  return results;
+}
+
+}  // namespace
+
+Tensors apply_loop(Scan loop, Tensors operands) {
+  return apply_with_constant_halves(std::move(loop), std::move(operands));
+}
+Tensors apply_loop(While loop, Tensors operands) {
+  return apply_with_constant_halves(std::move(loop), std::move(operands));
 }
 
 Tensors take_leaves(const char* call, const FlatTree& tree, const char* role) {

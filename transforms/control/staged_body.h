@@ -35,6 +35,11 @@ Tensors draw_keys(const char* name, const Staged& staged);
 /// Makes the keys of a loop's body carries, after the first `carries`, so that each step draws other numbers.
 void carry_keys(Staged& body, int carries);
 
+/// Applies a loop. A half that its body carries unchanged is made a constant of it, so that the gradient is summed in
+/// float32 rather than rounded at each step.
+Tensors apply_loop(Scan loop, Tensors operands);
+Tensors apply_loop(While loop, Tensors operands);
+
 /// Takes the tensors of `tree`, so that none that was staged stays in it. `role` is for messages.
 Tensors take_leaves(const char* call, const FlatTree& tree, const char* role);
 Tensors usable_leaves(const char* call, const FlatTree& tree, const char* role);

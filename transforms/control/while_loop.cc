@@ -88,7 +88,7 @@ void stage_while(const UserLoop& loop, const Tensors& state, const Tensor& predi
   carry_keys(body, carries);
   const Call call(loop.name);
   const Tensors results =
-      apply_to_all(While{stager.finish(std::move(body.graph)), carries + body.draws}, std::move(operands));
+      apply_loop(While{stager.finish(std::move(body.graph)), carries + body.draws}, std::move(operands));
   loop.state().leaves.assign(sublist(results, 2, state.size()));
   loop.check_finished(results[carries - 1]);
 }

@@ -176,6 +176,7 @@ class GraphReader {
       values_[name] = {.slot = output.slot = block_.slot_count++};
       const std::optional<TensorFacts> facts = facts_of(name);
       if (!facts) continue;
+      output.dtype = io::as_asked(*facts->type, reading_.options).dtype;
       if (!facts->is_dynamic()) output.shape = facts->shape;
       // In a wider dtype it would not wrap around as in PyTorch.
       const bool is_widened_integer =

@@ -7,10 +7,13 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/scatter.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/exported/interpreter.h>
 #include <lamina/transforms/exported/operations.h>
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <memory>
 #include <ranges>
@@ -93,15 +96,39 @@ class Variable {
   size_t views_to_history_ = 0;
 };
 
+/// Widens the halves of an operation that computes on halves alone, since here it may take several steps.
+bool widen_halves(const Statement& statement, std::vector<schema::Keyword>& keywords) {
+  // Lookups need only a part of their table, and the rest depend on the dtype.
+  constexpr std::array kAsTheyAre = {"aten.embedding.", "aten.index.",    "aten.index_select.", "aten.gather.",
+                                     "aten.nan_to_num", "aten.rand_like", "aten.linalg_pinv"};
+  const bool computes =
+      statement.operation->sharing == Operation::kNever &&
+      std::ranges::none_of(kAsTheyAre, [&](const char* name) { return statement.target.starts_with(name); });
+  if (!computes || statement.outputs.empty() || !is_half(statement.outputs[0].dtype)) return false;
+  bool has_half = false;
+  for (const auto& [name, value] : keywords) {
+    if (value.kind() != schema::Kind::kTensor || !is_floating_point(value.as_tensor().dtype())) continue;
+    has_half = has_half || is_half(value.as_tensor().dtype());
+    if (!is_half(value.as_tensor().dtype()) && value.as_tensor().dim() > 0) return false;
+  }
+  for (auto& [name, value] : keywords) {
+    if (value.kind() == schema::Kind::kTensor) value = widened(value.as_tensor());
+  }
+  return has_half;
+}
+
 /// A tuple or list as its items, and anything else by itself.
 std::vector<Value> results_of(const Statement& statement, std::vector<schema::Keyword> keywords) {
+  const bool is_widened = widen_halves(statement, keywords);
   Arguments arguments(std::move(keywords));
   const Value result = statement.operation->run(arguments);
   arguments.check_all_taken();
   const bool has_items = result.kind() == schema::Kind::kList || result.kind() == schema::Kind::kTuple;
   std::vector<Value> results = has_items ? result.items() : std::vector(1, result);
   for (Value& one : results) {
-    if (statement.has_no_grad && one.kind() == schema::Kind::kTensor) one = detach(one.as_tensor());
+    if (one.kind() != schema::Kind::kTensor) continue;
+    if (is_widened && one.as_tensor().dtype() == kFloat32) one = one.as_tensor().to(statement.outputs[0].dtype);
+    if (statement.has_no_grad) one = detach(one.as_tensor());
   }
   return results;
 }
@@ -182,7 +209,7 @@ class Run {
     if (statement.effect == Statement::Effect::kViews) keywords[0].value = {};
 
     for (size_t i = 0; i < statement.outputs.size(); ++i) {
-      const auto& [slot, shape] = statement.outputs[i];
+      const auto& [slot, shape, dtype] = statement.outputs[i];
       if (slot == kNoSlot || reads_left_[slot] == 0) continue;
       if (i >= results.size()) fail("lamina lacks its result ", i, ".");
       if (statement.effect == Statement::Effect::kWrites) {

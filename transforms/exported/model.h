@@ -32,6 +32,7 @@ struct Statement {
     int slot = kNoSlot;
     /// What PyTorch found, unless it is dynamic.
     std::optional<Shape> shape{};
+    DType dtype = kFloat32;
   };
 
   enum class Effect : uint8_t {

@@ -1,7 +1,9 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 #include <lamina/tensor/io/errors.h>
+#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/literal.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/transforms/tree/state_dict.h>
 
@@ -50,7 +52,19 @@ Tensor conformed(const Tensor& entry, const Tensor& like) {
   if (narrows_integers && !(converted.to(entry.dtype()) == entry)) {
     fail(Cause::kOutOfRange, "its ", entry.dtype(), " values do not fit the tree's ", like.dtype(), ".");
   }
+  const bool narrows_floats =
+      is_floating_point(like.dtype()) && promote_types(entry.dtype(), like.dtype()) != like.dtype();
+  if (narrows_floats)
+    check(eq(isinf(converted), isinf(entry)), "its values do not fit the tree's " + to_string(like.dtype()) + ".");
   return converted;
+}
+
+/// If the tree has halves, the file's are not widened only to be narrowed again.
+LoadOptions options_for(const FlatTree& tree, LoadOptions options) {
+  const Tensors leaves = tree.leaves();
+  if (std::ranges::all_of(leaves, &Tensor::defined) && std::ranges::any_of(leaves, is_half, &Tensor::dtype))
+    options.widen = false;
+  return options;
 }
 
 void restore_fields(std::string_view record, TakeFields take, const LoadOptions& options) {
@@ -106,7 +120,7 @@ void save_safetensors_tree(const std::string& path, const FlatTree& tree, GetFie
 }
 
 void load_npz_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take) {
-  NamedTensors tensors = read_npz(path, options);
+  NamedTensors tensors = read_npz(path, options_for(tree, options));
   io::file_call("load_npz", path, [&] {
     const Tensor record = tensors.contains(kFieldsName) ? tensors.at(kFieldsName) : Tensor();
     fill_leaves(tree, std::move(tensors));
@@ -117,7 +131,7 @@ void load_npz_tree(const std::string& path, const LoadOptions& options, const Fl
 }
 
 void load_safetensors_tree(const std::string& path, const LoadOptions& options, const FlatTree& tree, TakeFields take) {
-  FileContents file = read_safetensors(path, options);
+  FileContents file = read_safetensors(path, options_for(tree, options));
   io::file_call("load_safetensors", path, [&] {
     // safetensors.torch.save_model drops all but one of a tied weight's names, and notes the others in the metadata.
     for (const std::string& name : tree.leaf_paths()) {

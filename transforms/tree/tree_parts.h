@@ -19,7 +19,7 @@ void merge_leaves(const FlatTree& tree, const NamedTensors& part);
 /// `tree` with each tensor replaced by `f(path, tensor)`.
 template <class F, class T>
 [[nodiscard]] T tree_map_with_path(F f, T tree) {
-  const internal::FlatTree flat = internal::named_tree(tree);
+  const internal::FlatTree flat = internal::FlatTree::of(tree);
   for (size_t i = 0; const std::string& path : flat.leaf_paths()) {
     flat[i] = f(path, std::as_const(flat[i]));
     ++i;

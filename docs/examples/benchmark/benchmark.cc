@@ -84,7 +84,7 @@ void time_method(benchmark::State& state, const std::string& name, const Problem
   method(problem.params, batch);
   reset_peak_memory();
   while (state.KeepRunning()) benchmark::DoNotOptimize(method(problem.params, batch));
-  state.counters["peak_MB"] = static_cast<double>(memory_stats().peak_bytes) / 1e6;
+  state.counters["peak_bytes"] = static_cast<double>(memory_stats().peak_bytes);
   state.SetItemsProcessed(state.iterations() * state.range());
 }
 
@@ -120,9 +120,16 @@ std::vector<int64_t> batch_sizes(const Named& params) {
   return sizes;
 }
 
+std::vector<std::string> names_of(const Named& tensors) {
+  std::vector<std::string> names;
+  for (const auto& [name, x] : tensors) names.push_back(name);
+  return names;
+}
+
 void run(const char* model_path) {
   Problem problem = model_path != nullptr ? exported_model(model_path) : small_convolutional_network();
-  if (const std::string path = absl::GetFlag(FLAGS_inputs); !path.empty()) problem.inputs = load_safetensors(path);
+  if (const std::string path = absl::GetFlag(FLAGS_inputs); !path.empty())
+    problem.inputs = load_safetensors(path, {.names = names_of(problem.inputs)});
   const std::vector<int64_t> sizes = batch_sizes(problem.params);
   for (const std::string name : {"loop", "vmap", "compile", "jit"}) {
     auto* cases = benchmark::RegisterBenchmark(name.c_str(), time_method, name, problem);
@@ -139,7 +146,7 @@ void run(const char* model_path) {
 int main(int argc, char** argv) {
   manual_seed(0);
   absl::SetProgramUsageMessage(
-      "[MODEL.pt2] times the per-sample gradients of a model. It takes --benchmark_* flags too");
+      "[MODEL.pt2] times the per-sample gradients of a model. --benchmark_filter and --benchmark_out work too");
   // Google Benchmark would answer --help with its own flags alone.
   if (std::count(argv, argv + argc, std::string("--help")) == 0) benchmark::Initialize(&argc, argv);
   const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);

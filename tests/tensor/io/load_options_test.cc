@@ -35,6 +35,14 @@ TEST_F(Loading, MapsWithoutTakingMemory) {
   }
 }
 
+TEST_F(Loading, FillsATreeOfHalvesWithoutWidening) {
+  const Named like = {{"w", ones({5000}, kFloat16)}};
+  save_safetensors(path, like);
+  EXPECT_EQ(peak_bytes_of([&] { (void)load_safetensors(path, like, {.map = true}); }), 0);
+  save_safetensors(path, {{"w", full({5000}, 1e5)}});
+  EXPECT_ERROR(load_safetensors(path, like), "do not fit the tree's float16");
+}
+
 TEST_F(Loading, ReadsWhatItCannotMap) {
   Named saved;
   for (std::string name = "x"; name.size() <= 8; name += 'x') saved[name] = randn({std::ssize(name)}, kFloat64);

@@ -1,5 +1,8 @@
 // Per-sample gradients that come out of a `cond` on which the examples differ.
 #include <cmath>
+#include <functional>
+#include <map>
+#include <string>
 
 #include "support/checks.h"
 #include "support/sampler.h"
@@ -48,6 +51,36 @@ TEST(Branches, KeepTheirNanFromOtherExamples) {
   for (const TreeFunction job : {gradients_through_branches, clipped_through_branches}) {
     EXPECT_TRUE(compiles_faithfully(job, arguments));
     EXPECT_TRUE(jits_faithfully(job, arguments));
+  }
+}
+
+TEST(Branches, StoreNoGradientsWhateverIsDoneToTheWeight) {
+  using Loss = std::function<Tensor(const Tensor&, const Tensor&)>;
+  const auto layer = [](const Tensor& w, const Tensor& x) { return tanh(linear(x, w)); };
+  const auto if_positive = [](const Tensor& x, const auto& f) { return cond(flatten(x)[0] > 0, f, [&] { return x; }); };
+  const std::map<std::string, Loss> losses = {
+      {"shared with earlier layers",
+       [&](const Tensor& w, const Tensor& x) {
+         const Tensor h = layer(transpose(w, 0, 1), layer(w, x));
+         return sum(cond(x[0][0] > 0, [&] { return layer(w, h); }, [&] { return layer(w, -h); }));
+       }},
+      {"normalised",
+       [&](const Tensor& w, const Tensor& x) { return sum(if_positive(x, [&] { return layer(normalize(w), x); })); }},
+      {"for each token", [&](const Tensor& w, const Tensor& x) {
+         return sum(vmap([&](const Tensor& token) { return if_positive(token, [&] { return layer(w, token); }); })(x));
+       }}};
+  Sampler sampler("weights");
+  const Tensors arguments = {sampler.uniform({128, 128}, kFloat64, -0.1, 0.1), sampler.uniform({512, 2, 128})};
+  for (const auto& entry : losses) {
+    const TreeFunction job = [&](const Tensors& x) {
+      return Tensors{clipped_sum(vmap(grad(entry.second), {.in_dims = {kUnmapped, 0}})(x[0], x[1]), 1.0)};
+    };
+    const auto jitted = internal::jit_with(with_machine_code({}), job, arguments);
+    const size_t all_gradients = sizeof(double) * 128 * 128 * 512;
+    EXPECT_LT(peak_bytes_of([&] { compile(job)(arguments); }), all_gradients / 2) << entry.first;
+    EXPECT_LT(peak_bytes_of([&] { jitted(arguments); }), all_gradients / 2) << entry.first;
+    EXPECT_TRUE(compiles_faithfully(job, {arguments[0], arguments[1][Slice(0, 21)]})) << entry.first;
+    EXPECT_TRUE(same_outcome(jitted(arguments), job(arguments))) << entry.first;
   }
 }
 

@@ -4,6 +4,7 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/graph/constants.h>
 #include <lamina/tensor/graph/flags.h>
+#include <lamina/tensor/graph/prune.h>
 #include <lamina/transforms/compiler/algebra/cost.h>
 #include <lamina/transforms/compiler/algebra/inflation.h>
 #include <lamina/transforms/compiler/axes.h>
@@ -30,11 +31,53 @@ bool is_worth_sparing(const Graph& graph, ValueId value, Tuning tuning) {
   return tuning.ignores_cost || graph.bytes(value) >= kLeastBytes;
 }
 
-/// Whether a node that gives an inflated value gives zeros when its operands are all zero.
-bool keeps_zeros(const Node& node) {
-  const auto* binary = node.primitive.get_if<Binary>();
-  return binary == nullptr || binary->function != Binary::kDiv;
+Tensor constant_zeros(const TensorType& type) {
+  return dense(backend::filled({}, 0, type.dtype)).view(type.shape, zero_strides(type.shape));
 }
+
+/// Whether the node gives zeros when its operands are all zero.
+bool keeps_zeros(const Node& node) {
+  return node.primitive.visit([&]<class P>(const P& p) {
+    if constexpr (std::same_as<P, Binary>) {
+      return p.function == Binary::kAdd || p.function == Binary::kSub || p.function == Binary::kMul;
+    } else if constexpr (std::same_as<P, Unary>) {
+      return p.function == Unary::kNeg || p.function == Unary::kSquare;
+    } else {
+      return is_view(node) || kIsOneOf<P, Cast, ProductSum, Sum, Contract, ScatterAdd, Convolution, Assemble>;
+    }
+  });
+}
+
+/// Finds the inflated values, and what a derivative makes from the large ones. None of that can fail on zeros.
+class ProductValues {
+ public:
+  using Producer = std::function<const Node*(ValueId)>;
+
+  ProductValues(const Graph& graph, Tuning tuning, const Producer& producer)
+      : graph_(graph), tuning_(tuning), producer_(producer), inflation_(graph, tuning, producer) {}
+
+  /// Asking in the order of the nodes keeps its recursion shallow.
+  bool contains(ValueId value) { return is_from_large(value) || inflation_.is_inflated(value); }
+
+ private:
+  bool is_from_large(ValueId value) {
+    if (const auto known = from_large_.find(value); known != from_large_.end()) return known->second;
+    const Node* node = producer_(value);
+    if (node == nullptr || node->results.size() != 1 || !is_floating_point(graph_.dtype(value))) return false;
+    const bool is_large =
+        inflation_.is_inflated(value) && node->differentiated != nullptr && is_worth_sparing(graph_, value, tuning_);
+    const bool is_safe =
+        node->primitive.visit([]<class P>(const P& /*p*/) { return !kRunsItself<P>; }) && !can_fail(graph_, *node);
+    const bool follows = is_safe && std::ranges::any_of(node->operands, [&](ValueId x) { return is_from_large(x); });
+    return from_large_[value] = is_large || follows;
+  }
+
+  const Graph& graph_;
+  Tuning tuning_;
+  Producer producer_;
+  Inflation inflation_;
+  std::map<ValueId, bool> from_large_;
+};
 
 /// A branch in two parts. The head gives the small results and the factors, of which the tail makes the large results.
 class SplitBranch {
@@ -45,13 +88,14 @@ class SplitBranch {
     tail_ = head_;
     const std::vector<int> producers = producers_of(head_);
     const auto producer = [&](ValueId x) { return producers[x] == kNoNode ? nullptr : &tail_.nodes[producers[x]]; };
-    Inflation inflation(tail_, tuning, producer);
+    ProductValues products(tail_, tuning, producer);
     is_product_.resize(head_.types.size());
     for (const Node& node : head_.nodes) {
-      for (const ValueId result : node.results)
-        is_product_[result] = inflation.is_inflated(result) && keeps_zeros(node);
+      for (const ValueId result : node.results) is_product_[result] = products.contains(result);
     }
-    large_ = flags_of(head_.outputs, [&](ValueId x) { return is_product_[x] && is_worth_sparing(head_, x, tuning); });
+    large_ = flags_of(head_.outputs, [&](ValueId x) {
+      return (is_product_[x] || uniform_value(head_.constants[x]) == 0) && is_worth_sparing(head_, x, tuning);
+    });
   }
 
   const Flags& large_results() const { return large_; }
@@ -86,8 +130,8 @@ class SplitBranch {
     Graph head = head_;
     for (const SplitBranch& branch : both) {
       for (const ValueId factor : branch.tail_.inputs) {
-        const auto& [shape, dtype] = branch.tail_.types[factor];
-        head.outputs.push_back(&branch == this ? factor : head.add_constant(constant_zeros(shape, dtype)));
+        head.outputs.push_back(&branch == this ? factor
+                                               : head.add_constant(constant_zeros(branch.tail_.types[factor])));
       }
     }
     remove_dead_code(head);
@@ -95,10 +139,6 @@ class SplitBranch {
   }
 
  private:
-  static Tensor constant_zeros(const Shape& shape, DType dtype) {
-    return dense(backend::filled({}, 0, dtype)).view(shape, zero_strides(shape));
-  }
-
   Graph head_;
   Graph tail_;
   Flags is_product_;
@@ -133,13 +173,24 @@ std::map<ValueId, ValueId> append_with_products_after(Graph& graph, Node node, T
 
   const ValueIds if_true = splice(graph, both[0].tail(), factors[0]);
   const ValueIds if_false = splice(graph, both[1].tail(), factors[1]);
+  const bool untaken_is_zero =
+      std::ranges::all_of(both[0].tail().nodes, keeps_zeros) && std::ranges::all_of(both[1].tail().nodes, keeps_zeros);
+  const auto joined = [&](size_t i) {
+    if (is_zero[0][i] && is_zero[1][i]) return graph.add_constant(constant_zeros(graph.types[large[i]]));
+    if (!untaken_is_zero) {
+      const ValueId flags = node.operands[0];
+      const Extremum any{Binary::kMaximum, dim_range(0, rank_of(graph.shape(flags))), /*keepdim=*/false};
+      const ValueId is_taken = any.dims.empty() ? flags : graph.add_node(any, flags, node.call);
+      const auto side = [&](int number, ValueId x) {
+        return is_zero[number][i] ? graph.add_constant(constant_zeros(graph.types[x])) : x;
+      };
+      return graph.add_node(Where{}, {is_taken, side(0, if_true[i]), side(1, if_false[i])}, node.call);
+    }
+    if (is_zero[0][i] || is_zero[1][i]) return is_zero[1][i] ? if_true[i] : if_false[i];
+    return graph.add_node(Binary{Binary::kAdd}, {if_true[i], if_false[i]}, node.call);
+  };
   std::map<ValueId, ValueId> replacements;
-  for (size_t i = 0; i < large.size(); ++i) {
-    replacements[large[i]] = is_zero[1][i] ? if_true[i]
-                             : is_zero[0][i]
-                                 ? if_false[i]
-                                 : graph.add_node(Binary{Binary::kAdd}, {if_true[i], if_false[i]}, node.call);
-  }
+  for (size_t i = 0; i < large.size(); ++i) replacements[large[i]] = joined(i);
   return replacements;
 }
 
@@ -159,6 +210,7 @@ void lift_products_out_of_conds(Graph& graph, Tuning tuning) {
     }
   }
   std::ranges::for_each(graph.outputs, update);
+  if (!replacements.empty()) prune(graph);
 }
 
 /// Gives a product `size` rows along a dim, by a `placing` of its factors' rows that fills the others with zeros.
@@ -166,8 +218,8 @@ class RowPlacer {
  public:
   using Placing = std::function<ValueId(ValueId rows, int dim)>;
 
-  RowPlacer(Rewriter& rewriter, Inflation& inflation, int64_t size, Placing placing)
-      : rewriter_(rewriter), inflation_(inflation), size_(size), placing_(std::move(placing)) {}
+  RowPlacer(Rewriter& rewriter, ProductValues& products, int64_t size, Placing placing)
+      : rewriter_(rewriter), products_(products), size_(size), placing_(std::move(placing)) {}
 
   bool can_reach_factors(ValueId value, int dim) { return rows_of(value, dim).has_value(); }
 
@@ -181,42 +233,48 @@ class RowPlacer {
     return cost;
   }
 
+  /// Whether the other rows of all that has been placed are zero.
+  bool fills_with_zeros() const { return fills_with_zeros_; }
+
   ValueId place(ValueId value, int dim) {
     if (dim == Axis::kShared) return value;
     if (const auto found = placed_.find({value, dim}); found != placed_.end()) return found->second;
     const std::optional<Axis> axis = rows_of(value, dim);
     if (!axis) return placed_[{value, dim}] = placing_(value, dim);
     const Node& node = *rewriter_.producer(value);
+    fills_with_zeros_ = fills_with_zeros_ && keeps_zero_rows(node, *axis);
     ValueIds operands;
     for (size_t i = 0; i < node.operands.size(); ++i) operands.push_back(place(node.operands[i], axis->operands[i]));
     return placed_[{value, dim}] = rewriter_.add(resized(node, *axis, size_), std::move(operands));
   }
 
  private:
-  /// The axis of a product along `dim`, if rows of zeros in its factors make rows of zeros.
+  /// The axis of a product along `dim`.
   std::optional<Axis> rows_of(ValueId value, int dim) {
-    if (dim == Axis::kShared || !inflation_.is_inflated(value)) return std::nullopt;
-    const Graph& graph = rewriter_.graph();
-    const Node& node = *rewriter_.producer(value);
-    const auto* binary = node.primitive.get_if<Binary>();
-    const bool scales = binary != nullptr && binary->function == Binary::kMul;
-    for (const Axis& axis : keeps_zeros(node) ? parallel_axes(graph, node) : std::vector<Axis>()) {
-      bool fits = axis.results[0] == dim;
-      for (size_t i = 0; i < node.operands.size(); ++i) {
-        // Anything else that the rows share could be infinite, and so make NaN of a zero.
-        const bool is_finite_scale =
-            scales && std::isfinite(uniform_value(graph.constants[node.operands[i]]).value_or(NAN));
-        fits = fits && (axis.operands[i] != Axis::kShared || is_finite_scale);
-      }
-      if (fits) return axis;
+    if (dim == Axis::kShared || !products_.contains(value)) return std::nullopt;
+    for (const Axis& axis : parallel_axes(rewriter_.graph(), *rewriter_.producer(value))) {
+      if (axis.results[0] == dim) return axis;
     }
     return std::nullopt;
   }
 
+  bool keeps_zero_rows(const Node& node, const Axis& axis) const {
+    const auto* binary = node.primitive.get_if<Binary>();
+    const bool scales = binary != nullptr && binary->function == Binary::kMul;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      // Anything else that the rows share could be infinite, and so make NaN of a zero.
+      const bool is_finite_scale =
+          scales && std::isfinite(uniform_value(rewriter_.graph().constants[node.operands[i]]).value_or(NAN));
+      if (axis.operands[i] == Axis::kShared && !is_finite_scale) return false;
+    }
+    return keeps_zeros(node);
+  }
+
   Rewriter& rewriter_;
-  Inflation& inflation_;
+  ProductValues& products_;
   int64_t size_;
   Placing placing_;
+  bool fills_with_zeros_ = true;
   std::map<std::pair<ValueId, int>, ValueId> placed_;
   std::set<std::pair<ValueId, int>> costed_;
 };
@@ -230,7 +288,7 @@ ValueId along(Rewriter& rewriter, ValueId flat, int dim, ValueId like) {
 }
 
 /// For the rows of a branch that ran on just its own examples.
-std::optional<ValueId> scatter_factors(Rewriter& rewriter, Inflation& inflation, const Node& node,
+std::optional<ValueId> scatter_factors(Rewriter& rewriter, ProductValues& products, const Node& node,
                                        const ScatterAdd& p) {
   const ValueId source = node.operands[0];
   const ValueId index = node.operands[1];
@@ -239,7 +297,7 @@ std::optional<ValueId> scatter_factors(Rewriter& rewriter, Inflation& inflation,
   if (!p.rules.are_distinct || rewriter.shape(index)[p.dim] != rows ||
       rewriter.shape(source) != with_size(p.shape, p.dim, rows))
     return std::nullopt;
-  RowPlacer placer(rewriter, inflation, size, [&](ValueId factor, int dim) {
+  RowPlacer placer(rewriter, products, size, [&](ValueId factor, int dim) {
     return rewriter.add(ScatterAdd{dim, with_size(rewriter.shape(factor), dim, size), p.rules},
                         {factor, along(rewriter, index, dim, factor)});
   });
@@ -247,11 +305,18 @@ std::optional<ValueId> scatter_factors(Rewriter& rewriter, Inflation& inflation,
   constexpr double kMostPasses = 24;
   const double added = placer.cost_of_products(source, p.dim) * static_cast<double>(size - rows);
   const bool pays = added <= kMostPasses * static_cast<double>(rows) * static_cast<double>(numel_of(p.shape));
-  return pays && placer.can_reach_factors(source, p.dim) ? std::optional(placer.place(source, p.dim)) : std::nullopt;
+  if (!pays || !placer.can_reach_factors(source, p.dim)) return std::nullopt;
+  const ValueId placed = placer.place(source, p.dim);
+  if (placer.fills_with_zeros()) return placed;
+  const ValueId marks = rewriter.expand(rewriter.number(1, kInt32), rewriter.shape(index));
+  const ValueId counts =
+      rewriter.add(ScatterAdd{p.dim, with_size(rewriter.shape(index), p.dim, size), p.rules}, {marks, index});
+  return rewriter.add(Where{},
+                      {rewriter.cast(counts, kBool), placed, rewriter.number(0, rewriter.graph().dtype(placed))});
 }
 
 /// For the rows of branches that ran on all examples.
-std::optional<ValueId> mask_factors(Rewriter& rewriter, Inflation& inflation, const Node& node) {
+std::optional<ValueId> mask_factors(Rewriter& rewriter, ProductValues& products, const Node& node) {
   const Graph& graph = rewriter.graph();
   const ValueId mask = node.operands[0];
   const Shape& shape = graph.shape(node.results[0]);
@@ -263,15 +328,45 @@ std::optional<ValueId> mask_factors(Rewriter& rewriter, Inflation& inflation, co
   for (const int side : {1, 2}) {
     const ValueId x = node.operands[side];
     if (uniform_value(graph.constants[x]) == 0) continue;
-    RowPlacer placer(rewriter, inflation, rows->size, [&](ValueId factor, int dim) {
+    RowPlacer placer(rewriter, products, rows->size, [&](ValueId factor, int dim) {
       const ValueId zero = rewriter.number(0, graph.dtype(factor));
       return rewriter.add(Where{},
                           {along(rewriter, mask, dim, factor), side == 1 ? factor : zero, side == 1 ? zero : factor});
     });
     if (graph.shape(x) != shape || !placer.can_reach_factors(x, rows->results[0])) return std::nullopt;
     terms.push_back(placer.place(x, rows->results[0]));
+    if (!placer.fills_with_zeros()) return std::nullopt;
   }
   return terms.empty() ? std::nullopt : std::optional(rewriter.add_up(terms));
+}
+
+/// `value` with dim 0 split into `outer` rows and the rest. It is the factors of a product that are reshaped.
+ValueId with_rows_split(Rewriter& rewriter, ProductValues& products, ValueId value, int64_t outer) {
+  const Node* node = products.contains(value) ? rewriter.producer(value) : nullptr;
+  const Shape& shape = rewriter.shape(value);
+  const auto operand = [&](int i) { return with_rows_split(rewriter, products, node->operands[i], outer); };
+  const auto* product = node != nullptr ? node->primitive.get_if<Contract>() : nullptr;
+  if (product != nullptr && position_of(product->lhs, product->result[0]) == 0 &&
+      position_of(product->rhs, product->result[0]) == 0) {
+    Contract split = *product;
+    const int label = std::max(std::ranges::max(split.lhs), std::ranges::max(split.rhs)) + 1;
+    for (Dims* labels : {&split.lhs, &split.rhs, &split.result}) labels->insert(labels->begin(), label);
+    rewriter.follow(*node);
+    return rewriter.add(split, {operand(0), operand(1)});
+  }
+  const auto is_whole = [&](ValueId x) { return rewriter.shape(x) == shape; };
+  if (node != nullptr && node->primitive.is_one_of<Binary>() && std::ranges::all_of(node->operands, is_whole))
+    return rewriter.add(node->primitive, {operand(0), operand(1)});
+  return rewriter.reshape(value, with_dim(with_size(shape, 0, shape[0] / outer), 0, outer));
+}
+
+/// For a branch inside several `vmap`s, which takes all their examples as one dim.
+std::optional<ValueId> split_factors(Rewriter& rewriter, ProductValues& products, const Node& node, const Reshape& p) {
+  const Shape& rows = rewriter.shape(node.operands[0]);
+  const bool splits_rows =
+      !rows.empty() && !p.shape.empty() && p.shape[0] > 1 && p.shape[0] < rows[0] && rows[0] % p.shape[0] == 0;
+  if (!splits_rows || !products.contains(node.operands[0])) return std::nullopt;
+  return rewriter.reshape(with_rows_split(rewriter, products, node.operands[0], p.shape[0]), p.shape);
 }
 
 }  // namespace
@@ -283,15 +378,18 @@ void expose_factors_of_branches(Graph& graph, Tuning tuning) {
   };
   if (std::ranges::none_of(graph.nodes, is_candidate)) return;
   lift_products_out_of_conds(graph, tuning);
-  std::optional<Inflation> inflation;
+  std::optional<ProductValues> products;
   Rewriter::run(graph, [&](Rewriter& rewriter, const Node& node) -> std::optional<ValueId> {
-    if (!inflation) inflation.emplace(graph, tuning, std::bind_front(&Rewriter::producer, &rewriter));
+    if (!products) products.emplace(graph, tuning, std::bind_front(&Rewriter::producer, &rewriter));
     // Asking of each value in turn keeps the recursion shallow.
-    for (const ValueId operand : node.operands) inflation->is_inflated(operand);
+    for (const ValueId operand : node.operands) products->contains(operand);
+    const auto* reshape = node.primitive.get_if<Reshape>();
+    if (reshape != nullptr && is_worth_sparing(graph, node.results[0], tuning))
+      return split_factors(rewriter, *products, node, *reshape);
     if (!is_candidate(node)) return std::nullopt;
     if (const auto* scatter = node.primitive.get_if<ScatterAdd>())
-      return scatter_factors(rewriter, *inflation, node, *scatter);
-    return node.primitive.is_one_of<Where>() ? mask_factors(rewriter, *inflation, node) : std::nullopt;
+      return scatter_factors(rewriter, *products, node, *scatter);
+    return node.primitive.is_one_of<Where>() ? mask_factors(rewriter, *products, node) : std::nullopt;
   });
   remove_dead_code(graph);
 }

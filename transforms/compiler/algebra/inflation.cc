@@ -11,7 +11,9 @@ int64_t growth_needed(const Node& node) {
   const auto* binary = node.primitive.get_if<Binary>();
   const auto* convolution = node.primitive.get_if<Convolution>();
   if (binary != nullptr) return binary->function == Binary::kMul ? kForBroadcast : 0;
-  return node.primitive.get_if<Contract>() != nullptr || node.primitive.get_if<ScatterAdd>() != nullptr ||
+  // One of distinct rows only puts a branch's examples among the others.
+  if (const auto* scatter = node.primitive.get_if<ScatterAdd>()) return scatter->rules.are_distinct ? 0 : 1;
+  return node.primitive.get_if<Contract>() != nullptr ||
          (convolution != nullptr && convolution->result == Convolution::kWeight);
 }
 

@@ -32,13 +32,8 @@ class Candidates {
       for (const ValueId result : node.results) open_[result] = inflation.is_inflated(result);
     }
     for (const ValueId output : graph.outputs) open_[output] = false;
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-      const bool absorbs = !node->results.empty() && graph.numel(node->results[0]) > 0 &&
-                           (open_[node->results[0]] || is_summation(*node));
-      for (size_t i = 0; i < node->operands.size(); ++i) {
-        if (!absorbs || !is_polynomial_in(graph, *node, i)) open_[node->operands[i]] = false;
-      }
-    }
+    close_what_is_needed(graph);
+    while (close_what_spares_nothing(graph, inflation)) close_what_is_needed(graph);
     for (const Node& node : graph.nodes) {
       for (const ValueId operand : node.operands) {
         if (!open_[operand]) continue;
@@ -55,6 +50,31 @@ class Candidates {
   int cluster_of(const Node& node) { return clusters_.find(node.results[0]); }
 
  private:
+  void close_what_is_needed(const Graph& graph) {
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+      const bool absorbs = !node->results.empty() && graph.numel(node->results[0]) > 0 &&
+                           (open_[node->results[0]] || is_summation(*node));
+      for (size_t i = 0; i < node->operands.size(); ++i) {
+        if (!absorbs || !is_polynomial_in(graph, *node, i)) open_[node->operands[i]] = false;
+      }
+    }
+  }
+
+  /// Closes each value that is no larger than a product which has to be made anyway. Gives whether there was one.
+  bool close_what_spares_nothing(const Graph& graph, Inflation& inflation) {
+    bool has_closed = false;
+    for (const Node& node : graph.nodes) {
+      const auto is_made_anyway = [&](ValueId x) {
+        return !open_[x] && inflation.is_inflated(x) && graph.numel(x) >= graph.numel(node.results[0]);
+      };
+      if (node.results.empty() || !open_[node.results[0]] || std::ranges::none_of(node.operands, is_made_anyway))
+        continue;
+      open_[node.results[0]] = false;
+      has_closed = true;
+    }
+    return has_closed;
+  }
+
   std::vector<bool> open_;
   std::vector<bool> is_root_;
   DisjointSets clusters_;

@@ -17,6 +17,7 @@ bool is_addition(const Graph& graph, const Node* node) {
 /// The sum of products that have the same labels and shapes.
 ValueId one_product(Rewriter& rewriter, const std::vector<ValueId>& products) {
   Contract product = *rewriter.made_by<Contract>(products[0]);
+  rewriter.follow(*rewriter.producer(products[0]));
   int label = 0;
   while (contains(product.lhs, label) || contains(product.rhs, label)) ++label;
   ValueIds stacks;

@@ -37,6 +37,8 @@ class Rewriter {
   ValueId add(Primitive primitive, ValueIds operands);
   /// For a step, which has no shape rule.
   ValueId add(Primitive primitive, ValueIds operands, const TensorType& type);
+  /// Makes the nodes that the rule adds from here on part of the same derivative as `node`, if any.
+  void follow(const Node& node) { differentiated_ = node.differentiated; }
   ValueId constant(Tensor value);
   ValueId number(Scalar value, DType dtype);
 

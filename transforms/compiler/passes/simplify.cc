@@ -31,6 +31,34 @@ std::optional<Dims> dims_merged_into(const Dims& dims, const Shape& merged, cons
   return merges ? std::optional(found) : std::nullopt;
 }
 
+/// What `x` is a broadcast of, with the rank of `x`, if it is broadcast along `dim`.
+Replacement broadcast_from(Rewriter& rewriter, ValueId x, int dim) {
+  if (rewriter.made_by<Expand>(x) == nullptr) return std::nullopt;
+  const ValueId source = rewriter.producer(x)->operands[0];
+  const int own_dim = dim - rank_of(rewriter.shape(x)) + rank_of(rewriter.shape(source));
+  if (own_dim >= 0 && rewriter.shape(source)[own_dim] != 1) return std::nullopt;
+  return rewriter.expand(source, with_size(rewriter.shape(x), dim, 1));
+}
+
+/// Works on one slice, if all are the same, as a branch's copies of a weight are.
+Replacement once_for_equal_slices(Rewriter& rewriter, const Node& node) {
+  const auto is_broadcast = [&](ValueId x) { return rewriter.made_by<Expand>(x) != nullptr; };
+  if (!node.primitive.is_one_of<Permute, Narrow, Sum, Norm, Extremum, Contract, Softmax>() ||
+      std::ranges::none_of(node.operands, is_broadcast))
+    return std::nullopt;
+  for (const Axis& axis : parallel_axes(rewriter.graph(), node)) {
+    ValueIds operands;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const ValueId x = node.operands[i];
+      if (const Replacement one = axis.operands[i] == Axis::kShared ? x : broadcast_from(rewriter, x, axis.operands[i]))
+        operands.push_back(*one);
+    }
+    if (operands.size() == node.operands.size())
+      return rewriter.expand(rewriter.add(node.primitive, operands), rewriter.shape(node.results[0]));
+  }
+  return std::nullopt;
+}
+
 /// The rules for one node.
 class Simplifier {
  public:
@@ -43,18 +71,19 @@ class Simplifier {
 
   Replacement operator()(const Reshape& p) const {
     const ValueId x = node_.operands[0];
-    // Dims of size 1 can come and go before a broadcast, which then meets the operation that can do it for free.
+    // Dims that only repeat can be regrouped before a broadcast, which then meets the operation that can do it for
+    // free.
     if (rewriter_.made_by<Expand>(x) != nullptr) {
       const std::vector<Axis> axes = parallel_axes(graph_, node_);
-      Shape kept = p.shape;
-      int64_t covered = 1;
+      Shape kept;
+      kept.resize(p.shape.size(), 1);
       const ValueId source = rewriter_.producer(x)->operands[0];
       const int missing = rank_of(graph_.shape(x)) - rank_of(graph_.shape(source));
       for (const Axis& axis : axes) {
-        covered *= axis.size;
         kept[axis.results[0]] = axis.operands[0] < missing ? 1 : graph_.shape(source)[axis.operands[0] - missing];
       }
-      if (covered == numel_of(p.shape)) return rewriter_.expand(rewriter_.reshape(source, kept), p.shape);
+      if (numel_of(p.shape) > 0 && numel_of(kept) == graph_.numel(source))
+        return rewriter_.expand(rewriter_.reshape(source, kept), p.shape);
     }
     return rewriter_.reshape(x, p.shape);
   }
@@ -82,11 +111,9 @@ class Simplifier {
 
   /// Every index finds the same element of a broadcast, as when a branch picks its examples' copies of a weight.
   Replacement operator()(const Gather& p) const {
-    const ValueId x = node_.operands[0];
-    if (!p.rules.are_valid || p.rules.skipped.enabled || rewriter_.made_by<Expand>(x) == nullptr) return std::nullopt;
-    const ValueId source = rewriter_.producer(x)->operands[0];
-    const int dim = p.dim - rank_of(graph_.shape(x)) + rank_of(graph_.shape(source));
-    return dim < 0 || graph_.shape(source)[dim] == 1 ? Replacement(rewriter_.expand(source, shape())) : std::nullopt;
+    if (!p.rules.are_valid || p.rules.skipped.enabled) return std::nullopt;
+    const Replacement one = broadcast_from(rewriter_, node_.operands[0], p.dim);
+    return one ? Replacement(rewriter_.expand(*one, shape())) : std::nullopt;
   }
 
   Replacement operator()(const Sum& p) const {
@@ -173,8 +200,10 @@ class Simplifier {
 }  // namespace
 
 void simplify(Graph& graph) {
-  Rewriter::run(graph,
-                [](Rewriter& rewriter, const Node& node) { return node.primitive.visit(Simplifier(rewriter, node)); });
+  Rewriter::run(graph, [](Rewriter& rewriter, const Node& node) {
+    const Replacement simpler = once_for_equal_slices(rewriter, node);
+    return simpler ? simpler : node.primitive.visit(Simplifier(rewriter, node));
+  });
 }
 
 void tidy(Graph& graph) {
