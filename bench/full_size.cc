@@ -1,5 +1,6 @@
 // Models of the size that people train, named job/model/how as in peers/targets.json.
 #include <cmath>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -148,12 +149,34 @@ void add_training(const std::string& name, const std::function<Training()>& draw
   }
 }
 
+/// A whole step of Adam. The private one takes every example, so that both do the same number.
+void time_step(benchmark::State& state, bool is_private) {
+  const Training training = gpt2::draw(/*is_adapted=*/false);
+  const auto plain = compile(grad(vmap(training.loss, {.in_dims = {kUnmapped, 0, 0}})));
+  const auto noisy =
+      privacy::grad(training.loss, {.noise_multiplier = 1, .sampling_rate = 1, .micro_batch = gpt2::kBatch});
+  privacy::Accountant accountant({.epsilon = INFINITY, .delta = 1e-5});
+  auto optimizer = adam_init(training.params);
+  const auto step = [&] {
+    const Params gradient = is_private ? noisy(accountant, optimizer.params, training.inputs, training.labels)
+                                       : plain(optimizer.params, training.inputs, training.labels);
+    optimizer = adam_step(std::move(optimizer), gradient, {.learning_rate = 1e-6});
+    return optimizer.steps;
+  };
+  measure(state, step);
+}
+
 }  // namespace
 
 void add_full_size_cases() {
   add_training("gpt2", [] { return gpt2::draw(/*is_adapted=*/false); });
   add_training("gpt2_lora", [] { return gpt2::draw(/*is_adapted=*/true); });
   add_training("resnet18", resnet18::draw);
+  for (const bool is_private : {false, true}) {
+    add_case(
+        is_private ? "step/gpt2/private" : "step/gpt2/plain",
+        [=](benchmark::State& state) { time_step(state, is_private); }, benchmark::kMillisecond);
+  }
 }
 
 }  // namespace bench

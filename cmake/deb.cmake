@@ -6,7 +6,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Function transforms over a CPU tensor core: headers and libraries.")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "g++ (>= 4:12), pkg-config, libabsl-dev, libhwy-dev, libopenblas-openmp-dev, liblapacke-dev, libzip-dev")
+    "g++ (>= 4:12), pkg-config, libabsl-dev, libhwy-dev, libopenblas-openmp-dev, liblapacke-dev, libzip-dev, libsodium-dev")
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   string(REGEX MATCH "^[0-9]+" clang_version ${CMAKE_CXX_COMPILER_VERSION})
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libomp-${clang_version}-dev")

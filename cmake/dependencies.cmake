@@ -31,3 +31,4 @@ find_package(PkgConfig ${lamina_mode})
 lamina_find_by_pkg_config(lamina_blas openblas lapacke)
 # libzip's own CMake package fails unless its command-line tools are installed too.
 lamina_find_by_pkg_config(lamina_zip libzip)
+lamina_find_by_pkg_config(lamina_sodium libsodium)

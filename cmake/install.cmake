@@ -25,7 +25,7 @@ endfunction()
 set(requires absl_function_ref absl_status absl_statusor)
 set(libraries -llamina_transforms -llamina_functorch -llamina_autograd -llamina_tensor)
 if(NOT BUILD_SHARED_LIBS)
-  list(APPEND requires absl_strings libhwy openblas lapacke libzip)
+  list(APPEND requires absl_strings libhwy openblas lapacke libzip libsodium)
   # CMake's reader of .pc files would put a library's full path before the objects that need it.
   foreach(name IN LISTS OpenMP_CXX_LIB_NAMES)
     cmake_path(GET OpenMP_${name}_LIBRARY PARENT_PATH folder)

@@ -47,6 +47,7 @@ set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 1800 ENVIRONMENT ASAN_OP
 lamina_test_folder(tensor/nn)
 lamina_test_folder(misuse absl::strings)
 lamina_test_folder(transforms/optim)
+lamina_test_folder(transforms/privacy)
 lamina_test_folder(tensor/exchange dlpack::dlpack Eigen3::Eigen)
 lamina_test_folder(allocation)
 set_tests_properties(allocation PROPERTIES ENVIRONMENT GTEST_FILTER=-LongTraining.*)
@@ -95,7 +96,7 @@ add_test(NAME python.exported COMMAND sh -c [[test -n "$LAMINA_PYTHON" || exit 7
 set_tests_properties(python python.exported PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 
 if(LAMINA_BUILD_EXAMPLES)
-  lamina_test_folder(examples demo_data dp_sgd_accountant PkgConfig::gd ZLIB::ZLIB)
+  lamina_test_folder(examples demo_data PkgConfig::gd ZLIB::ZLIB)
   target_include_directories(examples_test PRIVATE "${PROJECT_SOURCE_DIR}/docs/examples")
   target_compile_definitions(examples_test PRIVATE LAMINA_DEMO="$<TARGET_FILE:demo>"
                                                    LAMINA_DP_SGD="$<TARGET_FILE:dp_sgd>"

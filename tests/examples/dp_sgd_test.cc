@@ -1,39 +1,13 @@
-// The privacy accountant, and a few steps of the program on small files written here.
+// A few steps of the program on small files written here.
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
-#include <numbers>
 
-#include "dp_sgd/accountant.h"
 #include "examples/program_test.h"
 
 namespace lamina::test {
 namespace {
-
-TEST(Accountant, GivesTheKnownBudgetOfTheFullRun) {
-  const dp_sgd::Epsilon epsilon = dp_sgd::privacy_spent({2048.0 / 60000, 2.15}, 40 * 60000 / 2048, 1e-5);
-  EXPECT_NEAR(epsilon.classic, 3.02, 0.005);
-  EXPECT_NEAR(epsilon.improved, 2.60, 0.005);
-}
-
-TEST(Accountant, MatchesTheIntegralThatDefinesTheDivergence) {
-  constexpr double kSigma = 1.5;
-  const auto density = [](double x) {
-    return std::exp(-x * x / (2 * kSigma * kSigma)) / (kSigma * std::sqrt(2 * std::numbers::pi));
-  };
-  for (const double q : {0.0, 0.03, 0.6, 1.0}) {
-    for (const int order : {2, 7, 16}) {
-      double integral = 0;
-      for (int i = -4000; i <= 4000; ++i) {
-        const double x = i * 0.01;
-        integral += 0.01 * density(x) * std::pow(1 - q + q * density(x - 1) / density(x), order);
-      }
-      EXPECT_NEAR(dp_sgd::renyi_divergence({q, kSigma}, order), std::log(integral) / (order - 1), 1e-9);
-    }
-  }
-}
 
 using DpSgd = ProgramTest;
 
@@ -42,7 +16,7 @@ TEST_F(DpSgd, LearnsAnEasyTaskInAFewSteps) {
   write_split("t10k", 50, 28, 2);
   const auto [status, log] = run(LAMINA_DP_SGD, "--steps 4 --seed 0");
   ASSERT_EQ(status, 0) << log;
-  EXPECT_NE(log.find("not cryptographic"), std::string::npos) << log;
+  EXPECT_NE(log.find("protects nothing"), std::string::npos) << log;
   EXPECT_NE(log.find("4/4  epsilon"), std::string::npos) << log;
   EXPECT_TRUE(log.ends_with("\ntest accuracy: 100.0%\n")) << log;
 }

@@ -5,3 +5,4 @@
 #include <lamina/transforms/distributed/communicator.h>
 #include <lamina/transforms/distributed/data_parallel.h>
 #include <lamina/transforms/distributed/job.h>
+#include <lamina/transforms/distributed/privacy_ranks.h>

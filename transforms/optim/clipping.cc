@@ -34,6 +34,11 @@ class Clipping {
     factors_ /= *unit_;
   }
 
+  Clipping(const FlatTree& tree, double max_norm, double stabilizer) : unit_(full({}, max_norm, kFloat64)) {
+    const Tensor norms = norms_of_examples(tree).to(kFloat64);
+    factors_ = where(isfinite(norms), 1 / (norms + stabilizer), 0);
+  }
+
   Tensor apply(const Tensor& x, bool sums) const {
     // Rounding the result to a half could take it past the limit.
     if (is_half(x.dtype())) return apply(widened(x), sums);
@@ -76,6 +81,11 @@ void clip_examples(const FlatTree& tree, const Operand& max_norm) {
 void sum_clipped_examples(const FlatTree& tree, const Operand& max_norm) {
   const Call call("clipped_sum");
   const Clipping clipping(tree, max_norm);
+  for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/true);
+}
+
+void sum_normalized_examples(const FlatTree& tree, double max_norm, double stabilizer) {
+  const Clipping clipping(tree, max_norm, stabilizer);
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/true);
 }
 

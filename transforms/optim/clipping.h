@@ -12,6 +12,8 @@ namespace internal {
 Tensor norms_of_examples(const FlatTree& tree);
 void clip_examples(const FlatTree& tree, const Operand& max_norm);
 void sum_clipped_examples(const FlatTree& tree, const Operand& max_norm);
+/// The sum of the examples, each times `max_norm` / (its norm + `stabilizer`).
+void sum_normalized_examples(const FlatTree& tree, double max_norm, double stabilizer);
 
 template <class T>
 FlatTree batched_leaves(const T& tree) {

@@ -6,7 +6,9 @@
 #include <lamina/transforms/tree/flat_tree.h>
 
 #include <concepts>
+#include <string>
 #include <utility>
+#include <vector>
 
 // Optimisers as pure functions, with PyTorch's update rules and defaults:
 //
@@ -23,7 +25,9 @@ struct SgdOptions {
   Operand momentum = 0;
   Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
   bool nesterov = false;
-  LAMINA_FIELDS(learning_rate, momentum, weight_decay, nesterov);
+  /// Patterns such as "*.bias", for the paths of the parameters that have no weight decay.
+  std::vector<std::string> no_decay{};
+  LAMINA_FIELDS(learning_rate, momentum, weight_decay, nesterov, no_decay);
 };
 
 /// The options of `adam_step`.
@@ -32,8 +36,9 @@ struct AdamOptions {
   Operand beta1 = 0.9;
   Operand beta2 = 0.999;
   Operand eps = 1e-8;
-  Operand weight_decay = 0;  ///< Adds this multiple of the parameters to the gradients.
-  LAMINA_FIELDS(learning_rate, beta1, beta2, eps, weight_decay);
+  Operand weight_decay = 0;             ///< Adds this multiple of the parameters to the gradients.
+  std::vector<std::string> no_decay{};  ///< As in `SgdOptions`.
+  LAMINA_FIELDS(learning_rate, beta1, beta2, eps, weight_decay, no_decay);
 };
 
 /// The options of `adamw_step`.
@@ -42,8 +47,9 @@ struct AdamWOptions {
   Operand beta1 = 0.9;
   Operand beta2 = 0.999;
   Operand eps = 1e-8;
-  Operand weight_decay = 1e-2;  ///< Shrinks the parameters by this times the learning rate.
-  LAMINA_FIELDS(learning_rate, beta1, beta2, eps, weight_decay);
+  Operand weight_decay = 1e-2;          ///< Shrinks the parameters by this times the learning rate.
+  std::vector<std::string> no_decay{};  ///< As in `SgdOptions`.
+  LAMINA_FIELDS(learning_rate, beta1, beta2, eps, weight_decay, no_decay);
 };
 
 /// What `sgd_step` takes and gives.

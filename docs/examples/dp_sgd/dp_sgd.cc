@@ -9,12 +9,10 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <functional>
 #include <iostream>
 #include <optional>
 #include <stdexcept>
 
-#include "accountant.h"
 #include "demo/dataset.h"
 #include "ranks.h"
 
@@ -34,7 +32,6 @@ constexpr double kNoiseMultiplier = 2.15;
 constexpr double kLearningRate = 4;
 constexpr double kMomentum = 0.9;
 constexpr double kDelta = 1e-5;
-// Batches vary in size. Cut into pieces of one size, with the last padded, they all share one compiled plan.
 constexpr int64_t kPiece = 256;
 
 struct Layer {
@@ -82,46 +79,8 @@ double percent_correct(const Cnn& cnn, const demo::Split& data) {
 /// One figure by which to tell whether two runs have trained the same model.
 double norm_of(const Cnn& cnn) { return linalg::vector_norm(ravel(cnn).first.to(kFloat64)).item<double>(); }
 
-/// The sum of the clipped gradients of the images for which `counts` holds. Compiled, it stores none for the linear
-/// layers.
-Cnn clipped_gradients(const Cnn& cnn, const Tensor& images, const Tensor& labels, const Tensor& counts) {
-  const auto counted_loss = [](const Cnn& weights, const Tensor& image, const Tensor& label, const Tensor& counted) {
-    return counted * loss(weights, image, label);
-  };
-  return clipped_sum(vmap(grad(counted_loss), {.in_dims = {kUnmapped, 0, 0, 0}})(cnn, images, labels, counts),
-                     kClipNorm);
-}
-
-/// The same sum for the images whose indices are in `batch`, of which there can be any number.
-Cnn clipped_gradients_in_pieces(const Cnn& cnn, const Tensor& batch, const demo::Split& data) {
-  Cnn total = tree_map(zeros_like, cnn);
-  for (int64_t first = 0; first < batch.size(0); first += kPiece) {
-    const Tensor places = arange(first, first + kPiece, kInt64);
-    const Tensor piece = batch[minimum(places, batch.size(0) - 1)];
-    const Cnn part = compile(clipped_gradients)(cnn, data.images[piece], data.labels[piece], places < batch.size(0));
-    total = tree_map(std::plus<>(), total, part);
-  }
-  return total;
-}
-
-/// The noisy average of the clipped gradients of a Poisson sample. Nothing else reads the training images.
-///
-/// The ranks have one random state, so they draw the same sample, of which each takes a shard. They also draw the same
-/// noise, which goes on after their sums have been added up, and so counts once.
-Cnn private_gradient(const Cnn& cnn, const demo::Split& data, const dp_sgd::Mechanism& mechanism) {
-  const int64_t count = data.labels.size(0);
-  const Tensor batch = flatten(nonzero(rand({count}, kFloat64) < mechanism.sampling_rate));
-  const auto sum_shard = [&](const Cnn& weights, const Tensor& shard) {
-    return clipped_gradients_in_pieces(weights, shard, data);
-  };
-  const Cnn total = dp_sgd::data_parallel(sum_shard)(cnn, batch);
-  const double deviation = mechanism.noise_multiplier * kClipNorm;
-  // The batch's true size depends on the data, so dividing by it would leak.
-  const double expected_size = mechanism.sampling_rate * static_cast<double>(count);
-  return tree_map([&](const Tensor& g) { return (g + deviation * randn(g.shape())) / expected_size; }, total);
-}
-
-void train(const std::string& folder, int64_t epochs, std::optional<int64_t> given_steps) {
+void train(const std::string& folder, int64_t epochs, std::optional<int64_t> given_steps,
+           std::optional<uint64_t> seed) {
   const demo::Dataset data = demo::read_dataset(folder);
   if (data.train.images[0].shape() != Shape{28, 28}) {
     throw std::invalid_argument(folder + ": the images must be [28, 28], but are " +
@@ -130,25 +89,31 @@ void train(const std::string& folder, int64_t epochs, std::optional<int64_t> giv
   const int64_t count = data.train.labels.size(0);
   const int64_t batch = std::min(kExpectedBatch, count);
   const int64_t steps = given_steps.value_or(epochs * count / batch);
-  const dp_sgd::Mechanism mechanism = {static_cast<double>(batch) / static_cast<double>(count), kNoiseMultiplier};
+  const auto private_gradient =
+      privacy::grad(loss, {.noise_multiplier = kNoiseMultiplier,
+                           .sampling_rate = static_cast<double>(batch) / static_cast<double>(count),
+                           .max_norm = kClipNorm,
+                           .micro_batch = kPiece,
+                           .ranks = dp_sgd::ranks(),
+                           .insecure_seed = seed});
+  privacy::Accountant accountant({.epsilon = INFINITY, .delta = kDelta});
   std::cout << std::unitbuf
             << absl::StrFormat("Training on %d images from %s: %d steps, each on about %d images\n", count, folder,
                                steps, batch)
-            << "The random generator is not cryptographic, so do not rely on this program to protect real data.\n"
-            << absl::StrFormat("Epsilon is for delta %g, by the classic conversion and by the improved one.\n", kDelta);
+            << (seed ? "With a seed, this protects nothing.\n" : "")
+            << absl::StrFormat("Epsilon is for delta %g.\n", kDelta);
 
   const auto start = std::chrono::steady_clock::now();
   auto state = sgd_init(new_cnn(std::ssize(data.class_names)));
   double accuracy = 0;
   for (int64_t step = 1, epoch = 1; step <= steps; ++step) {
-    state = sgd_step(state, private_gradient(state.params, data.train, mechanism),
+    state = sgd_step(state, private_gradient(accountant, state.params, data.train.images, data.train.labels),
                      {.learning_rate = kLearningRate, .momentum = kMomentum});
     if (step < steps && step < epoch * count / batch) continue;
     accuracy = percent_correct(state.params, data.test);
-    const dp_sgd::Epsilon epsilon = dp_sgd::privacy_spent(mechanism, step, kDelta);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    std::cout << absl::StrFormat("  epoch %2d  step %4d/%d  epsilon %.2f (improved %.2f)  test %.1f%%  %.0f s\n",
-                                 epoch++, step, steps, epsilon.classic, epsilon.improved, accuracy, elapsed.count());
+    std::cout << absl::StrFormat("  epoch %2d  step %4d/%d  epsilon %.2f  test %.1f%%  %.0f s\n", epoch++, step, steps,
+                                 accountant.epsilon(), accuracy, elapsed.count());
   }
   std::cout << absl::StrFormat("norm of the weights: %.6f\n", norm_of(state.params))
             << absl::StrFormat("test accuracy: %.1f%%\n", accuracy);
@@ -166,10 +131,11 @@ int main(int argc, char** argv) {
     return 2;
   }
   return dp_sgd::run([&] {
-    if (dp_sgd::rank() != 0) std::cout.setstate(std::ios::failbit);  // Only rank 0 reports progress.
+    if (dp_sgd::ranks().rank != 0) std::cout.setstate(std::ios::failbit);  // Only rank 0 reports progress.
     try {
-      if (const std::optional<uint64_t> seed = absl::GetFlag(FLAGS_seed)) manual_seed(*seed);
-      train(absl::GetFlag(FLAGS_data), epochs, steps);
+      const std::optional<uint64_t> seed = absl::GetFlag(FLAGS_seed);
+      if (seed) manual_seed(*seed);
+      train(absl::GetFlag(FLAGS_data), epochs, steps, seed);
       return 0;
     } catch (const std::exception& error) {
       std::cerr << "dp_sgd: " << error.what() << '\n';

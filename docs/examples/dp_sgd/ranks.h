@@ -8,18 +8,20 @@
 namespace dp_sgd {
 
 using lamina::mpi::data_parallel;
+using lamina::mpi::ranks;
 using lamina::mpi::run;
-inline int rank() { return lamina::mpi::Communicator().rank(); }
 
 }  // namespace dp_sgd
 
 #else
 
+#include <lamina/lamina.h>
+
 namespace dp_sgd {
 
 auto data_parallel(auto f) { return f; }
 int run(auto body) { return body(); }
-inline int rank() { return 0; }
+inline lamina::privacy::Ranks ranks() { return {}; }
 
 }  // namespace dp_sgd
 
