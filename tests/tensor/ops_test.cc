@@ -154,5 +154,11 @@ TEST(Random, FollowsItsDistribution) {
   EXPECT_FALSE(std::ranges::is_sorted(order));
 }
 
+TEST(Extremes, ReadABroadcastElementOnce) {
+  const Tensor x = expand(tensor({{1.0}, {-2.0}}), {2, int64_t{1} << 40});
+  EXPECT_TRUE(holds(amax(x, 1, /*keepdim=*/true), {2, 1}, {1, -2}));
+  EXPECT_TRUE(holds(amin(x), {}, {-2}));
+}
+
 }  // namespace
 }  // namespace lamina::test

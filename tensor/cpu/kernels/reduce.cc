@@ -238,6 +238,11 @@ TensorList kernel(const Sum& p, std::span<Tensor> operands, ResultTypes&& result
 }
 
 TensorList kernel(const Extremum& p, std::span<Tensor> operands, ResultTypes&& results) {
+  // Along a broadcast dim, the first element stands for all.
+  for (const int dim : p.dims) {
+    const DenseTensor& x = dense(operands[0]);
+    if (x.strides()[dim] == 0 && x.shape()[dim] > 1) operands[0] = x.view(with_size(x.shape(), dim, 1), x.strides());
+  }
   return reduce(p.function, operands[0], p.dims, p.keepdim, results[0]);
 }
 
