@@ -310,10 +310,12 @@ ModuleText module_text(const Routine& routine, int vector_bytes, bool stands_alo
   FunctionWriter::write(module, 0, routine.blocks[0].instructions);
   // Tuning for a model adds a second scheduler, which doubles the time to compile and gains nothing.
   const int bits = 8 * vector_bytes;
-  absl::StrAppend(
-      &module.text, absl::StrJoin(module.state.declarations, ""),
-      R"(attributes #0 = { nounwind "tune-cpu"="generic" "probe-stack"="inline-asm" "min-legal-vector-width"=")", bits,
-      R"(" "prefer-vector-width"=")", bits, "\" }\n");
+  // LLVM would spill vectors to an unaligned stack, and one that straddles two pages doubles the time of its loop.
+  const bool has_vectors = std::ranges::any_of(routine.instructions, [](const auto& x) { return x.lanes > 1; });
+  absl::StrAppend(&module.text, absl::StrJoin(module.state.declarations, ""), "attributes #0 = { nounwind ",
+                  has_vectors ? "alignstack=64 " : "",
+                  R"("tune-cpu"="generic" "probe-stack"="inline-asm" "min-legal-vector-width"=")", bits,
+                  R"(" "prefer-vector-width"=")", bits, "\" }\n");
   return {std::move(module.text), module.functions.workspace_bytes()};
 }
 
