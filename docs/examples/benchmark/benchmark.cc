@@ -67,7 +67,7 @@ Problem exported_model(const std::string& path) {
 
 /// Only `jit` needs to see the batch beforehand.
 Method method_named(const std::string& name, const Problem& problem, const Named& batch) {
-  const auto mapped = vmap(grad(problem.loss), {.in_dims = {kUnmapped, 0}, .randomness = kDifferent});
+  auto mapped = vmap(grad(problem.loss), {.in_dims = {kUnmapped, 0}, .randomness = kDifferent});
   if (name == "vmap") return mapped;
   if (name == "compile") return compile(mapped);
   if (name == "jit") return jit(mapped, problem.params, batch);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -194,8 +195,8 @@ class Scheduler {
   void add_loop(const std::vector<int>& members, std::vector<Task>& tasks) {
     // A view that later tasks need is taken again after the loop, so that it is not stored.
     std::vector<Task> views;
-    for (auto index = members.rbegin(); index != members.rend(); ++index) {
-      const Node& node = graph_.nodes[*index];
+    for (const int index : members | std::views::reverse) {
+      const Node& node = graph_.nodes[index];
       if (!is_view(node) || !is_needed_outside_[node.results[0]]) continue;
       views.push_back(task_for(node));
       is_needed_outside_[node.operands[0]] = true;
