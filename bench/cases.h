@@ -11,5 +11,6 @@ void add_cliff_cases();
 void add_growth_cases();
 void add_layer_cases();
 void add_overhead_cases();
+void add_update_cases();
 
 }  // namespace bench

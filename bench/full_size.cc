@@ -166,12 +166,20 @@ void time_step(benchmark::State& state, bool is_private) {
   measure(state, step);
 }
 
+void time_projection(benchmark::State& state) {
+  const Training training = gpt2::draw(/*is_adapted=*/false);
+  const attribution::Projection projection(training.params, {.dims = 4096});
+  const std::tuple data(training.inputs, training.labels);
+  measure(state, [&] { return attribution::project_gradients(training.loss, training.params, data, projection); });
+}
+
 }  // namespace
 
 void add_full_size_cases() {
   add_training("gpt2", [] { return gpt2::draw(/*is_adapted=*/false); });
   add_training("gpt2_lora", [] { return gpt2::draw(/*is_adapted=*/true); });
   add_training("resnet18", resnet18::draw);
+  add_case("projection/gpt2", time_projection, benchmark::kMillisecond);
   for (const bool is_private : {false, true}) {
     add_case(
         is_private ? "step/gpt2/private" : "step/gpt2/plain",

@@ -48,6 +48,7 @@ lamina_test_folder(tensor/nn)
 lamina_test_folder(misuse absl::strings)
 lamina_test_folder(transforms/optim)
 lamina_test_folder(transforms/privacy)
+lamina_test_folder(transforms/attribution)
 lamina_test_folder(tensor/exchange dlpack::dlpack Eigen3::Eigen)
 lamina_test_folder(allocation)
 set_tests_properties(allocation PROPERTIES ENVIRONMENT GTEST_FILTER=-LongTraining.*)
@@ -100,8 +101,10 @@ if(LAMINA_BUILD_EXAMPLES)
   target_include_directories(examples_test PRIVATE "${PROJECT_SOURCE_DIR}/docs/examples")
   target_compile_definitions(examples_test PRIVATE LAMINA_DEMO="$<TARGET_FILE:demo>"
                                                    LAMINA_DP_SGD="$<TARGET_FILE:dp_sgd>"
+                                                   LAMINA_PRIVATE_LORA="$<TARGET_FILE:private_lora>"
                                                    LAMINA_BENCHMARK="$<TARGET_FILE:benchmark>")
-  add_dependencies(examples_test demo dp_sgd benchmark)
+  add_dependencies(examples_test demo dp_sgd private_lora benchmark)
+  set_tests_properties(examples PROPERTIES ENVIRONMENT "LAMINA_MODELS_DIR=${LAMINA_MODELS_DIR}")
 endif()
 
 if(LAMINA_BUILD_MPI)

@@ -53,6 +53,8 @@
 #include <lamina/tensor/ops/subscript.h>
 #include <lamina/tensor/schema/define.h>
 #include <lamina/tensor/schema/schema.h>
+#include <lamina/transforms/attribution/influence.h>
+#include <lamina/transforms/attribution/scores.h>
 #include <lamina/transforms/checkpoint.h>
 #include <lamina/transforms/compile.h>
 #include <lamina/transforms/control/control_flow.h>

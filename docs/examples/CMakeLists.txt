@@ -15,6 +15,9 @@ if(LAMINA_BUILD_MPI)
   target_compile_definitions(dp_sgd PRIVATE DP_SGD_WITH_MPI)
 endif()
 
+lamina_program(private_lora private_lora/private_lora.cc)
+target_link_libraries(private_lora PRIVATE absl::flags absl::flags_parse absl::str_format)
+
 find_package(benchmark REQUIRED)
 lamina_program(benchmark benchmark/benchmark.cc benchmark/chart.cc)
 target_link_libraries(benchmark PRIVATE benchmark::benchmark absl::flags absl::flags_parse absl::str_format)

@@ -1,5 +1,5 @@
-// Influence scores: how the test loss of a logistic regression would change without each training example. They come
-// from per-sample gradients and one Hessian, and are compared with training again once for each example.
+// Influence scores: how the test loss of a logistic regression would change without each training example. They are
+// compared with training again once for each example.
 #include <lamina/lamina.h>
 
 #include <iostream>
@@ -20,9 +20,13 @@ Data random_data(const Tensor& true_weights) {
   return {x, bernoulli(sigmoid(matmul(x, true_weights)))};
 }
 
-Tensor loss(const Tensor& w, const Data& example) {
-  return binary_cross_entropy_with_logits(dot(w, example.x), example.label);
+Tensor model(const Tensor& w, const Data& example) { return dot(w, example.x); }
+
+Tensor loss_of_logit(const Tensor& logit, const Data& example) {
+  return binary_cross_entropy_with_logits(logit, example.label);
 }
+
+Tensor loss(const Tensor& w, const Data& example) { return loss_of_logit(model(w, example), example); }
 
 Tensor losses(const Tensor& w, const Data& data) { return vmap(loss, {.in_dims = {kUnmapped, 0}})(w, data); }
 
@@ -44,8 +48,9 @@ int main() {
   const Tensor once_each = ones({kExamples}, kFloat64);
   const Tensor w = fit(train, once_each);
 
-  const Tensor gradients = vmap(grad(loss), {.in_dims = {kUnmapped, 0}})(w, train);
-  const Tensor scores = matmul(gradients, linalg::solve(hessian(objective)(w, train, once_each), grad(test_loss)(w)));
+  const attribution::InfluenceOptions options{
+      .damping = kWeightDecay / kExamples, .rtol = 1e-12, .queries_at_once = 200};
+  const Tensor scores = mean(attribution::influence(model, loss_of_logit, w, train, test, options), 0);
 
   // A score is the slope of the test loss as its example counts less, which `newton` can differentiate by.
   const auto retrained_loss = [&](const Tensor& counts) { return test_loss(fit(train, counts)); };

@@ -48,8 +48,8 @@ class SmallVector {
   }
 
   template <std::input_iterator Iterator>
-  SmallVector(Iterator first, const Iterator& last) : SmallVector() {
-    append(std::move(first), last);
+  SmallVector(Iterator first, Iterator last) : SmallVector() {  // NOLINT(performance-unnecessary-value-param)
+    append(first, last);
   }
 
   SmallVector(const SmallVector& other) : SmallVector(other.begin(), other.end()) {}
@@ -96,7 +96,7 @@ class SmallVector {
     pop_back();
   }
   template <class Iterator>
-  void append(Iterator first, const Iterator& last) {
+  void append(Iterator first, Iterator last) {  // NOLINT(performance-unnecessary-value-param)
     for (; first != last; ++first) push_back(saturated<T>(*first));
   }
 

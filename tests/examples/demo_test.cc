@@ -123,6 +123,19 @@ TEST_F(Demo, RanksAPlantedWrongLabelFirst) {
   EXPECT_NE(read_png(folder_ / "sheet.png"), nullptr);
 }
 
+TEST_F(Demo, TracesAMistakeToTheImageThatSharesItsWrongLabel) {
+  for (const std::string name : {"train", "t10k"}) {
+    write_split(name, 300, 3, 3);
+    std::string labels = read(folder_ / (name + "-labels-idx1-ubyte"));
+    labels[labels.size() - 300 + 123] = 2;
+    write(name + "-labels-idx1-ubyte", labels);
+  }
+  const std::string log = run(LAMINA_DEMO, "").second;
+  EXPECT_NE(log.find("Test image 123 is given as 2, but the model says 0"), std::string::npos) << log;
+  EXPECT_NE(log.find("most helped by images 123 "), std::string::npos) << log;
+  EXPECT_NE(read_png(folder_ / "mistake.png"), nullptr);
+}
+
 TEST_F(Demo, ExitsWithAMessageOnBadInput) {
   EXPECT_EQ(run(LAMINA_DEMO, "--top 0").first, 2);
   write(kLabels, "");

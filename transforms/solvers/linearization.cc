@@ -29,14 +29,6 @@ constexpr int64_t kLargestDense = 512;
 constexpr int64_t kLargestStored = 4096;
 constexpr int kDirections = 30;
 
-Tensor nonzero_or_one(const Tensor& x) { return where(eq(x, 0), 1, x); }
-
-Tensor length_of(const Tensor& x) {
-  const Tensor scale = nonzero_or_one(amax(abs(x)));
-  const Tensor scaled = x / scale;
-  return scale * sqrt(dot(scaled, scaled));
-}
-
 Tensor unit(const Tensor& x) { return x / nonzero_or_one(length_of(x)); }
 
 /// An infinite slope would pass for a step of 0, so it gives NaN.

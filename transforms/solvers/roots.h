@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/solvers/vectors.h>
 #include <lamina/transforms/tree/differentiable.h>
 #include <lamina/transforms/tree/ravel.h>
 
@@ -34,8 +35,6 @@ struct RootOptions {
 };
 
 namespace internal {
-
-using VectorFunction = absl::FunctionRef<Tensor(const Tensor&)>;
 
 Tensor run_custom_root(const RootOptions& options, VectorFunction residual, VectorFunction solve, const Tensor& guess);
 Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess);
