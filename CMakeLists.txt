@@ -26,8 +26,6 @@ endif()
 # These are only headers, so users of the library do not need them. DLPack's package misreports its version.
 lamina_find(nlohmann_json::nlohmann_json nlohmann_json)
 lamina_find(dlpack::dlpack dlpack)
-# KISS FFT's package has only a library for float. Its header is a template.
-find_path(LAMINA_KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 include(cmake/targets.cmake)
 if(LAMINA_SANITIZER)
   include(cmake/sanitizer.cmake)

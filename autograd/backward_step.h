@@ -49,6 +49,9 @@ class BackwardStep {
 
   Gradient& gradient(int operand) { return gradients_[saved_.operands[operand].slot]; }
 
+  const Saved& saved() const { return saved_; }
+  BackwardStep with_saved(const Saved& other) const { return {other, cotangents_, gradients_, zeros, usages_}; }
+
   const Zeros zeros;
 
  private:

@@ -14,7 +14,7 @@ Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<T
   // Its rule does not read the base, which the kernel can then write in place.
   if (moves && primitive.get_if<Put>() != nullptr) kept[0] = Tensor();
   Duals duals{dispatch(primitive, operands), {}};
-  if (moves && std::ranges::any_of(duals.values, is_floating_point, &Tensor::dtype)) {
+  if (moves && std::ranges::any_of(duals.values, is_inexact, &Tensor::dtype)) {
     const ScopedValue blamed(differentiated_operation,
                              differentiated_operation != nullptr ? differentiated_operation : Call::current());
     const ForwardStep step{kept, duals.values, tangents, Zeros{Interpreter::zeros_are_strong()}};

@@ -5,12 +5,24 @@
 #include <lamina/tensor/core/zero_policy.h>
 #include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <ranges>
 #include <set>
 
 namespace lamina::internal {
+
+namespace {
+
+Saved conjugated(Saved saved) {
+  for (Saved::Operand& operand : saved.operands)
+    operand.value = operand.value.defined() ? conj(operand.value) : operand.value;
+  for (Tensor& result : saved.results) result = result.defined() ? conj(result) : result;
+  return saved;
+}
+
+}  // namespace
 
 class Tape::Node : public Counted {
  public:
@@ -105,6 +117,13 @@ class Tape::NodeOf final : public Node {
   Reads reads_of(int operand) const override { return vjp_reads(primitive_, operand); }
 
   void run(BackwardStep& step) const override {
+    if (!kIsHolomorphic<P> || !is_complex(step.dtype(0))) return run_rule(step);
+    const Saved mirrored = conjugated(step.saved());
+    BackwardStep at_conjugates = step.with_saved(mirrored);
+    run_rule(at_conjugates);
+  }
+
+  void run_rule(BackwardStep& step) const {
     if (kMixesMatrices<P> && step.zeros.are_strong) {
       return muted_matrix_vjp([&](BackwardStep& inner) { vjp_rule(primitive_, inner); }, step);
     }
@@ -160,7 +179,7 @@ Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std:
   // Operands are saved first, so that a kernel cannot reuse memory that the backward pass will read.
   const bool reads_results = node && node->save_operands(operands, slots);
   Recorded recorded{dispatch(primitive, operands), kUntracked};
-  if (node && std::ranges::any_of(recorded.results, is_floating_point, &Tensor::dtype)) {
+  if (node && std::ranges::any_of(recorded.results, is_inexact, &Tensor::dtype)) {
     recorded.first_slot = push(std::move(node), recorded.results, reads_results, usage);
     if (view) views_.emplace(std::move(*view), recorded.first_slot);
   }

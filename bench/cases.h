@@ -11,6 +11,7 @@ void add_cliff_cases();
 void add_growth_cases();
 void add_layer_cases();
 void add_overhead_cases();
+void add_spectral_cases();
 void add_update_cases();
 
 }  // namespace bench

@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
   bench::add_growth_cases();
   bench::add_layer_cases();
   bench::add_overhead_cases();
+  bench::add_spectral_cases();
   bench::add_update_cases();
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

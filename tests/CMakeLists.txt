@@ -45,6 +45,7 @@ lamina_test_folder(sweep)
 # It takes longest, so it starts first. ASan's search for dead stack frames, which the other tests keep, would double it.
 set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 1800 ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=0)
 lamina_test_folder(tensor/nn)
+lamina_test_folder(tensor/science dlpack::dlpack Eigen3::Eigen)
 lamina_test_folder(misuse absl::strings)
 lamina_test_folder(transforms/optim)
 lamina_test_folder(transforms/privacy)

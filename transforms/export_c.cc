@@ -51,7 +51,7 @@ void check_function_name(const std::string& name) {
 
 std::string c_type(DType dtype) {
   if (is_half(dtype)) return "uint16_t";  // Its bits, since C has no such type.
-  if (is_floating_point(dtype)) return dtype == kFloat32 ? "float" : "double";
+  if (is_inexact(dtype)) return real_dtype(dtype) == kFloat32 ? "float" : "double";
   return dtype == kBool ? "bool" : to_string(dtype) + "_t";
 }
 

@@ -1,4 +1,6 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
@@ -23,19 +25,29 @@ Tensors inputs_of(const char* name, const JacobianOptions& options, std::span<co
   return inputs;
 }
 
-void check_outputs(const char* name, const FlatTree& value) {
+void check_outputs(const char* name, const FlatTree& value, const Tensors& inputs) {
   const Call call(name);
   for (size_t leaf = 0; leaf < value.size(); ++leaf) {
-    if (is_floating_point(value[leaf].dtype())) continue;
+    if (is_complex(value[leaf].dtype()) && has_complex(inputs)) {
+      fail(
+          "the derivative of a complex result by a complex argument is four real numbers. Use view_as_real on one of "
+          "them.");
+    }
+    if (is_inexact(value[leaf].dtype())) continue;
     fail(value.name_leaf("the result", leaf), " is ", value[leaf].dtype(),
          ", which has no derivative. Return it as the aux of a WithAux.");
   }
 }
 
+/// Each part of a complex element counts as an element.
+Shape real_shape(const Tensor& x) { return is_complex(x.dtype()) ? joined(x.shape(), {2}) : x.shape(); }
+int64_t real_count(const Tensor& x) { return numel_of(real_shape(x)); }
+
 /// A tensor like `x` whose elements are numbered from `first`, with 1 at number `index` and 0 elsewhere. Made inside
 /// `vmap`, no more of the basis exists than one chunk.
 Tensor basis_vector(const Tensor& x, int64_t first, const Tensor& index) {
-  return eq(reshape(arange(first, first + x.numel(), kInt64), x.shape()), index).to(x.dtype());
+  const Tensor numbers = reshape(arange(first, first + real_count(x), kInt64), real_shape(x));
+  return from_pairs_for(x.dtype(), eq(numbers, index).to(real_dtype(x.dtype())));
 }
 
 }  // namespace
@@ -49,7 +61,7 @@ TensorList blocks_by_rows(const JacobianOptions& options, std::span<const FlatTr
     value = result.value;
     return result;
   });
-  check_outputs("jacrev", value);
+  check_outputs("jacrev", value, inputs);
 
   TensorList blocks;
   for (size_t leaf = 0; leaf < value.size(); ++leaf) {
@@ -58,11 +70,13 @@ TensorList blocks_by_rows(const JacobianOptions& options, std::span<const FlatTr
       const TensorList gradients = pull_back_one(*reverse_call, leaf, basis_vector(output, 0, index));
       return Tensors(gradients.begin(), gradients.end());
     };
-    const Tensors rows = output.numel() == 1
+    const Tensors rows = real_count(output) == 1
                              ? row(zeros({}, kInt64))
-                             : vmap(row, {.chunk_size = options.chunk_size})(arange(output.numel(), kInt64));
-    for (size_t i = 0; i < inputs.size(); ++i)
-      blocks.push_back(reshape(rows[i], joined(output.shape(), inputs[i].shape())));
+                             : vmap(row, {.chunk_size = options.chunk_size})(arange(real_count(output), kInt64));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor block = reshape(rows[i], joined(real_shape(output), inputs[i].shape()));
+      blocks.push_back(is_complex(output.dtype()) ? view_as_complex(movedim(block, output.dim(), -1)) : block);
+    }
   }
   return blocks;
 }
@@ -71,7 +85,7 @@ TensorList blocks_by_columns(const JacobianOptions& options, std::span<const Fla
                              ArgumentSet differentiated, absl::FunctionRef<ResultTrees()> body) {
   const Tensors inputs = inputs_of("jacfwd", options, arguments, differentiated);
   std::vector<int64_t> starts = {0};
-  for (const Tensor& input : inputs) starts.push_back(starts.back() + input.numel());
+  for (const Tensor& input : inputs) starts.push_back(starts.back() + real_count(input));
   std::vector<std::pair<Tensor*, Tensor>> unwrapped;
   for (const FlatTree& argument : arguments) {
     for (size_t leaf = 0; leaf < argument.size(); ++leaf) unwrapped.emplace_back(&argument[leaf], argument[leaf]);
@@ -95,14 +109,16 @@ TensorList blocks_by_columns(const JacobianOptions& options, std::span<const Fla
              Draws::kAsOutside);
   };
   const Tensors columns = call_under(over_columns, column, arange(starts.back(), kInt64));
-  check_outputs("jacfwd", value);
+  check_outputs("jacfwd", value, inputs);
 
   TensorList blocks;
   for (const Tensor& all : columns) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const Tensor block = narrow(all, -1, starts[i], inputs[i].numel());
+      const Tensor flat = narrow(all, -1, starts[i], real_count(inputs[i]));
+      const DType dtype = inputs[i].dtype();
+      const Tensor block = reshape(flat, with_dims(flat.shape(), flat.dim() - 1, real_shape(inputs[i])));
       blocks.push_back(
-          reshape(block, with_dims(block.shape(), block.dim() - 1, inputs[i].shape())).to(inputs[i].dtype()));
+          from_pairs_for(dtype, block.to(is_complex(all.dtype()) ? complex_dtype(dtype) : real_dtype(dtype))));
     }
   }
   return blocks;

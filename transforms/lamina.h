@@ -12,9 +12,11 @@
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/exchange/dlpack.h>
+#include <lamina/tensor/fft/fft.h>
 #include <lamina/tensor/io/files.h>
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/functions.h>
+#include <lamina/tensor/linalg/general.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/nn/activation.h>
@@ -33,8 +35,10 @@
 #include <lamina/tensor/nn/resampling.h>
 #include <lamina/tensor/nn/similarity.h>
 #include <lamina/tensor/nn/softmax.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/diagonal.h>
+#include <lamina/tensor/ops/distributions.h>
 #include <lamina/tensor/ops/einsum.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
@@ -43,6 +47,7 @@
 #include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/quantiles.h>
 #include <lamina/tensor/ops/random.h>
 #include <lamina/tensor/ops/rearrange.h>
 #include <lamina/tensor/ops/reduction.h>
@@ -50,6 +55,7 @@
 #include <lamina/tensor/ops/scatter.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/sorting.h>
+#include <lamina/tensor/ops/special.h>
 #include <lamina/tensor/ops/subscript.h>
 #include <lamina/tensor/schema/define.h>
 #include <lamina/tensor/schema/schema.h>

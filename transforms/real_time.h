@@ -17,14 +17,14 @@ namespace internal {
 struct RawArray {
   template <class Elements>
   static RawArray of(Elements& elements) noexcept {
-    if constexpr (std::is_arithmetic_v<Elements>) {
+    if constexpr (AnyNumber<std::remove_const_t<Elements>>) {
       const std::span<Elements> one(&elements, 1);
       return of(one);
     } else if constexpr (std::ranges::contiguous_range<Elements>) {
       using Element = std::remove_reference_t<std::ranges::range_reference_t<Elements>>;
       using Plain = std::remove_const_t<Element>;
-      static_assert(kIsOneOfTypes<Plain, bool, uint8_t, int32_t, int64_t, float, double>,
-                    "lamina: the elements must be bool, uint8_t, int32_t, int64_t, float or double.");
+      static_assert(kIsOneOfTypes<Plain, bool, uint8_t, int32_t, int64_t, float, double> || ComplexNumber<Plain>,
+                    "lamina: the elements must be bool, uint8_t, int32_t, int64_t, float, double or std::complex.");
       return {const_cast<Plain*>(std::ranges::data(elements)), std::ranges::size(elements), dtype_of<Plain>(),
               !std::is_const_v<Element>};
     } else {

@@ -3,8 +3,10 @@
 //
 // A slope such as 1 / x² leaves the dtype's range long before x does, while `t` often makes up for it, as in
 // log(1 / x). So such a slope is never formed: `t` takes its factors one at a time.
+#include <lamina/autograd/rules/incomplete_gamma.h>
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
@@ -12,6 +14,7 @@
 #include <lamina/tensor/ops/shape.h>
 
 #include <cmath>
+#include <complex>
 #include <numbers>
 
 namespace lamina::internal {
@@ -69,20 +72,25 @@ Tensor partial(Unary::Function function, Tensor t, const Tensor& x, const Tensor
     case Unary::kSin: return t * cos(x);
     case Unary::kCos: return t * -sin(x);
     case Unary::kTan: return t * (1 + y * y);
-    case Unary::kAsin: return t * rsqrt(one_minus_square(x));
-    case Unary::kAcos: return t * -rsqrt(one_minus_square(x));
-    case Unary::kAtan: return over_square(std::move(t), hypot(x, 1));
+    case Unary::kAsin: return is_complex(x.dtype()) ? t / cos(y) : t * rsqrt(one_minus_square(x));
+    case Unary::kAcos: return is_complex(x.dtype()) ? t / -sin(y) : t * -rsqrt(one_minus_square(x));
+    case Unary::kAtan:
+      return is_complex(x.dtype()) ? t / one_minus_square(x * std::complex(0.0, 1.0))
+                                   : over_square(std::move(t), hypot(x, 1));
     case Unary::kSinh: return t * cosh(x);
     case Unary::kCosh: return t * sinh(x);
     case Unary::kTanh: return std::move(t) * tanh_slope(x);
-    case Unary::kAsinh: return t / hypot(x, 1);
-    case Unary::kAcosh: return t / (sqrt(x - 1) * sqrt(x + 1));
+    case Unary::kAsinh: return t / (is_complex(x.dtype()) ? cosh(y) : hypot(x, 1));
+    case Unary::kAcosh: return is_complex(x.dtype()) ? t / sinh(y) : t / (sqrt(x - 1) * sqrt(x + 1));
     case Unary::kAtanh: return t / one_minus_square(x);
     case Unary::kErf: return t * erf_slope(x);
     case Unary::kErfc: return t * -erf_slope(x);
     case Unary::kErfinv: return t * (exp(y * y) / (2 * inv_sqrtpi));
     case Unary::kLgamma: return t * digamma(x);
-    case Unary::kDigamma: return t * polygamma(x, 1);
+    case Unary::kDigamma: return t * nth_digamma(x, 1);
+    case Unary::kConjugate: return conj(t);
+    case Unary::kNormalQuantile: return t * (exp(y * y / 2) * (sqrt2 / inv_sqrtpi));
+    case Unary::kQuantileOfLog: return t * (nth_erfcx(y / -sqrt2, 0) / (sqrt2 * inv_sqrtpi));
     case Unary::kGelu: return times_gelu_slope(std::move(t), x);
     case Unary::kSilu: return std::move(t) * silu_slope(x);
     case Unary::kSigmoid: return std::move(t) * sigmoid_slope(x);
@@ -122,16 +130,27 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
     case Binary::kXlogy:
       return t * (first ? log(where(eq(a, 0) * (b <= 0), 1, b)) : a / where(eq(a, 0) * eq(b, 0), INFINITY, b));
     case Binary::kPower:
-      return t *
-             (first ? b * power(a, where(eq(a, 0) * eq(b, 0), 0, b - 1)) : y * log(where(eq(a, 0) * (b >= 0), 1, a)));
+      return t * (first ? b * power(a, where(eq(a, 0) * eq(b, 0), 0, b - 1))
+                        : y * log(where(eq(a, 0) * (real(b) >= 0), 1, a)));
     case Binary::kConstantPower: return t * (b * constant_power(a, where(eq(b, 0), 0, b - 1)));
-    case Binary::kPolygamma: return t * polygamma(a, b + 1);
+    case Binary::kPolygamma: return t * nth_digamma(a, b + 1);
+    case Binary::kSinc: return t * nth_sinc(a, b + 1);
+    case Binary::kErfcx: return t * nth_erfcx(a, b + 1);
+    case Binary::kI0e: return t * nth_i0e(a, b + 1);
+    case Binary::kI1e: return t * nth_i1e(a, b + 1);
+    case Binary::kCopysign: return first ? t * (sign(a) * copysign(1, b)) : Tensor();
+    case Binary::kXlog1py:
+      return t * (first ? log1p(where(eq(a, 0) * (b <= -1), 0, b)) : a / where(eq(a, 0) * eq(b, -1), INFINITY, 1 + b));
+    case Binary::kGammaQuantile:
+      return t * ((first ? apply_primitive(IncompleteGamma{.upper = true, .order = 1}, a, y) : ones({}, y.dtype())) /
+                  gamma_density(0, a, y));
     case Binary::kAtLeast: return where(first ? a >= b : a < b, std::move(t), 0);
     case Binary::kAtMost: return where(first ? a <= b : a > b, std::move(t), 0);
     case Binary::kMaximum: return where(self < other, 0, where(eq(a, b), t / 2, t));
     case Binary::kMinimum: return where(self > other, 0, where(eq(a, b), t / 2, t));
     case Binary::kWherePositive: return first ? where_positive(std::move(t), b) : Tensor();
     case Binary::kGeluSlope: return first ? times_gelu_slope(std::move(t), b) : t * (a * gelu_curvature(b));
+    case Binary::kPoissonQuantile:
     case Binary::kFloorDivide:
     case Binary::kTruncDivide:
     case Binary::kEq:
@@ -178,12 +197,14 @@ Tensor add_tangents(Tensor a, Tensor b) {
 }
 
 TensorList jvp_rule(const Unary& p, const ForwardStep& step) {
+  if (p.function == Unary::kConjugate) return conj(step.tangents[0]);
   return along(step.zeros, std::move(step.tangents[0]),
                [&](Tensor t) { return partial(p.function, std::move(t), step.operands[0], step.results[0]); });
 }
 
 Reads vjp_reads(const Unary& p, int /*operand*/) {
   switch (p.function) {
+    case Unary::kConjugate:
     case Unary::kNeg: return kReadsNothing;
     case Unary::kRelu:
     case Unary::kReciprocal:
@@ -193,7 +214,14 @@ Reads vjp_reads(const Unary& p, int /*operand*/) {
     case Unary::kExp:
     case Unary::kExp2:
     case Unary::kTan:
+    case Unary::kNormalQuantile:
+    case Unary::kQuantileOfLog:
     case Unary::kErfinv: return kReadsResults;
+    // Of a complex number on a cut, the result says which side it is on.
+    case Unary::kAsin:
+    case Unary::kAcos:
+    case Unary::kAsinh:
+    case Unary::kAcosh:
     case Unary::kSigmoidSlope:
     case Unary::kTanhSlope: return reads_operand(0) | kReadsResults;
     default: return reads_operand(0);
@@ -201,6 +229,8 @@ Reads vjp_reads(const Unary& p, int /*operand*/) {
 }
 
 void vjp_rule(const Unary& p, BackwardStep& step) {
+  // It has no slope to multiply by, which strong zeros would look for.
+  if (p.function == Unary::kConjugate) return step.gradient(0).add(conj(step.cotangent()));
   step.gradient(0).add(along(step.zeros, std::move(step.cotangent()), [&](Tensor t) {
     return partial(p.function, std::move(t), step.operand(0), step.result());
   }));
@@ -231,6 +261,7 @@ Reads vjp_reads(const Binary& p, int operand) {
     case Binary::kTwiceProduct: return reads_operand(1 - operand);
     case Binary::kDiv: return operand == 0 ? reads_operand(1) : reads_operand(1) | kReadsResults;
     case Binary::kWherePositive: return reads_operand(1);
+    case Binary::kGammaQuantile:
     case Binary::kOverHypot:
     case Binary::kLogaddexp:
     case Binary::kPower: return reads_operand(0) | reads_operand(1) | kReadsResults;

@@ -1,6 +1,9 @@
 // A linear primitive is its own jvp, and its transpose is the vjp.
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
@@ -30,6 +33,23 @@ void vjp_rule(const Permute& p, BackwardStep& step) {
   Permute inverse = p;
   for (int dim = 0; dim < std::ssize(p.dims); ++dim) inverse.dims[p.dims[dim]] = dim;
   step.gradient(0).add(apply_primitive(inverse, std::move(step.cotangent())));
+}
+
+void vjp_rule(const Pairs& p, BackwardStep& step) {
+  step.gradient(0).add(apply_primitive(Pairs{!p.to_complex}, std::move(step.cotangent())));
+}
+
+void vjp_rule(const Fourier& p, BackwardStep& step) {
+  Fourier transposed = p;
+  transposed.inverse = !p.inverse;
+  const Tensor& t = step.cotangent();
+  if (p.kind == Fourier::kOfComplex) return step.gradient(0).add(apply_primitive(transposed, t));
+  // Half a spectrum stands for each frequency and its mirror image, unless they are the same.
+  const Tensor frequency = along_dim(arange(p.size / 2 + 1, kInt64), p.dim, t.dim());
+  const Tensor copies = (1 + ((frequency > 0) & (2 * frequency < p.size)).to(kInt64)).to(real_dtype(t.dtype()));
+  transposed.kind = p.kind == Fourier::kOfReal ? Fourier::kToReal : Fourier::kOfReal;
+  step.gradient(0).add(p.kind == Fourier::kOfReal ? apply_primitive(transposed, t / copies)
+                                                  : apply_primitive(transposed, t) * copies);
 }
 
 void vjp_rule(const Expand& /*p*/, BackwardStep& step) {

@@ -2,6 +2,7 @@
 #include <lamina/autograd/rules/rules.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/diagonal.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -27,7 +28,7 @@ Tensor part_that_is_read(const SolveTriangular& p, const Tensor& a) {
 }
 
 Tensor determinant_gradient(const Determinant& p, const Tensor& a) {
-  if (p.log) return transposed(inverse(a, /*refuse_singular=*/false));
+  if (p.log) return transposed(inverse(a));
   const TensorList bases = factorize(Diagonalize{}, a);
   return apply_primitive(Cofactors{}, a, bases[0], bases[1], bases[2]);
 }
@@ -56,11 +57,10 @@ Tensor exp_derivative(const Tensor& a, const Tensor& t) {
 /// The derivative of `x`, the pseudo-inverse of `a`, along `t` (Golub and Pereyra, 1973). The products are ordered so
 /// that a tall `a` never gives a square as large as its height.
 Tensor pseudo_inverse_derivative(const Tensor& a, const Tensor& x, const Tensor& t) {
-  if (a.size(-2) < a.size(-1))
-    return transposed(pseudo_inverse_derivative(transposed(a), transposed(x), transposed(t)));
+  if (a.size(-2) < a.size(-1)) return adjoint(pseudo_inverse_derivative(adjoint(a), adjoint(x), adjoint(t)));
   const Tensor xt = matmul(x, t);
-  const Tensor outside_range = matmul(matmul(x, transposed(x)), transposed(t - matmul(a, xt)));
-  const Tensor within_kernel = transposed(xt - matmul(xt, matmul(x, a)));
+  const Tensor outside_range = matmul(matmul(x, adjoint(x)), adjoint(t - matmul(a, xt)));
+  const Tensor within_kernel = adjoint(xt - matmul(xt, matmul(x, a)));
   return matmul(within_kernel - xt, x) + outside_range;
 }
 
@@ -109,13 +109,16 @@ void vjp_rule(const SolveTriangular& p, BackwardStep& step) {
 
 TensorList jvp_rule(const Determinant& p, const ForwardStep& step) {
   Tensor tangent = sum(determinant_gradient(p, step.operands[0]) * step.tangents[0], {-2, -1});
-  return p.log ? TensorList{Tensor(), std::move(tangent)} : TensorList{std::move(tangent)};
+  if (!p.log) return tangent;
+  return {is_complex(tangent.dtype()) ? imaginary_term(tangent) * step.results[0] : Tensor(), real(tangent)};
 }
 
-Reads vjp_reads(const Determinant& /*p*/, int /*operand*/) { return reads_operand(0); }
+Reads vjp_reads(const Determinant& /*p*/, int /*operand*/) { return reads_operand(0) | kReadsResults; }
 
 void vjp_rule(const Determinant& p, BackwardStep& step) {
-  const Tensor& t = step.cotangent(p.log ? 1 : 0);
+  Tensor t = step.cotangent(p.log ? 1 : 0);
+  if (p.log && is_complex(step.dtype(0)) && step.cotangent(0).defined())
+    t = add_tangents(std::move(t), imaginary_term(step.cotangent(0) * step.result(0)));
   if (t.defined()) step.gradient(0).add(as_column(as_column(t)) * determinant_gradient(p, step.operand(0)));
 }
 
@@ -157,7 +160,7 @@ Reads vjp_reads(const PseudoInverse& /*p*/, int /*operand*/) { return reads_oper
 
 void vjp_rule(const PseudoInverse& /*p*/, BackwardStep& step) {
   // The derivative's transpose is the derivative at the transposed matrix.
-  const Tensor t = pseudo_inverse_derivative(transposed(step.operand(0)), transposed(step.result()), step.cotangent());
+  const Tensor t = pseudo_inverse_derivative(adjoint(step.operand(0)), adjoint(step.result()), step.cotangent());
   step.gradient(0).add(sum_to(t, step.shape(0)));
 }
 

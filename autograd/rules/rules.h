@@ -8,7 +8,7 @@
 #include <span>
 
 // Derivative rules. They work on values one wrapper down by calling ordinary operations, so they can be transformed
-// again. An undefined tangent or cotangent is zero. Rules run only if some result is floating.
+// again. An undefined tangent or cotangent is zero. Rules run only if some result is floating or complex.
 namespace lamina::internal {
 
 /// One application of a primitive in forward mode. At least one tangent is defined.
@@ -52,6 +52,12 @@ inline constexpr bool kAsksForUsage = kIsOneOf<P, Eigh, Svd, Qr, Nondifferentiab
 /// These pick elements by position or by a mask, so what uses their result uses only those.
 template <class P>
 inline constexpr bool kPassesUsageOn = kIsOneOf<P, Reshape, Permute, Expand, Narrow, Gather, Put, Where>;
+
+/// The rules of these hold for complex numbers too. Their coefficients are real, so the conjugate transpose that a
+/// gradient needs is the plain transpose at the conjugates of the operands and results.
+template <class P>
+inline constexpr bool kIsHolomorphic = kIsOneOf<P, Unary, Binary, ProductSum, Contract, Cross, Convolution, Recurrence,
+                                                Solve, SolveTriangular, Determinant, Cofactors, MatrixExp>;
 
 /// `a + b`, where either may be a symbolic zero.
 Tensor add_tangents(Tensor a, Tensor b);

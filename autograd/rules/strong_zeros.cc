@@ -1,4 +1,5 @@
 #include <lamina/autograd/rules/strong_zeros.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/logic.h>
@@ -47,7 +48,7 @@ Tensor Zeros::muted_product(absl::FunctionRef<Tensor(const Tensor&, const Tensor
   const Tensor finite_x = isfinite(x);
   const Tensor true_singularities =
       count_terms(ne(t, 0), logical_not(finite_x)) + count_terms(logical_not(finite_t), ne(x, 0));
-  return where(true_singularities > 0, product(t, x), product(where(finite_t, t, 0), where(finite_x, x, 0)));
+  return where(real(true_singularities) > 0, product(t, x), product(where(finite_t, t, 0), where(finite_x, x, 0)));
 }
 
 TensorList muted_matrix_jvp(absl::FunctionRef<TensorList()> rule, const ForwardStep& step) {

@@ -37,6 +37,7 @@ TensorList batch_rule(const Cofactors& p, Batch& batch) { return broadcasting(p,
 TensorList batch_rule(const Cholesky& p, Batch& batch) { return broadcasting(p, batch); }
 TensorList batch_rule(const Qr& p, Batch& batch) { return broadcasting(p, batch); }
 TensorList batch_rule(const Eigh& p, Batch& batch) { return broadcasting(p, batch); }
+TensorList batch_rule(const Eig& p, Batch& batch) { return broadcasting(p, batch); }
 TensorList batch_rule(const Svd& p, Batch& batch) { return broadcasting(p, batch); }
 TensorList batch_rule(const MatrixExp& p, Batch& batch) { return broadcasting(p, batch); }
 

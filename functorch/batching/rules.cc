@@ -1,4 +1,5 @@
 #include <lamina/functorch/batching/rules.h>
+#include <lamina/tensor/core/error.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/rules.h>
 #include <lamina/tensor/graph/stage.h>
@@ -76,13 +77,25 @@ TensorList with_numbers(P p, Batch& batch) {
   return dispatch(p, operands);
 }
 
-/// A kernel refuses a bad index too, but cannot say whose it is. Under `jit`, there is no debugger to ask.
-void require_indices(Batch& batch, int operand, int64_t size, const IndexRules& rules = {}, bool are_classes = false) {
-  if (!batch.batched[operand] || rules.are_valid || !is_staging()) return;
-  if (std::ranges::any_of(batch.operands, [](const Tensor& x) { return x.numel() == 0; })) return;
+/// `apply()`, which looks up the indices of `operand`. Its kernel refuses a bad one, but cannot say whose it is.
+template <class Apply>
+TensorList naming_bad_indices(Batch& batch, int operand, const RequireIndices& wanted, const Apply& apply) {
+  const auto is_empty = [](const Tensor& x) { return x.numel() == 0; };
+  if (!batch.batched[operand] || wanted.rules.are_valid || std::ranges::any_of(batch.operands, is_empty))
+    return apply();
   Tensor index = batch.operands[operand];
-  Batch indices{.size = batch.size, .examples = batch.examples, .operands = {&index, 1}, .batched = {true}};
-  with_numbers(RequireIndices{size, rules, are_classes, {index.dim() - 1}}, indices);
+  const auto require = [&] {
+    Batch indices{.size = batch.size, .examples = batch.examples, .operands = {&index, 1}, .batched = {true}};
+    with_numbers(RequireIndices{wanted.size, wanted.rules, wanted.are_classes, {index.dim() - 1}}, indices);
+  };
+  // A kernel that runs later fails where this cannot catch it.
+  if (Interpreter::capturing() != nullptr) return require(), apply();
+  try {
+    return apply();
+  } catch (const Error&) {
+    require();
+    throw;
+  }
 }
 
 /// The size of a dim of one example.
@@ -105,6 +118,10 @@ TensorList batch_rule(const Binary& p, Batch& batch) { return elementwise(p, bat
 TensorList batch_rule(const Where& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const ProductSum& p, Batch& batch) { return elementwise(p, batch); }
 TensorList batch_rule(const Cast& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const IncompleteGamma& p, Batch& batch) { return elementwise(p, batch); }
+TensorList batch_rule(const Pairs& p, Batch& batch) { return dispatch(p, batch.operands); }
+TensorList batch_rule(const Fourier& p, Batch& batch) { return along_next_dim(p, batch); }
+TensorList batch_rule(const RunningArgExtremum& p, Batch& batch) { return along_next_dim(p, batch); }
 TensorList batch_rule(const Detach& p, Batch& batch) { return elementwise(p, batch); }
 
 TensorList batch_rule(const SearchSorted& p, Batch& batch) { return elementwise(p, batch); }
@@ -161,30 +178,31 @@ TensorList batch_rule(const Recurrence& p, Batch& batch) { return along_next_dim
 TensorList batch_rule(const Cross& p, Batch& batch) { return along_next_dim_of_pair(p, batch); }
 
 TensorList batch_rule(const Gather& p, Batch& batch) {
-  require_indices(batch, 1, size_of(batch, 0, p.dim), p.rules);
-  return along_next_dim_of_pair(p, batch);
+  return naming_bad_indices(batch, 1, {size_of(batch, 0, p.dim), p.rules, false, {}},
+                            [&] { return along_next_dim_of_pair(p, batch); });
 }
 
 TensorList batch_rule(const Put& p, Batch& batch) {
-  require_indices(batch, 2, size_of(batch, 0, p.dim));
-  return along_next_dim_of_all(p, batch);
+  return naming_bad_indices(batch, 2, {size_of(batch, 0, p.dim), {}, false, {}},
+                            [&] { return along_next_dim_of_all(p, batch); });
 }
 
 TensorList batch_rule(const ScatterExtremum& p, Batch& batch) {
-  require_indices(batch, 2, size_of(batch, 0, p.dim));
-  return along_next_dim_of_all(p, batch);
+  return naming_bad_indices(batch, 2, {size_of(batch, 0, p.dim), {}, false, {}},
+                            [&] { return along_next_dim_of_all(p, batch); });
 }
 
 TensorList batch_rule(const CrossEntropy& p, Batch& batch) {
-  require_indices(batch, 1, size_of(batch, 0, p.dim), {.skipped = {true, p.ignore_index}}, /*are_classes=*/true);
-  return along_next_dim_of_all(p, batch);
+  const RequireIndices classes{size_of(batch, 0, p.dim), {.skipped = {true, p.ignore_index}}, /*are_classes=*/true, {}};
+  return naming_bad_indices(batch, 1, classes, [&] { return along_next_dim_of_all(p, batch); });
 }
 
 TensorList batch_rule(const ScatterAdd& p, Batch& batch) {
-  require_indices(batch, 1, p.shape[p.dim], p.rules);
-  batch.add_batch_dim(0);
-  batch.add_unit_dim(1);
-  return dispatch(ScatterAdd{p.dim + 1, with_dim(p.shape, 0, batch.size), p.rules}, batch.operands);
+  return naming_bad_indices(batch, 1, {p.shape[p.dim], p.rules, false, {}}, [&] {
+    batch.add_batch_dim(0);
+    batch.add_unit_dim(1);
+    return dispatch(ScatterAdd{p.dim + 1, with_dim(p.shape, 0, batch.size), p.rules}, batch.operands);
+  });
 }
 
 TensorList batch_rule(const Contract& p, Batch& batch) {

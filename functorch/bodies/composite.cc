@@ -66,7 +66,7 @@ TensorList batch_rule(const Composite& p, Batch& batch) {
 Pushed forward_rule(const Composite& p, Tensors operands, Tensors tangents) {
   Tensors values = apply_to_all(p, operands);
   const Flags moving = defined_among(tangents);
-  const Flags floating = flags_of(values, [](const Tensor& y) { return is_floating_point(y.dtype()); });
+  const Flags floating = flags_of(values, [](const Tensor& y) { return is_inexact(y.dtype()); });
   const auto push = [=, function = p.function](const Tensors& all) {
     Pushed results =
         push_through(function->f, sublist(all, 0, moving.size()), spread_out(sublist(all, moving.size()), moving));

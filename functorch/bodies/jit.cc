@@ -88,7 +88,7 @@ Pushed forward_rule(const Jit& p, Tensors operands, Tensors tangents) {
 // again.
 Reversed reverse_rule(const Jit& p, Tensors operands, const Flags& wanted) {
   const Flags floating =
-      flags_of(p.body->output_types(), [](const TensorType& type) { return is_floating_point(type.dtype); });
+      flags_of(p.body->output_types(), [](const TensorType& type) { return is_inexact(type.dtype); });
   const std::optional<Halves> halves = halves_of(*p.body, wanted, floating);
   const Tensors all = apply_to_all(Jit{halves ? halves->forward : p.body}, operands);
   const auto backward = [=, body = p.body, operands = std::move(operands), saved = sublist(all, floating.size()),

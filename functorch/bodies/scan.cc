@@ -82,7 +82,7 @@ Flags depending_on(const Graph& graph, const Flags& tracked) {
   const auto does_depend = [&](ValueId value) -> bool { return depends[value]; };
   for (const Node& node : graph.nodes) {
     if (node.primitive.is_one_of<Detach>() || std::ranges::none_of(node.operands, does_depend)) continue;
-    for (const ValueId result : node.results) depends[result] = is_floating_point(graph.dtype(result));
+    for (const ValueId result : node.results) depends[result] = is_inexact(graph.dtype(result));
   }
   return flags_of(graph.outputs, does_depend);
 }

@@ -25,7 +25,7 @@ TensorList GradLevel::process(Primitive primitive, std::span<Tensor> operands) {
   auto [results, slot] =
       primitive.has_body() ? record_body(tape_, primitive, operands, slots) : tape_.apply(primitive, operands, slots);
   for (Tensor& result : results) {
-    const bool tracked = is_floating_point(result.dtype());
+    const bool tracked = is_inexact(result.dtype());
     result = wrap(std::move(result), tracked ? slot : kUntracked);
     if (slot != kUntracked) ++slot;
   }

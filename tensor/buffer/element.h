@@ -11,8 +11,10 @@ namespace lamina::internal {
 template <class T>
 constexpr DType element_dtype() {
   static_assert(std::same_as<T, bool> || std::same_as<T, uint8_t> || std::same_as<T, int32_t> ||
-                    std::same_as<T, int64_t> || std::same_as<T, float> || std::same_as<T, double>,
-                "lamina: the element type must be bool, uint8_t, int32_t, int64_t, float or double, without const.");
+                    std::same_as<T, int64_t> || std::same_as<T, float> || std::same_as<T, double> ||
+                    (ComplexNumber<T> && !std::is_const_v<T>),
+                "lamina: the element type must be bool, uint8_t, int32_t, int64_t, float, double or std::complex, "
+                "without const.");
   return dtype_of<T>();
 }
 

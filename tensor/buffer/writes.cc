@@ -15,7 +15,10 @@ namespace {
 
 Tensor number_for(const Buffer& out, Operand&& number) {
   if (result_type(BufferAccess::elements(out), number) != out.dtype()) {
-    fail("cannot write ", is_floating_point(number.scalar()->dtype()) ? "a floating" : "an integer",
+    fail("cannot write ",
+         is_complex(number.scalar()->dtype())          ? "a complex"
+         : is_floating_point(number.scalar()->dtype()) ? "a floating"
+                                                       : "an integer",
          " number to a Buffer of ", out.dtype(), ".");
   }
   return std::move(number).to(computing_dtype(out.dtype()));

@@ -22,6 +22,17 @@ Tensor DenseTensor::view(Shape shape, Strides strides, int64_t offset) const {
   return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype(), storage_, first);
 }
 
+Tensor DenseTensor::view_as(DType dtype, Shape shape, Strides strides) const {
+  check_shape(shape);
+  return TensorAccess::make<DenseTensor>(std::move(shape), std::move(strides), dtype, storage_, first_);
+}
+
+Tensor pairs_in(const Tensor& z) {
+  Strides strides = dense(z).strides();
+  for (int64_t& stride : strides) stride *= 2;
+  return dense(z).view_as(real_dtype(z.dtype()), joined(z.shape(), {2}), joined(strides, {1}));
+}
+
 Strides row_major_strides(const Shape& shape) {
   check_shape(shape);
   Strides strides = shape;

@@ -37,6 +37,9 @@ class DenseTensor final : public TensorImpl {
   /// Another view of the same memory, which starts `offset` elements further on.
   Tensor view(Shape shape, Strides strides, int64_t offset = 0) const;
 
+  /// The same bytes as elements of another dtype.
+  Tensor view_as(DType dtype, Shape shape, Strides strides) const;
+
  private:
   Strides strides_;
   Ref<Storage> storage_;
@@ -59,6 +62,9 @@ Strides packed_strides(const Shape& shape, const Dims& inner_to_outer);
 
 /// The strides with which a view that is not empty can be seen as `shape`, if there are any.
 std::optional<Strides> strides_for_reshape(const Shape& old_shape, const Strides& old_strides, const Shape& shape);
+
+/// A plain complex tensor, seen as real with a last dim of 2.
+Tensor pairs_in(const Tensor& z);
 
 /// The part of a plain tensor that is not broadcast.
 Tensor stored_part(const Tensor& x);

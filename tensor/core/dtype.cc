@@ -1,13 +1,29 @@
 #include <lamina/tensor/core/dtype.h>
 #include <lamina/tensor/core/fail.h>
 
+#include <atomic>
 #include <ostream>
 
 namespace lamina {
 
 void internal::fail_no_dtype() { fail("got no dtype. Name one, such as kFloat32, or leave the argument out."); }
 
-void internal::fail_no_arithmetic(DType dtype) { fail("cannot compute in ", dtype, ". Convert with to(kFloat32)."); }
+void internal::fail_no_arithmetic(DType dtype) {
+  if (is_complex(dtype)) fail("does not take ", dtype, ". Use real, imag, abs or view_as_real first.");
+  fail("cannot compute in ", dtype, ". Convert with to(kFloat32).");
+}
+
+namespace {
+constinit std::atomic<DType> chosen_default = kFloat32;
+}
+
+DType default_dtype() { return chosen_default.load(std::memory_order_relaxed); }
+
+void set_default_dtype(DType dtype) {
+  const internal::Call call("set_default_dtype");
+  if (dtype != kFloat32 && dtype != kFloat64) internal::fail("needs float32 or float64, but got ", dtype, ".");
+  chosen_default = dtype;
+}
 
 std::string to_string(DType dtype) { return internal::row_of(internal::checked_dtype(dtype)).name; }
 

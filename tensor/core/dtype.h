@@ -12,13 +12,24 @@ namespace lamina {
 
 /// The type of a tensor's elements. The enumerators' numbers are not stable, so store a dtype by its name.
 /// `kFloat16` and `kBFloat16`, the halves, only store numbers: an operation works in float32 and rounds its result.
-enum class DType : uint8_t { kBool = 1, kUInt8, kInt32, kInt64, kFloat32, kFloat64, kFloat16, kBFloat16 };
+enum class DType : uint8_t {
+  kBool = 1,
+  kUInt8,
+  kInt32,
+  kInt64,
+  kFloat32,
+  kFloat64,
+  kFloat16,
+  kBFloat16,
+  kComplex64,
+  kComplex128
+};
 using enum DType;
 
 namespace internal {
 
 /// A dtype of a later kind wins over any of an earlier one.
-enum class NumberKind : uint8_t { kTruth, kInteger, kFloating };
+enum class NumberKind : uint8_t { kTruth, kInteger, kFloating, kComplex };
 
 struct DTypeRow {
   const char* name;
@@ -37,6 +48,8 @@ constexpr DTypeRow row_of(DType dtype) {
     case kFloat64: return {"float64", NumberKind::kFloating, 8};
     case kFloat16: return {"float16", NumberKind::kFloating, 2};
     case kBFloat16: return {"bfloat16", NumberKind::kFloating, 2};
+    case kComplex64: return {"complex64", NumberKind::kComplex, 8};
+    case kComplex128: return {"complex128", NumberKind::kComplex, 16};
   }
   return {"", NumberKind::kTruth, 0};
 }
@@ -52,6 +65,15 @@ constexpr NumberKind kind_of(DType dtype) { return kDTypeRows[static_cast<uint8_
 
 constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }
 
+/// Whether it is floating or complex, and so has derivatives.
+constexpr bool is_inexact(DType dtype) { return kind_of(dtype) >= NumberKind::kFloating; }
+
+/// That of the parts of a complex number, and any other itself.
+constexpr DType real_dtype(DType dtype) {
+  return dtype == kComplex64 ? kFloat32 : dtype == kComplex128 ? kFloat64 : dtype;
+}
+constexpr DType complex_dtype(DType dtype) { return real_dtype(dtype) == kFloat64 ? kComplex128 : kComplex64; }
+
 /// The dtype in which elements of `dtype` are worked on.
 constexpr DType computing_dtype(DType dtype) { return is_half(dtype) ? kFloat32 : dtype; }
 
@@ -60,11 +82,19 @@ constexpr DType computing_dtype(DType dtype) { return is_half(dtype) ? kFloat32 
 /// Whether `dtype` is `kFloat32`, `kFloat64` or a half.
 constexpr bool is_floating_point(DType dtype) { return internal::kind_of(dtype) == internal::NumberKind::kFloating; }
 
+constexpr bool is_complex(DType dtype) { return internal::kind_of(dtype) == internal::NumberKind::kComplex; }
+
+/// The dtype of factories, and of floating results that no floating tensor decides. It is `kFloat32` until it is set,
+/// for the whole process, to that or `kFloat64`.
+DType default_dtype();
+void set_default_dtype(DType dtype);
+
 /// Bytes in one element.
 constexpr size_t element_size(DType dtype) { return internal::kDTypeRows[static_cast<uint8_t>(dtype)].bytes; }
 
 /// The dtype in which tensors of dtypes `a` and `b` are combined.
 constexpr DType promote_types(DType a, DType b) {
+  if ((a == kComplex64 && b == kFloat64) || (a == kFloat64 && b == kComplex64)) return kComplex128;
   if (internal::kind_of(a) != internal::kind_of(b)) return internal::kind_of(a) < internal::kind_of(b) ? b : a;
   if (a != b && internal::is_half(a) && internal::is_half(b)) return kFloat32;
   return element_size(a) < element_size(b) ? b : a;
@@ -76,7 +106,8 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 
 namespace internal {
 
-inline constexpr DType kAllDTypes[] = {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64, kFloat16, kBFloat16};
+inline constexpr DType kAllDTypes[] = {kBool,    kUInt8,   kInt32,    kInt64,     kFloat32,
+                                       kFloat64, kFloat16, kBFloat16, kComplex64, kComplex128};
 
 [[noreturn]] void fail_no_dtype();
 [[noreturn]] void fail_no_arithmetic(DType dtype);
@@ -90,9 +121,18 @@ inline DType checked_dtype(DType dtype) {
 template <class T>
 concept Number = std::integral<T> || std::floating_point<T>;
 
+/// `std::complex` of float or double, whose header is slow to compile.
+template <class T>
+concept ComplexNumber = std::floating_point<typename T::value_type> && sizeof(T) <= 2 * sizeof(double) &&
+                        requires(T z) { z.imag(z.real()); };
+
+template <class T>
+concept AnyNumber = Number<T> || ComplexNumber<T>;
+
 /// The dtype that stores values of the C++ type `T`.
-template <Number T>
+template <AnyNumber T>
 constexpr DType dtype_of() {
+  if (ComplexNumber<T>) return sizeof(T) == 2 * sizeof(float) ? kComplex64 : kComplex128;
   if (std::same_as<T, bool>) return kBool;
   if (std::same_as<T, uint8_t>) return kUInt8;
   if (std::same_as<T, int32_t>) return kInt32;
@@ -108,7 +148,7 @@ decltype(auto) with_float_type(DType dtype, Body&& body) {
   return body.template operator()<double>();
 }
 
-/// Calls `body.template operator()<T>()` with the element type of `dtype`, which is not a half.
+/// Calls `body.template operator()<T>()` with the element type of `dtype`, which is neither a half nor complex.
 template <class Body>
 decltype(auto) with_type(DType dtype, Body&& body) {
   switch (dtype) {
@@ -119,7 +159,9 @@ decltype(auto) with_type(DType dtype, Body&& body) {
     case kFloat32: return body.template operator()<float>();
     case kFloat64: return body.template operator()<double>();
     case kFloat16:
-    case kBFloat16: fail_no_arithmetic(dtype);
+    case kBFloat16:
+    case kComplex64:
+    case kComplex128: fail_no_arithmetic(dtype);
   }
   fail_no_dtype();
 }

@@ -56,6 +56,12 @@
   X(kRnnReLU, "rnn_relu")                 \
   X(kLSTM, "lstm")                        \
   X(kGRU, "gru")                          \
+  X(kBackward, "backward")                \
+  X(kForward, "forward")                  \
+  X(kOrtho, "ortho")                      \
+  X(kLowerValue, "lower")                 \
+  X(kHigherValue, "higher")               \
+  X(kMidpoint, "midpoint")                \
   X(kFanIn, "fan_in")                     \
   X(kFanOut, "fan_out")                   \
   X(kConv1D, "conv1d")                    \

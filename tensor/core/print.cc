@@ -5,6 +5,7 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/tensor.h>
 
+#include <lamina/tensor/core/complex.h>
 #include <lamina/tensor/core/float_mode.h>
 #include <array>
 #include <charconv>
@@ -139,15 +140,32 @@ std::vector<std::string> format_elements(const std::vector<T>& values) {
   return format_elements(numbers);
 }
 
+template <ComplexNumber T>
+std::vector<std::string> format_elements(const std::vector<T>& values) {
+  std::array<std::vector<RealOf<T>>, 2> parts;
+  for (const T& z : values) {
+    parts[0].push_back(z.real());
+    parts[1].push_back(std::abs(z.imag()));
+  }
+  std::vector<std::string> texts = format_elements(parts[0]);
+  for (size_t i = 0; std::string & imaginary : format_elements(parts[1])) {
+    imaginary.insert(imaginary.find_last_not_of(' ') + 1, "j");
+    texts[i] += (std::signbit(values[i].imag()) ? "-" : "+") + imaginary;
+    ++i;
+  }
+  return texts;
+}
+
 /// Lays the shown elements of a plain tensor out in nested brackets.
 class Printer {
  public:
   explicit Printer(const Tensor& x) : x_(x) {
-    with_stored_type(x.dtype(), [&]<class T> {
+    const auto format = [&]<class T> {
       std::vector<T> values;
       collect_shown(x, 0, dense(x).data<T>(), values);
       elements_ = format_elements(values);
-    });
+    };
+    is_complex(x.dtype()) ? with_complex_type(x.dtype(), format) : with_stored_type(x.dtype(), format);
     for (const std::string& element : elements_) width_ = std::max(width_, element.size());
   }
 

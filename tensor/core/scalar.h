@@ -9,7 +9,7 @@
 namespace lamina {
 
 /// A C++ number given to an operation. Like a Python number in PyTorch, it affects the result's dtype only through
-/// its kind: bool, integer or floating. An integer too large for int64 counts as floating.
+/// its kind: bool, integer, floating or complex. An integer too large for int64 counts as floating.
 class Scalar {
  public:
   template <internal::Number T>
@@ -27,14 +27,34 @@ class Scalar {
   template <internal::Number T>
   Scalar(const Fixed<T>& value) : Scalar(*value) {}
 
-  /// How it is held: `kBool`, `kInt64` or `kFloat64`.
+  template <internal::ComplexNumber T>
+  constexpr Scalar(T value) : dtype_(kComplex128), floating_(value.real()), imaginary_(value.imag()) {}
+
+  /// How it is held: `kBool`, `kInt64`, `kFloat64` or `kComplex128`.
   constexpr DType dtype() const { return dtype_; }
 
-  /// The number, converted as by `static_cast`.
-  template <internal::Number T>
-  constexpr T as() const {
-    return dtype_ == kFloat64 ? static_cast<T>(floating_) : static_cast<T>(integer_);
+  static constexpr Scalar from_parts(double real, double imag) {
+    Scalar number(real);
+    number.dtype_ = kComplex128;
+    number.imaginary_ = imag;
+    return number;
   }
+
+  /// The number, converted as by `static_cast`. A complex one is an error unless `T` is complex too.
+  template <internal::AnyNumber T>
+  constexpr T as() const {
+    if constexpr (internal::ComplexNumber<T>) {
+      return T(real(), imag());
+    } else {
+      if (dtype_ == kComplex128) internal::fail_no_arithmetic(dtype_);
+      return dtype_ == kFloat64 ? static_cast<T>(floating_) : static_cast<T>(integer_);
+    }
+  }
+
+  constexpr double real() const {
+    return dtype_ == kComplex128 || dtype_ == kFloat64 ? floating_ : static_cast<double>(integer_);
+  }
+  constexpr double imag() const { return imaginary_; }
 
  private:
   DType dtype_ = kFloat64;
@@ -42,6 +62,7 @@ class Scalar {
     int64_t integer_;
     double floating_;
   };
+  double imaginary_ = 0;
 };
 
 namespace internal {

@@ -75,11 +75,11 @@ class Tensor {
   Tensor operator[](const Index& index) const;
 
   /// The only element. It throws inside `vmap`, and if a floating `T` would drop a derivative: use `detach` for that.
-  template <internal::Number T>
+  template <internal::AnyNumber T>
   T item() const;
 
   /// The elements in row-major order. It throws where `item` does.
-  template <internal::Number T>
+  template <internal::AnyNumber T>
   std::vector<T> to_vector() const;
 
  private:
@@ -125,11 +125,11 @@ enum class Reading : uint8_t { kItem, kVector };
 Elements read_elements(const Tensor& x, Reading reading, DType dtype, int64_t lowest, uint64_t highest);
 
 /// The element type that holds values of type `T`.
-template <Number T>
+template <AnyNumber T>
 using ElementFor =
     std::conditional_t<dtype_of<T>() == kInt64, int64_t, std::conditional_t<dtype_of<T>() == kFloat64, double, T>>;
 
-template <Number T>
+template <AnyNumber T>
 Elements read_elements(const Tensor& x, Reading reading) {
   using Limits = std::numeric_limits<std::conditional_t<std::integral<T>, T, int64_t>>;
   return read_elements(x, reading, dtype_of<T>(), Limits::lowest(), Limits::max());
@@ -137,13 +137,13 @@ Elements read_elements(const Tensor& x, Reading reading) {
 
 }  // namespace internal
 
-template <internal::Number T>
+template <internal::AnyNumber T>
 T Tensor::item() const {
   const internal::Elements elements = internal::read_elements<T>(*this, internal::Reading::kItem);
   return static_cast<T>(*static_cast<const internal::ElementFor<T>*>(elements.data));
 }
 
-template <internal::Number T>
+template <internal::AnyNumber T>
 std::vector<T> Tensor::to_vector() const {
   const internal::Elements elements = internal::read_elements<T>(*this, internal::Reading::kVector);
   const auto* first = static_cast<const internal::ElementFor<T>*>(elements.data);

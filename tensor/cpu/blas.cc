@@ -3,6 +3,7 @@
 #include <cblas.h>
 #include <hwy/targets.h>
 #include <lamina/tensor/backend/description.h>
+#include <lamina/tensor/core/complex.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
 
 #include <algorithm>
@@ -76,6 +77,16 @@ void blas_gemm(const Gemm& g) {
            b.leading, 0, g.c.at<T>(0, 0), g.c.row_stride);
 }
 
+template <class Z, auto kRoutine>
+void blas_complex_gemm(const Gemm& g) {
+  const BlasLayout a = layout_of(g.a, g.m, g.k).value();
+  const BlasLayout b = layout_of(g.b, g.k, g.n).value();
+  const Z one = 1;
+  const Z zero = 0;
+  kRoutine(CblasRowMajor, a.transpose, b.transpose, g.m, g.n, g.k, &one, g.a.at<Z>(0, 0), a.leading, g.b.at<Z>(0, 0),
+           b.leading, &zero, g.c.at<Z>(0, 0), g.c.row_stride);
+}
+
 }  // namespace
 
 std::string describe_backends() {
@@ -83,13 +94,17 @@ std::string describe_backends() {
 }
 
 GemmKernel blas_gemm_kernel(const Gemm& g, DType dtype) {
+  if (std::max({g.m, g.n, g.k, g.c.row_stride}) > INT_MAX || !layout_of(g.a, g.m, g.k) || !layout_of(g.b, g.k, g.n))
+    return nullptr;
+  if (is_complex(dtype)) {
+    constexpr int64_t kFewestProducts = 256;
+    if (g.m * g.n == 1 || g.m * g.n * g.k < kFewestProducts) return nullptr;
+    return dtype == kComplex64 ? blas_complex_gemm<std::complex<float>, cblas_cgemm>
+                               : blas_complex_gemm<std::complex<double>, cblas_zgemm>;
+  }
   // Below this, packing both operands costs OpenBLAS more than it gains.
   constexpr int64_t kSmallest = 96;
-  const bool large = std::min({g.m, g.n, g.k}) >= kSmallest && std::max({g.m, g.n, g.k, g.c.row_stride}) <= INT_MAX;
-  if (!large || !is_floating_point(dtype) || !layout_of(g.a, g.m, g.k) || !layout_of(g.b, g.k, g.n) ||
-      blas_lags_the_cpu()) {
-    return nullptr;
-  }
+  if (std::min({g.m, g.n, g.k}) < kSmallest || !is_floating_point(dtype) || blas_lags_the_cpu()) return nullptr;
   return dtype == kFloat32 ? blas_gemm<float, cblas_sgemm, cblas_ssyrk> : blas_gemm<double, cblas_dgemm, cblas_dsyrk>;
 }
 

@@ -1,12 +1,31 @@
+#include <lamina/tensor/core/complex.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/half.h>
+#include <lamina/tensor/cpu/complex_map.h>
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
 
 namespace lamina::internal::backend {
 
+namespace {
+
+void copy_to_complex(const Tensor& out, const Tensor& source) {
+  const auto as_words = [](const Tensor& z) { return dense(z).view_as(kInt64, z.shape(), dense(z).strides()); };
+  if (out.dtype() == kComplex64 && source.dtype() == kComplex64) return copy_into(as_words(out), as_words(source));
+  const Tensor pairs = pairs_in(out);
+  if (is_complex(source.dtype())) return copy_into(pairs, pairs_in(source));
+  const auto part = [&](int index) {
+    return dense(pairs).view(out.shape(), without_dim(dense(pairs).strides(), out.dim()), index);
+  };
+  copy_into(part(0), source);
+  copy_into(part(1), filled({}, 0, pairs.dtype()));
+}
+
+}  // namespace
+
 void copy_into(const Tensor& out, const Tensor& source) {
+  if (is_complex(out.dtype())) return copy_to_complex(out, source);
   map_into(out, source.dtype() == out.dtype() ? nullptr : cast_kernel(source.dtype(), out.dtype()), {&source, 1});
 }
 
@@ -36,10 +55,14 @@ Tensor uninitialized_along(const Tensor& piece, int dim, int64_t size) {
 }
 
 void binary_into(const Tensor& out, Binary::Function function, std::span<const Tensor> operands) {
+  if (is_complex(out.dtype())) return map_complex_into(out, function, operands);
   map_into(out, binary_kernel(function, out.dtype()), operands);
 }
 
-bool has_kernel(Binary::Function function, DType dtype) { return binary_kernel(function, dtype) != nullptr; }
+bool has_kernel(Binary::Function function, DType dtype) {
+  if (is_complex(dtype)) return function != Binary::kMaximum && function != Binary::kMinimum;
+  return binary_kernel(function, dtype) != nullptr;
+}
 
 Dims innermost(int dim, int rank) {
   Dims order = {dim};
@@ -66,7 +89,8 @@ std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim) {
 
 Tensor filled(const Shape& shape, Scalar value, DType dtype) {
   Tensor element = uninitialized({}, {}, dtype);
-  with_stored_type(dtype, [&]<class T> { *dense(element).data<T>() = element_from<T>(value); });
+  const auto write = [&]<class T> { *dense(element).data<T>() = element_from<T>(value); };
+  is_complex(dtype) ? with_complex_type(dtype, write) : with_stored_type(dtype, write);
   if (shape.empty()) return element;
   Tensor out = uninitialized(shape, dtype);
   copy_into(out, element);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/cpu/incomplete_gamma.h>
 #include <lamina/tensor/cpu/special_functions.h>
 #include <lamina/tensor/cpu/threefry.h>
 #include <lamina/tensor/primitives/elementwise.h>
@@ -15,9 +16,9 @@
 // that lets the compiler vectorise them.
 namespace lamina::internal::scalar {
 
-using std::acos, std::atan2, std::hypot, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cbrt, std::cos,
-    std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::log, std::log10, std::log1p, std::log2,
-    std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
+using std::copysign, std::acos, std::atan2, std::hypot, std::acosh, std::asin, std::asinh, std::atan, std::atanh,
+    std::cbrt, std::cos, std::cosh, std::erf, std::erfc, std::exp, std::exp2, std::expm1, std::log, std::log10,
+    std::log1p, std::log2, std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
 
 template <class T>
 constexpr bool is_nan(T x) {
@@ -37,9 +38,12 @@ template <class T> T round(T x) { if constexpr (std::integral<T>) return x; else
 template <class T> T relu(T x) { return x < T{0} ? T{0} : x; }
 template <class T> T reciprocal(T x) { return 1 / x; }
 template <class T> T rsqrt(T x) { return 1 / std::sqrt(x); }
-template <class T> T erfinv(T x) { return special::erfinv(x); }
-template <class T> T lgamma(T x) { return special::lgamma(x); }
-template <class T> T digamma(T x) { return special::polygamma(0, x); }
+template <class T> T erfinv(T x) { return numerics::erfinv(x); }
+template <class T> T conjugate(T x) { return x; }
+template <class T> T normal_quantile(T p) { return numerics::normal_quantile(p); }
+template <class T> T quantile_of_log(T log_p) { return numerics::normal_quantile_of_log(log_p); }
+template <class T> T lgamma(T x) { return numerics::lgamma(x); }
+template <class T> T digamma(T x) { return numerics::polygamma(0, x); }
 template <class T> T sigmoid(T x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
 template <class T> T silu(T x) { return std::max<T>(x, -kEndOfTail) * sigmoid(x); }
 template <class T> T within_bell(T x) { return std::clamp<T>(x, -kEndOfBell, kEndOfBell); }
@@ -67,7 +71,14 @@ template <class T> bool le(T a, T b) { return a <= b; }
 template <class T> T xlogy(T a, T b) { return a == 0 && !std::isnan(b) ? 0 : a * std::log(b); }
 template <class T> T at_least(T x, T lowest) { return maximum(x, lowest); }
 template <class T> T at_most(T x, T highest) { return minimum(x, highest); }
-template <class T> T polygamma(T x, T order) { return special::polygamma(static_cast<int>(order), x); }
+template <class T> T nth_digamma(T x, T order) { return numerics::polygamma(static_cast<int>(order), x); }
+template <class T> T nth_sinc(T x, T order) { return numerics::sinc(static_cast<int>(order), x); }
+template <class T> T nth_erfcx(T x, T order) { return numerics::erfcx(static_cast<int>(order), x); }
+template <class T> T nth_i0e(T x, T order) { return numerics::i0e(static_cast<int>(order), x); }
+template <class T> T nth_i1e(T x, T order) { return numerics::i1e(static_cast<int>(order), x); }
+template <class T> T times_log1p(T a, T b) { return a == 0 && !std::isnan(b) ? 0 : a * std::log1p(b); }
+template <class T> T gamma_quantile(T shape, T p) { return numerics::gamma_quantile(shape, p); }
+template <class T> T poisson_quantile(T rate, T p) { return numerics::poisson_quantile(rate, p); }
 template <class T> T twice_product(T a, T b) { return 2 * (a * b); }
 template <class T> T where_positive(T value, T test) { return test <= 0 ? 0 : value; }
 template <class T> T over_hypot(T a, T b) { return a / std::hypot(a, b); }

@@ -9,6 +9,7 @@ namespace lamina::internal {
 
 bool has_nan(std::span<const Tensor> tensors) {
   return std::ranges::any_of(tensors, [](const Tensor& x) {
+    if (is_complex(x.dtype())) return has_nan(std::array{pairs_in(x)});
     if (!is_floating_point(x.dtype()) || dense(x).form() == Form::kShapeOnly) return false;
     const Tensor packed = backend::contiguous(x, computing_dtype(x.dtype()));
     return with_float_type(packed.dtype(), [&]<class T> {

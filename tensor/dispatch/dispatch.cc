@@ -31,6 +31,11 @@ TensorList call_kernel(Primitive primitive, std::span<Tensor> operands) {
       return evaluate(p, operands);
     } else {
       const StandardFloatMode mode;
+      // BLAS multiplies complex matrices as they are.
+      if (!std::same_as<P, Contract> && has_complex(operands)) [[unlikely]] {
+        const auto direct = Interpreter::stop_capturing();
+        if (std::optional<TensorList> results = apply_to_parts(primitive, operands)) return std::move(*results);
+      }
       try {
         return backend::kernel(p, operands, shape_rule(p, operands));
       } catch (const std::bad_alloc&) {
@@ -45,6 +50,17 @@ bool takes_halves(Primitive primitive) {
   if (const auto* put = primitive.get_if<Put>()) return !put->adds;
   return primitive.has_body() || primitive.is_one_of<Reshape, Permute, Expand, Narrow, Gather, Cast, Detach,
                                                      MoveExamples, StandIn, Print, CustomRule, RunStep>();
+}
+
+bool takes_complex(Primitive primitive) {
+#define LAMINA_IS(id, name) p.function == P::id ||
+  return primitive.visit([]<class P>(const P& p) {
+    if constexpr (std::same_as<P, Unary>) return LAMINA_COMPLEX_UNARY_FUNCTIONS(LAMINA_IS) false;
+    if constexpr (std::same_as<P, Binary>) return LAMINA_COMPLEX_BINARY_FUNCTIONS(LAMINA_IS) false;
+    return !kIsOneOf<P, Cast, IncompleteGamma, Extremum, ScatterExtremum, ArgExtremum, RunningArgExtremum, Argsort,
+                     SearchSorted, Norm, Softmax, LogSumExp, CrossEntropy, Standardize, RowSlope, MaxPool, SumPool>;
+  });
+#undef LAMINA_IS
 }
 
 // No level sees the primitive before this, so rules, graphs and kernels all compute in float32.
@@ -73,6 +89,8 @@ TensorList dispatch(Primitive primitive, std::span<Tensor> operands) {
   for (Tensor& operand : operands) {
     if (is_half(operand.dtype()) && !takes_halves(primitive)) [[unlikely]]
       return dispatch_widened(primitive, operands, operand.dtype());
+    if (is_complex(operand.dtype()) && !takes_complex(primitive)) [[unlikely]]
+      fail_no_arithmetic(operand.dtype());
     if (TensorAccess::impl(operand).form() == Form::kOwned) continue;
     if (const Wrapper* wrapper = live_wrapper(operand)) {
       if (innermost == nullptr || wrapper->interpreter().depth() > innermost->depth())

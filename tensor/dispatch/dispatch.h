@@ -5,6 +5,7 @@
 
 #include <array>
 #include <concepts>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -24,6 +25,14 @@ Tensors apply_to_all(Primitive primitive, Tensors operands);
 #define LAMINA_DECLARE(P) TensorList evaluate(const P& p, std::span<Tensor> operands);
 LAMINA_SELF_RUNNING_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE
+
+/// A primitive with a complex operand, by real ones on the parts, if it is linear or bilinear. Otherwise this gives
+/// nothing, and leaves the operands. It is defined with the operations.
+std::optional<TensorList> apply_to_parts(Primitive primitive, std::span<Tensor> operands);
+
+inline bool has_complex(std::span<const Tensor> tensors) {
+  return std::ranges::any_of(tensors, is_complex, &Tensor::dtype);
+}
 
 /// The name that a primitive which runs itself has been given, or null.
 const char* given_name(Primitive primitive);

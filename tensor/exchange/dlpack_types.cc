@@ -12,6 +12,7 @@ constexpr uint8_t kBoolCode = 6;  // Older headers have no `kDLBool`.
 
 uint8_t code_of(DType dtype) {
   if (dtype == kBool) return kBoolCode;
+  if (is_complex(dtype)) return kDLComplex;
   if (dtype == kUInt8) return kDLUInt;
   if (dtype == kBFloat16) return kDLBfloat;
   return is_floating_point(dtype) ? kDLFloat : kDLInt;
@@ -50,7 +51,8 @@ DType from_dlpack_dtype(DLDataType type) {
     if (type.code == known.code && type.bits == known.bits) return dtype;
   }
   fail("got dtype ", name_of(type),
-       ", which lamina lacks. Convert it to bool, uint8, int32, int64 or a real floating dtype first.");
+       ", which lamina lacks. Convert it to bool, uint8, int32, int64, or a floating or complex dtype that it has, "
+       "first.");
 }
 
 void check_on_cpu(const DLDevice& device) {

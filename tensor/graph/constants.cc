@@ -10,7 +10,7 @@
 namespace lamina::internal {
 
 std::optional<double> uniform_value(const Tensor& x) {
-  if (!x.defined() || x.device() == kMeta || stored_part(x).numel() != 1) return std::nullopt;
+  if (!x.defined() || x.device() == kMeta || is_complex(x.dtype()) || stored_part(x).numel() != 1) return std::nullopt;
   return with_stored_type(x.dtype(), [&]<class T> { return static_cast<double>(*dense(x).data<T>()); });
 }
 

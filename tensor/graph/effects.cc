@@ -43,15 +43,13 @@ bool can_fail(const Graph& graph, const Node& node) {
       return Binary::kRows[p.function].domain == Domain::kDivision &&
              !is_floating_point(graph.dtype(node.operands[1])) &&
              uniform_value(graph.constants[node.operands[1]]).value_or(0) == 0;
-    } else if constexpr (std::same_as<P, Lu>) {
-      return p.refuse_singular;
     } else if constexpr (kIsOneOf<P, Gather, ScatterAdd>) {
       return !p.rules.are_valid;
     } else if constexpr (kRunsItself<P>) {
       const std::vector<Subgraph> bodies = subgraphs_of(p);
       return bodies.empty() || std::ranges::any_of(bodies, &Program::can_fail);
     } else {
-      return kIsOneOf<P, Require, RequireIndices, Put, ScatterExtremum, CrossEntropy, Cholesky>;
+      return kIsOneOf<P, Require, RequireIndices, Put, ScatterExtremum, CrossEntropy>;
     }
   });
 }

@@ -18,7 +18,7 @@ namespace lamina::internal {
 namespace {
 
 Tensor as_constant(Tensor x) {
-  return wrapper_of(x) != nullptr && is_floating_point(x.dtype()) ? apply_primitive(Detach{}, std::move(x)) : x;
+  return wrapper_of(x) != nullptr && is_inexact(x.dtype()) ? apply_primitive(Detach{}, std::move(x)) : x;
 }
 
 /// The levels of reverse or forward mode from `level` outwards.
@@ -68,7 +68,7 @@ class CarryingTracer final : public Tracer {
     for (Tensor& operand : operands) operand = value_of(std::move(operand));
     TensorList results = dispatch(primitive, operands);
     for (Tensor& result : results) {
-      const bool is_constant = primitive.is_one_of<Detach>() || !is_floating_point(result.dtype());
+      const bool is_constant = primitive.is_one_of<Detach>() || !is_inexact(result.dtype());
       result = with_value(std::move(result), is_constant ? std::min(lineage, Lineage::kArguments) : lineage);
       node.results.push_back(traced(result)->id);
     }

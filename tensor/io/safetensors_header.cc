@@ -170,6 +170,8 @@ SafetensorsHeader lay_out_safetensors(const NamedTensors& tensors, const Metadat
   SafetensorsHeader header{{}, metadata};
   for (const auto& [name, x] : tensors) {
     check_utf8("the name", name);
+    if (x.dtype() == kComplex128)
+      fail(in_quotes(name), " is complex128, which the format lacks. Use save_npz, or view_as_real.");
     header.entries.push_back({name, {&stored_type_of(x.dtype()), x.shape()}, 0, x.numel() * element_size(x.dtype())});
   }
   std::ranges::sort(header.entries, std::greater(),

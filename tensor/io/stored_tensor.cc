@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <complex>
 #include <cstring>
 #include <ranges>
 #include <utility>
@@ -47,6 +48,8 @@ constexpr std::array kStoredTypes = {
     stored_as<int64_t>("i8", "I64"),
     stored_as<float>("f4", "F32"),
     stored_as<double>("f8", "F64"),
+    stored_as<std::complex<float>>("c8", "C64"),
+    StoredType{"c16", "", 16, kComplex128, nullptr},
     stored_as<int8_t, int32_t>("i1", "I8"),
     stored_as<int16_t, int32_t>("i2", "I16"),
     stored_as<uint16_t, int32_t>("u2", "U16"),
@@ -64,7 +67,7 @@ void swap_byte_order(std::span<std::byte> elements, size_t size) {
 
 void read_little_endian(Source& source, const StoredTensor& stored, std::span<std::byte> out) {
   source.read(out);
-  if (stored.big_endian) swap_byte_order(out, stored.type->size);
+  if (stored.big_endian) swap_byte_order(out, stored.type->size / (is_complex(stored.type->dtype) ? 2 : 1));
 }
 
 /// Works a block at a time, so that the stored elements are never all in memory beside the loaded ones.
@@ -97,7 +100,8 @@ const StoredType& as_asked(const StoredType& type, const LoadOptions& options) {
 void MemoryBudget::reserve(const StoredTensor& stored) {
   if (stored.type == nullptr) {
     fail("the ", stored.kind, stored.kind.empty() ? "" : " ", "dtype ", in_quotes(stored.spelling),
-         " is not supported. Only bools, integers and floats of 16 to 64 bits can be loaded. To leave an entry out, "
+         " is not supported. Only bools, integers, floats of 16 to 64 bits and complex numbers of 64 or 128 can be "
+         "loaded. To leave an entry out, "
          "list the others in the option `names`.");
   }
   const uint64_t bytes = numel_of(stored.shape) * element_size(as_asked(*stored.type, options_).dtype);

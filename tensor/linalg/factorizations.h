@@ -4,12 +4,22 @@
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
 
-// Factorisations of the matrices in the last two dims. docs/linalg.md says where their derivatives exist.
+// Factorisations of the matrices in the last two dims. docs/linalg.md says where their derivatives exist. For
+// complex matrices, a transpose is conjugated, and symmetric means Hermitian.
 namespace lamina::linalg {
 
 /// The lower triangular L with a = L Lᵀ, from the lower triangle of `a`; with `upper`, Lᵀ from the upper one. A matrix
 /// that is not positive definite is an error.
 Tensor cholesky(const Tensor& a, bool upper = false);
+
+struct CholeskyExResult {
+  Tensor factor;
+  Tensor info;  ///< int32: 0, or the number from 1 of the first pivot that was not positive.
+  LAMINA_FIELDS(factor, info);
+};
+
+/// `cholesky` without the error. A matrix that fails gets NaN for its factor, and 0 for its gradient.
+CholeskyExResult cholesky_ex(const Tensor& a, bool upper = false);
 
 /// How much of `q` is computed.
 using QrMode = OneOf<kReduced, kComplete, kROnly>;
@@ -36,6 +46,9 @@ struct EighResult {
 /// The eigendecomposition of the symmetric matrix that one triangle of `a` gives.
 EighResult eigh(const Tensor& a, Triangle uplo = kLower);
 Tensor eigvalsh(const Tensor& a, Triangle uplo = kLower);
+
+/// The solutions of a v = λ b v, for a positive definite `b`. The vectors have vᵀ b v = 1.
+EighResult generalized_eigh(const Tensor& a, const Tensor& b, Triangle uplo = kLower);
 
 struct SvdResult {
   Tensor u;

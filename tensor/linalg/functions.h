@@ -3,7 +3,7 @@
 #include <lamina/tensor/core/fields.h>
 #include <lamina/tensor/core/tensor.h>
 
-// Functions of the square matrices in the last two dims. Integers give float32.
+// Functions of the square matrices in the last two dims. Integers give the default dtype.
 namespace lamina::linalg {
 
 /// The determinant. Its derivatives of every order are right at singular matrices too.

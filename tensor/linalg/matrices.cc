@@ -1,6 +1,9 @@
+#include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/diagonal.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
@@ -8,13 +11,14 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 
+#include <cmath>
 #include <limits>
 
 namespace lamina::internal {
 
 Tensor as_matrices(const Tensor& a) {
   if (a.dim() < 2) fail("needs a matrix or a batch of them, but got shape ", a.shape(), ".");
-  return floating(a);
+  return inexact(a);
 }
 
 void check_square(const Tensor& a) {
@@ -25,39 +29,67 @@ void check_square(const Tensor& a) {
 
 Tensor as_square_matrices(const Tensor& a) {
   check_square(a);
-  return floating(a);
+  return inexact(a);
 }
 
 Shape batch_shape(const Tensor& a) { return {a.shape().begin(), a.shape().end() - 2}; }
 
 double epsilon_of(DType dtype) {
   if (is_half(dtype)) return dtype == kFloat16 ? 0x1p-10 : 0x1p-7;
-  return with_float_type(dtype, []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
+  return with_float_type(real_dtype(dtype), []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
 }
 
 double smallest_normal_of(DType dtype) {
   if (dtype == kFloat16) return 0x1p-14;
-  return with_float_type(computing_dtype(dtype), []<class T>() -> double { return std::numeric_limits<T>::min(); });
+  return with_float_type(computing_dtype(real_dtype(dtype)),
+                         []<class T>() -> double { return std::numeric_limits<T>::min(); });
 }
 
 Tensor with_rank(const Tensor& x, int rank) { return x.dim() >= rank ? x : with_rank(unsqueeze(x, 0), rank); }
 
 Tensor transposed(const Tensor& a) { return transpose(a, -2, -1); }
 Tensor transposed_if(bool condition, const Tensor& a) { return condition ? transposed(a) : a; }
-Tensor symmetric_part(const Tensor& a) { return (a + transposed(a)) / 2; }
-Tensor skew_part(const Tensor& a) { return (a - transposed(a)) / 2; }
+Tensor adjoint(const Tensor& a) { return transposed(conj(a)); }
+Tensor adjoint_if(bool condition, const Tensor& a) { return condition ? adjoint(a) : a; }
+Tensor symmetric_part(const Tensor& a) { return (a + adjoint(a)) / 2; }
+Tensor skew_part(const Tensor& a) { return (a - adjoint(a)) / 2; }
 
 Tensor as_row(const Tensor& x) { return unsqueeze(x, -2); }
 Tensor as_column(const Tensor& x) { return unsqueeze(x, -1); }
 
 Tensor largest_size(const Tensor& x, const Dims& dims) {
-  return x.numel() == 0 ? sum(x, dims, /*keepdim=*/true) : amax(abs(x), dims, /*keepdim=*/true);
+  return x.numel() == 0 ? sum(real(x), dims, /*keepdim=*/true) : amax(abs(x), dims, /*keepdim=*/true);
+}
+
+Tensor is_mirrored(const Tensor& matrices) {
+  const Tensor a = detach(matrices);
+  return largest_size(a - adjoint(a), {-2, -1}) <= largest_size(a, {-2, -1}) * std::sqrt(epsilon_of(a.dtype()));
+}
+
+Tensor distinct_matrices(const Tensor& a) {
+  if (wrapper_of(a) != nullptr || a.device() == kMeta) return a;
+  const Tensor stored = stored_part(a);
+  return expand(stored, joined(batch_shape(stored), {a.size(-2), a.size(-1)}));
 }
 
 TensorList factorize(Primitive primitive, Tensor a) { return dispatch(primitive, {&a, 1}); }
 
-Tensor inverse(const Tensor& a, bool refuse_singular) {
-  const TensorList lu = factorize(Lu{refuse_singular}, a);
+Tensor phase_pivots(const Tensor& vectors) {
+  const Tensor rows = as_column(arange(vectors.size(-2), kFloat64));
+  if (vectors.numel() == 0) return zeros(vectors.shape(), kBool);
+  const Tensor weighted = abs(detach(vectors)).to(kFloat64) * (1 - kTiltOfPhaseWeights * rows / vectors.size(-2));
+  // Of two that are nearly tied, the pivot is the real one.
+  const Tensor candidates = where(eq(imag(vectors), 0) * (real(vectors) > 0), weighted, -1);
+  return eq(rows, argmax(candidates, -2, /*keepdim=*/true));
+}
+
+Tensor first_failure(const Tensor& has_failed) {
+  if (has_failed.size(-1) == 0) return sum(has_failed, -1).to(kInt32);
+  return where(any(has_failed, -1), argmax(has_failed.to(kUInt8), -1) + 1, 0).to(kInt32);
+}
+
+Tensor inverse(const Tensor& a) {
+  const TensorList lu = factorize(Lu{}, a);
   return apply_primitive(Solve{.transposed = false}, a, with_rank(eye(a.size(-1), a.dtype()), a.dim()), lu[0], lu[1]);
 }
 

@@ -8,7 +8,7 @@ namespace lamina::internal {
 
 void check_square(const Tensor& a);
 
-/// `a` in a floating dtype. It must have at least two dims, or be square.
+/// `a` in a floating or complex dtype. It must have at least two dims, or be square.
 Tensor as_matrices(const Tensor& a);
 Tensor as_square_matrices(const Tensor& a);
 
@@ -25,6 +25,10 @@ Tensor with_rank(const Tensor& x, int rank);
 
 Tensor transposed(const Tensor& a);
 Tensor transposed_if(bool condition, const Tensor& a);
+
+/// The conjugate transpose, and the parts of `a` that it keeps and negates.
+Tensor adjoint(const Tensor& a);
+Tensor adjoint_if(bool condition, const Tensor& a);
 Tensor symmetric_part(const Tensor& a);
 Tensor skew_part(const Tensor& a);
 
@@ -35,11 +39,24 @@ Tensor as_column(const Tensor& x);
 /// The largest |x| along `dims`, which are kept with size 1. It is 0 where there are no elements.
 Tensor largest_size(const Tensor& x, const Dims& dims);
 
+/// `Cholesky` and `Eigh` read the lower triangle. If the upper one mirrors it, the caller means a symmetric matrix, and
+/// the two share the derivative as in PyTorch. If not, only the triangle that is read can matter.
+Tensor is_mirrored(const Tensor& matrices);
+
+/// `a`, with one matrix for each dim along which it is plainly broadcast.
+Tensor distinct_matrices(const Tensor& a);
+
 /// The results of a primitive that takes one operand.
 TensorList factorize(Primitive primitive, Tensor a);
 
-/// The inverse of square matrices. A singular one is an error if `refuse_singular`, and gives inf or NaN if not.
-Tensor inverse(const Tensor& a, bool refuse_singular);
+/// The inverse of square matrices. A singular one gives inf or NaN.
+Tensor inverse(const Tensor& a);
+
+/// Marks the element of each complex column that its factorisation has made real.
+Tensor phase_pivots(const Tensor& vectors);
+
+/// The position of the first true element along the last dim, counted from 1, or else 0. It is int32.
+Tensor first_failure(const Tensor& has_failed);
 
 /// `x`, with NaN for its derivative where `mask` holds.
 Tensor nondifferentiable_where(const Tensor& mask, const Tensor& x);

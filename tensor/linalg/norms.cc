@@ -12,6 +12,7 @@
 #include <lamina/tensor/ops/widening.h>
 
 #include <lamina/tensor/graph/composite.h>
+#include <lamina/tensor/ops/complex.h>
 #include <cmath>
 
 namespace lamina::linalg {
@@ -61,6 +62,13 @@ Tensor vector_norm(const Tensor& x, double ord, const Dims& dims, bool keepdim) 
   const Call call("linalg::vector_norm");
   LAMINA_WIDEN_HALVES(vector_norm, x, ord, dims, keepdim);
   if (std::isnan(ord)) fail("ord must be a number, but is NaN.");
+  if (is_complex(x.dtype())) {
+    if (ord != 2) return vector_norm(abs(x), ord, dims, keepdim);
+    const Dims resolved = resolve_dims(dims, x.dim());
+    Dims with_parts = resolved;
+    with_parts.push_back(x.dim());
+    return reshape(vector_norm(as_pairs(x), 2, with_parts), reduced_shape(x.shape(), resolved, keepdim));
+  }
   const auto for_order = [=](const Tensors& values) {
     const Tensor norm = norm_of(values[0], ord, dims, keepdim);
     if (ord <= 0 || values[0].numel() == 0 || derivative_order(values[0]) < 2) return Tensors{norm};
@@ -85,7 +93,10 @@ Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims, bool keepdim) 
       const Tensor candidates = kind == 2 ? svdvals(x[0]) : sum(abs(x[0]), kind == 1 ? -2 : -1);
       if (ord > 0 && candidates.size(-1) == 0) return Tensors{sum(candidates, -1)};
       const Tensor norm = extreme(candidates, ord, -1, /*keepdim=*/false);
-      return Tensors{derivative_order(x[0]) < 2 ? norm : with_kinks_at_zero(norm, sum(x[0], {-2, -1}))};
+      return Tensors{
+          derivative_order(x[0]) < 2
+              ? norm
+              : with_kinks_at_zero(norm, sum(is_complex(x[0].dtype()) ? real(x[0]) + imag(x[0]) : x[0], {-2, -1}))};
     };
     return by_derivative_order(for_order, {matrices})[0];
   });

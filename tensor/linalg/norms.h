@@ -5,8 +5,8 @@
 
 #include <initializer_list>
 
-// Norms. Integers give float32. Where a norm is 0, so is its first derivative, and under two or more derivative
-// transforms it has none.
+// Norms. Integers give the default dtype. Where a norm is 0, so is its first derivative, and under two or more
+// derivative transforms it has none.
 namespace lamina::linalg {
 
 /// (Σ |x|^ord)^(1 / ord) over `dims`. An infinite `ord` gives the largest or smallest |x|, and 0 counts the non-zeros.

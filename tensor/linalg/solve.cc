@@ -6,8 +6,12 @@
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/linalg/subspaces.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/contraction.h>
+#include <lamina/tensor/ops/diagonal.h>
 #include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
@@ -22,11 +26,12 @@ namespace {
 /// The sides of a x = b or of x a = b, as matrices of one rank and dtype. The latter is held as aᵀ xᵀ = bᵀ, except
 /// that `a` is left as it is.
 struct System {
-  System(const Tensor& matrix, const Tensor& sides, bool left, bool allow_vectors)
+  System(const Tensor& matrix, const Tensor& sides, bool left, bool allow_batch_of_vectors)
       : left(left),
-        vectors(allow_vectors && left && matrix.dim() >= 2 &&
-                (sides.dim() == 1 || sides.shape() == without_dim(matrix.shape(), matrix.dim() - 1))) {
-    const DType dtype = floating(promote_types(matrix.dtype(), sides.dtype()));
+        vectors(left && matrix.dim() >= 2 &&
+                (sides.dim() == 1 ||
+                 (allow_batch_of_vectors && sides.shape() == without_dim(matrix.shape(), matrix.dim() - 1)))) {
+    const DType dtype = inexact(promote_types(matrix.dtype(), sides.dtype()));
     a = as_matrices(matrix.to(dtype));
     b = vectors ? as_column(sides.to(dtype)) : sides.to(dtype);
     const int shared = left ? -2 : -1;
@@ -58,13 +63,21 @@ Tensor significant(const Tensor& a, const Tensor& s, const linalg::PinvOptions& 
 }
 
 /// Derivatives of a pseudo-inverse cancel terms as large as powers of the condition number, so they take float64.
-Tensor widened_for_derivatives(const Tensor& a) { return derivative_order(a) > 0 ? a.to(kFloat64) : a; }
+Tensor widened_for_derivatives(const Tensor& a) {
+  return derivative_order(a) > 0 ? a.to(double_precision(a.dtype())) : a;
+}
 
 Tensor pseudo_inverse(const Tensor& a, const linalg::SvdResult& factors, const Tensor& kept) {
   const linalg::SvdResult constant{detach(factors.u), detach(factors.s), detach(factors.vh)};
   const Tensor scaled = constant.u * as_row(where(kept, 1 / constant.s, 0));
   const Tensor inverted = derivative_order(a) > 0 && a.numel() > 0 ? truncated(a, constant, kept) : a;
-  return apply_primitive(PseudoInverse{}, inverted, transposed(matmul(scaled, constant.vh)));
+  return apply_primitive(PseudoInverse{}, inverted, adjoint(matmul(scaled, constant.vh)));
+}
+
+Tensor zero_pivots(const Tensor& lu) { return eq(diagonal(lu, 0, -2, -1), 0); }
+
+Tensor identity_for(const Tensor& a) {
+  return with_rank(eye(as_square_matrices(a).size(-1), inexact(a.dtype())), a.dim());
 }
 
 }  // namespace
@@ -73,8 +86,13 @@ Tensor linalg::solve(const Tensor& a, const Tensor& b, bool left) {
   const Call call("linalg::solve");
   LAMINA_WIDEN_HALVES(linalg::solve, a, b, left);
   check_square(a);
-  const System system(a, b, left, /*allow_vectors=*/true);
-  const TensorList lu = factorize(Lu{.refuse_singular = true}, system.a);
+  const System system(a, b, left, /*allow_batch_of_vectors=*/true);
+  const TensorList lu = factorize(Lu{}, system.a);
+  if (a.numel() > 0) {
+    const Tensor is_regular = ~any(zero_pivots(distinct_matrices(lu[0])), -1);
+    check(reshape(is_regular, Shape(is_regular.shape().end() - (a.dim() - 2), is_regular.shape().end())),
+          "the matrix is singular. See linalg::solve_ex, linalg::lstsq and linalg::pinv.");
+  }
   return system.restored(apply_primitive(Solve{.transposed = !left}, system.a, system.b, lu[0], lu[1]));
 }
 
@@ -82,7 +100,7 @@ Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, const SolveTri
   const Call call("linalg::solve_triangular");
   LAMINA_WIDEN_HALVES(linalg::solve_triangular, a, b, options);
   check_square(a);
-  const System system(a, b, options.left, /*allow_vectors=*/false);
+  const System system(a, b, options.left, /*allow_batch_of_vectors=*/false);
   const SolveTriangular substitution{.upper = options.upper == options.left, .unit = options.unitriangular};
   return system.restored(apply_primitive(substitution, transposed_if(!options.left, system.a), system.b));
 }
@@ -90,7 +108,26 @@ Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b, const SolveTri
 Tensor linalg::inv(const Tensor& a) {
   const Call call("linalg::inv");
   LAMINA_WIDEN_HALVES(linalg::inv, a);
-  return inverse(as_square_matrices(a), /*refuse_singular=*/true);
+  return solve(a, identity_for(a));
+}
+
+linalg::SolveExResult linalg::solve_ex(const Tensor& a, const Tensor& b, bool left) {
+  const Call call("linalg::solve_ex");
+  LAMINA_WIDEN_HALVES(linalg::solve_ex, a, b, left);
+  check_square(a);
+  const System system(a, b, left, /*allow_batch_of_vectors=*/true);
+  const TensorList lu = factorize(Lu{}, system.a);
+  const Tensor info = first_failure(zero_pivots(lu[0]));
+  const Tensor is_good = as_column(as_column(eq(info, 0)));
+  const Tensor harmless = where(is_good, lu[0], identity_for(system.a));
+  const Tensor x = apply_primitive(Solve{.transposed = !left}, system.a, system.b, harmless, lu[1]);
+  return {system.restored(where(is_good, x, NAN)), reshape(info, batch_shape(a))};
+}
+
+linalg::SolveExResult linalg::inv_ex(const Tensor& a) {
+  const Call call("linalg::inv_ex");
+  LAMINA_WIDEN_HALVES(linalg::inv_ex, a);
+  return solve_ex(a, identity_for(a));
 }
 
 Tensor linalg::pinv(const Tensor& a, const PinvOptions& options) {
@@ -112,14 +149,15 @@ linalg::LstsqResult linalg::lstsq(const Tensor& a, const Tensor& b, std::optiona
   if (is_half(a.dtype()) && !rcond) rcond = epsilon_of(a.dtype());
   LAMINA_WIDEN_HALVES(linalg::lstsq, a, b, rcond);
   const auto for_order = [=](const Tensors& given) {
-    const System system(given[0], given[1], /*left=*/true, /*allow_vectors=*/true);
+    const System system(given[0], given[1], /*left=*/true, /*allow_batch_of_vectors=*/true);
     const DType dtype = system.a.dtype();
     const Tensor wide = widened_for_derivatives(given[0].to(dtype));
     const SvdResult factors = svd(wide, /*full_matrices=*/false);
     const Tensor kept = significant(system.a, detach(factors.s), {.rtol = rcond});
     const Tensor x = matmul(pseudo_inverse(wide, factors, kept), system.b);
-    const Tensor residuals = sum(square(matmul(wide, x) - system.b), -2);
-    return Tensors{system.restored(x).to(dtype), residuals.to(dtype), sum(kept, -1), factors.s.to(dtype)};
+    const Tensor residuals = sum(squared_size(matmul(wide, x) - system.b), -2);
+    return Tensors{system.restored(x).to(dtype), residuals.to(real_dtype(dtype)), sum(kept, -1),
+                   factors.s.to(real_dtype(dtype))};
   };
   const Tensors results = by_derivative_order(for_order, {a, b});
   return {results[0], results[1], results[2], results[3]};
@@ -129,9 +167,10 @@ Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
   const Call call("cholesky_solve");
   LAMINA_WIDEN_HALVES(cholesky_solve, b, factor, upper);
   check_square(factor);
-  const Tensor lower = transposed_if(upper, factor);
-  return linalg::solve_triangular(transposed(lower), linalg::solve_triangular(lower, b, {.upper = false}),
-                                  {.upper = true});
+  const Tensor lower = adjoint_if(upper, factor);
+  const Tensor half = linalg::solve_triangular(lower, b.dim() == 1 ? as_column(b) : b, {.upper = false});
+  const Tensor x = linalg::solve_triangular(adjoint(lower), half, {.upper = true});
+  return b.dim() == 1 ? squeeze(x, -1) : x;
 }
 
 }  // namespace lamina

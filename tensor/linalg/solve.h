@@ -6,13 +6,23 @@
 #include <optional>
 
 // Linear systems and inverses. A matrix is the last two dims; the others broadcast, and a broadcast matrix is factored
-// once. Dtypes promote, and integers give float32.
+// once. Dtypes promote, and integers give the default one.
 namespace lamina {
 namespace linalg {
 
 /// The x with a x = b, or x a = b if not `left`. A singular `a` is an error. On the left, `b` holds vectors if it has
 /// one dim, or the shape of `a` without its last dim.
 Tensor solve(const Tensor& a, const Tensor& b, bool left = true);
+
+struct SolveExResult {
+  Tensor result;
+  Tensor info;  ///< int32, for each matrix of `a`: 0, or the number from 1 of the first pivot that was 0.
+  LAMINA_FIELDS(result, info);
+};
+
+/// `solve` and `inv` without the error. A singular matrix gets NaN for its result, and passes on no gradient.
+SolveExResult solve_ex(const Tensor& a, const Tensor& b, bool left = true);
+SolveExResult inv_ex(const Tensor& a);
 
 struct SolveTriangularOptions {
   bool upper = false;          ///< Which triangle of `a` is read.
@@ -21,7 +31,8 @@ struct SolveTriangularOptions {
   LAMINA_FIELDS(upper, left, unitriangular);
 };
 
-/// `solve` for a triangular `a` and a matrix `b`. As in a division, a zero on the diagonal gives inf or NaN.
+/// `solve` for a triangular `a` and a `b` that holds matrices, or is one vector. As in a division, a zero on the
+/// diagonal gives inf or NaN.
 Tensor solve_triangular(const Tensor& a, const Tensor& b, const SolveTriangularOptions& options);
 
 /// The inverse. A singular matrix is an error.

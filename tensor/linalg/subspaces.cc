@@ -13,53 +13,52 @@ namespace lamina::internal {
 namespace {
 
 linalg::SvdResult of_transpose(const linalg::SvdResult& factors) {
-  return {transposed(factors.vh), factors.s, transposed(factors.u)};
+  return {adjoint(factors.vh), factors.s, adjoint(factors.u)};
 }
-
-/// Zero, with the derivatives of `x`.
-Tensor change_of(const Tensor& x) { return x - detach(x); }
 
 /// The singular values as a row, and the change of a V, both in units of the largest singular value.
 std::pair<Tensor, Tensor> in_own_units(const Tensor& a, const linalg::SvdResult& constant) {
   const Tensor largest = as_row(largest_size(constant.s, -1));
   const Tensor unit = where(largest > 0, largest, 1);
-  return {as_row(constant.s) / unit, matmul(change_of(a), transposed(constant.vh)) / unit};
+  return {as_row(constant.s) / unit, matmul(change_of(a), adjoint(constant.vh)) / unit};
 }
 
 }  // namespace
 
+Tensor change_of(const Tensor& x) { return x - detach(x); }
+
 // It seeks the Q with orthonormal columns for which B = a V is Q times a symmetric matrix.
 Tensor orthogonal_factor(const Tensor& a, const linalg::SvdResult& constant) {
-  if (a.size(-2) < a.size(-1)) return transposed(orthogonal_factor(transposed(a), of_transpose(constant)));
+  if (a.size(-2) < a.size(-1)) return adjoint(orthogonal_factor(adjoint(a), of_transpose(constant)));
   const int order = derivative_order(a);
   if (order == 0 || a.numel() == 0) return matmul(constant.u, constant.vh);
 
   const bool is_tall = a.size(-2) > a.size(-1);
   const auto [s, change] = in_own_units(a, constant);
-  const Tensor identity = eye(a.size(-1), a.dtype());
-  // A square matrix can have one singular value of zero, which only ever divides together with another.
-  const Tensor sums = s + transposed(s) + (is_tall ? 0 : 1) * identity;
+  const Tensor identity = eye(a.size(-1), s.dtype());
+  // A real square matrix can have one singular value of zero, which only ever divides together with another.
+  const Tensor sums = s + transposed(s) + (is_tall || is_complex(a.dtype()) ? 0 : 1) * identity;
   const Tensor is_singular = any(sums <= 8 * epsilon_of(a.dtype()), {-2, -1}, /*keepdim=*/true);
   const Tensor b = constant.u * s + nondifferentiable_where(is_singular, change);
 
   Tensor q = constant.u;
   for (int step = 0; step < order; ++step) {
-    const Tensor within = matmul(transposed(q), b);
+    const Tensor within = matmul(adjoint(q), b);
     Tensor move = matmul(q, change_of(2 * skew_part(within)) / where(is_singular, 1, sums));
     if (is_tall) move += change_of(b - matmul(q, within)) / where(is_singular, 1, s);
     q += move;
-    if (order > 1) q -= matmul(q, change_of(matmul(transposed(q), q))) / 2;
+    if (order > 1) q -= matmul(q, change_of(matmul(adjoint(q), q))) / 2;
   }
   return matmul(q, constant.vh);
 }
 
 // It seeks the projector onto the dropped values, which commutes with G = Vᵀ aᵀ a V.
 Tensor truncated(const Tensor& a, const linalg::SvdResult& constant, const Tensor& kept) {
-  if (a.size(-2) < a.size(-1)) return transposed(truncated(transposed(a), of_transpose(constant), kept));
+  if (a.size(-2) < a.size(-1)) return adjoint(truncated(adjoint(a), of_transpose(constant), kept));
   const auto [s, change] = in_own_units(a, constant);
   const Tensor squares = square(s);
-  const Tensor gram = eye(a.size(-1), a.dtype()) * squares +
-                      2 * symmetric_part(matmul(transposed(constant.u * s + change / 2), change));
+  const Tensor gram =
+      eye(a.size(-1), s.dtype()) * squares + 2 * symmetric_part(matmul(adjoint(constant.u * s + change / 2), change));
   const Tensor across = ne(as_row(kept), as_column(kept));
   const Tensor gaps = (s - transposed(s)) * (s + transposed(s));
 
@@ -69,7 +68,7 @@ Tensor truncated(const Tensor& a, const linalg::SvdResult& constant, const Tenso
     const Tensor twice = matmul(dropped, dropped);
     dropped = 3 * twice - 2 * matmul(twice, dropped);
   }
-  return a - matmul(matmul(matmul(a, transposed(constant.vh)), dropped), constant.vh);
+  return a - matmul(matmul(matmul(a, adjoint(constant.vh)), dropped), constant.vh);
 }
 
 }  // namespace lamina::internal

@@ -7,6 +7,9 @@
 // derivatives right, so it takes as many as there are transforms that follow the matrix.
 namespace lamina::internal {
 
+/// Zero, with the derivatives of `x`.
+Tensor change_of(const Tensor& x);
+
 /// U Vᵀ.
 Tensor orthogonal_factor(const Tensor& a, const linalg::SvdResult& constant);
 

@@ -37,7 +37,7 @@ Windows windows_of(const Tensor& images, const Tensor& weight, const Shape& stri
 /// Runs `convolution` on a batch of `images` that came from `x`, and adds the bias.
 Tensor convolve(const Convolution& convolution, const Tensor& x, const Tensor& images, const Tensor& weight,
                 const std::optional<Tensor>& bias) {
-  const DType dtype = floating(promote_types(x.dtype(), weight.dtype()));
+  const DType dtype = inexact(promote_types(x.dtype(), weight.dtype()));
   const Tensor data = unsqueeze(images.to(dtype), 0);
   const Tensor kernel = unsqueeze(weight.to(dtype), 0);
   Tensor y = convolution.result == Convolution::kOutput ? apply_primitive(convolution, data, kernel)

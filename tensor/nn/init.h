@@ -24,7 +24,7 @@ struct KaimingOptions {
   double negative_slope = 0;  ///< Of `kLeakyReLU`. PyTorch calls it `a`.
   FanMode mode = kFanIn;
   Nonlinearity nonlinearity = kLeakyReLU;
-  DType dtype = kFloat32;
+  DType dtype = default_dtype();
   LAMINA_FIELDS(negative_slope, mode, nonlinearity, dtype);
 };
 
@@ -36,7 +36,7 @@ Tensor kaiming_normal(const Tensor& key, const Shape& shape, const KaimingOption
 
 struct XavierOptions {
   double gain = 1;
-  DType dtype = kFloat32;
+  DType dtype = default_dtype();
   LAMINA_FIELDS(gain, dtype);
 };
 

@@ -1,6 +1,8 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/shape.h>
 
 #include <cmath>
 
@@ -14,11 +16,12 @@ DType working_dtype(Domain domain, DType dtype) {
   if ((domain == Domain::kNumbers || domain == Domain::kDivision) && dtype == kBool)
     fail("does not take bool tensors. Convert them with to().");
   if (domain == Domain::kCounts && dtype == kBool) return kInt64;
-  return domain == Domain::kFloats ? floating(dtype) : dtype;
+  return domain == Domain::kFloats ? inexact(dtype) : dtype;
 }
 
 Tensor unary(Unary::Function function, const Tensor& x) {
   const Call call(Unary::kRows[function].name);
+  if (function == Unary::kAbs && is_complex(x.dtype())) return modulus(x);
   return apply_primitive(Unary{function}, x.to(working_dtype(Unary::kRows[function].domain, x.dtype())));
 }
 
@@ -32,10 +35,24 @@ bool is_in_range(const Operand& x, DType half) {
   return half == kBFloat16 || (size >= 0x1p-14 && size <= 65504);
 }
 
+bool is_real(const Operand& x) { return !is_complex(x.scalar() ? x.scalar()->dtype() : x.tensor().dtype()); }
+
+/// This is less work than a complex product, and gives no NaN from the real number's imaginary 0.
+Tensor scale_parts(Binary::Function function, Tensor z, Operand&& number) {
+  Tensor factor = std::move(number).to(real_dtype(z.dtype()));
+  broadcast_shapes(z.shape(), factor.shape());  // An error must show these shapes.
+  if (factor.dim() > 0) factor = unsqueeze(factor, -1);
+  return from_pairs(apply_primitive(Binary{function}, as_pairs(std::move(z)), std::move(factor)));
+}
+
 Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
   const auto [name, domain] = Binary::kRows[function];
   const Call call(name);
   DType dtype = working_dtype(domain, internal::result_type({&a, &b}));
+  if (is_complex(dtype) && (function == Binary::kMul || function == Binary::kDiv)) {
+    if (is_real(b)) return scale_parts(function, std::move(a).to(dtype), std::move(b));
+    if (is_real(a) && function == Binary::kMul) return scale_parts(function, std::move(b).to(dtype), std::move(a));
+  }
   // The derivatives of a square take a third of the work of a product's.
   if (function == Binary::kMul && is_floating_point(dtype) && is_same_tensor(a, b)) return square(a.tensor());
   // Wider than the tensor's type, so that `bytes < 300` has an answer.

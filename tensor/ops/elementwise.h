@@ -11,7 +11,7 @@
 
 namespace lamina {
 
-/// These keep the dtype. `round` takes halves to the even neighbour.
+/// These keep the dtype, but `abs` of a complex number is real. `round` takes halves to the even neighbour.
 Tensor neg(const Tensor& x);
 Tensor abs(const Tensor& x);
 Tensor sign(const Tensor& x);
@@ -22,7 +22,7 @@ Tensor trunc(const Tensor& x);
 Tensor round(const Tensor& x);
 Tensor round(const Tensor& x, int decimals);
 
-/// Powers and logarithms. From here to `sigmoid`, integers and bools give float32.
+/// Powers and logarithms. From here to `sigmoid`, integers and bools give the default dtype.
 Tensor reciprocal(const Tensor& x);
 Tensor sqrt(const Tensor& x);
 Tensor rsqrt(const Tensor& x);
@@ -68,7 +68,7 @@ Tensor relu(const Tensor& x);
 Tensor silu(const Tensor& x);
 Tensor gelu(const Tensor& x);
 
-/// Arithmetic. `div` is true division: integers give float32.
+/// Arithmetic. `div` is true division: integers give the default dtype.
 Tensor add(Operand a, Operand b);
 Tensor sub(Operand a, Operand b);
 Tensor mul(Operand a, Operand b);
@@ -95,6 +95,9 @@ Tensor pow(Operand base, Operand exponent);
 /// The angle of the point (`b`, `a`), and its distance from the origin.
 Tensor atan2(Operand a, Operand b);
 Tensor hypot(Operand a, Operand b);
+
+/// The size of `a` with the sign of `b`, even that of a zero.
+Tensor copysign(Operand a, Operand b);
 
 /// log(exp(a) + exp(b)), without overflow. Where both are -inf, its derivatives are 0.
 Tensor logaddexp(Operand a, Operand b);
@@ -156,8 +159,21 @@ Tensor trunc_divide(Operand a, Operand b);
 Tensor at_least(Operand x, Operand lowest);
 Tensor at_most(Operand x, Operand highest);
 
-/// The derivative of `digamma` of a constant order.
-Tensor polygamma(Operand x, Operand order);
+/// The derivatives of a constant order, from 0.
+Tensor nth_digamma(Operand x, Operand order);
+Tensor nth_sinc(Operand x, Operand order);
+Tensor nth_erfcx(Operand x, Operand order);
+Tensor nth_i0e(Operand x, Operand order);
+Tensor nth_i1e(Operand x, Operand order);
+
+Tensor conjugate(const Tensor& z);
+Tensor times_log1p(Operand a, Operand b);
+
+/// The inverses of distribution functions, and of the normal one's logarithm. `shape` is at least 1.
+Tensor normal_quantile(const Tensor& p);
+Tensor quantile_of_log(const Tensor& log_p);
+Tensor gamma_quantile(Operand shape, Operand p);
+Tensor poisson_quantile(Operand rate, Operand p);
 
 Tensor twice_product(Operand a, Operand b);
 

@@ -1,6 +1,7 @@
 // The elementwise operations that are written in terms of others.
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
@@ -17,9 +18,9 @@ namespace {
 /// `alpha * b`, in the dtype in which `a` and `b` combine.
 Tensor scaled(const Operand& a, Operand&& b, Scalar alpha) {
   const DType dtype = result_type(a, b);
-  if (alpha.dtype() == kFloat64 && !is_floating_point(dtype)) fail("alpha must be an integer for ", dtype, " tensors.");
+  if (alpha.dtype() == kFloat64 && !is_inexact(dtype)) fail("alpha must be an integer for ", dtype, " tensors.");
   Tensor term = std::move(b).to(dtype);
-  return alpha.as<double>() == 1 ? term : std::move(term) * Operand(alpha).to(dtype);
+  return alpha.dtype() != kComplex128 && alpha.as<double>() == 1 ? term : std::move(term) * Operand(alpha).to(dtype);
 }
 
 }  // namespace
@@ -72,8 +73,8 @@ Tensor pow(Operand base, Operand exponent) {
   LAMINA_WIDEN_HALVES(pow, base, exponent);
   if (!exponent.scalar()) return power(std::move(base), std::move(exponent));
   const DType dtype = result_type(base, exponent);
-  const auto number = exponent.scalar()->as<double>();
-  if (number < 0 && !is_floating_point(dtype)) fail("integers cannot be raised to a negative integer power.");
+  const double number = is_complex(exponent.scalar()->dtype()) ? NAN : exponent.scalar()->as<double>();
+  if (number < 0 && !is_inexact(dtype)) fail("integers cannot be raised to a negative integer power.");
   if (number == 0.5) return sqrt(std::move(base).to(dtype));
   if (number == -0.5) return rsqrt(std::move(base).to(dtype));
   return constant_power(std::move(base), std::move(exponent));
@@ -89,7 +90,7 @@ Tensor lerp(const Tensor& start, const Tensor& end, Operand weight) {
   LAMINA_WIDEN_HALVES(lerp, start, end, weight);
   const Operand from = start;
   const Operand to = end;
-  const DType dtype = floating(internal::result_type({&from, &to, &weight}));
+  const DType dtype = inexact(internal::result_type({&from, &to, &weight}));
   const Tensor w = std::move(weight).to(dtype);
   const Tensor span = end.to(dtype) - start.to(dtype);
   return where(abs(w) < 0.5, start.to(dtype) + w * span, end.to(dtype) - (1 - w) * span);
@@ -117,6 +118,7 @@ Tensor nan_to_num(const Tensor& x) { return nan_to_num(x, {}); }
 
 Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {
   const Call call("nan_to_num");
+  if (is_complex(x.dtype())) return from_pairs(nan_to_num(as_pairs(x), options));
   if (!is_floating_point(x.dtype())) return x;
   const double largest = (2 - epsilon_of(x.dtype())) * (2 / smallest_normal_of(x.dtype()));
   const Tensor bounded = where(eq(x, INFINITY), options.posinf.value_or(largest),

@@ -40,6 +40,7 @@ Tensor named_full_like(const char* name, const Tensor& x, Scalar value) {
 /// The vector whose element `i` is `value_at(i)`.
 template <class Function>
 Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
+  if (is_complex(dtype)) return tabulate(size, real_dtype(dtype), value_at).to(dtype);
   Tensor result = uninitialized({size}, dtype);
   with_stored_type(dtype, [&]<class T> {
     T* values = dense(result).data<T>();
@@ -48,7 +49,40 @@ Tensor tabulate(int64_t size, DType dtype, const Function& value_at) {
   return result;
 }
 
+Tensor triangle_indices(const char* name, bool upper, int64_t rows, int64_t columns, int64_t offset) {
+  const Call call(name);
+  check_shape({rows, columns});
+  offset = std::clamp(offset, -rows, columns);
+  // Only these rows have elements.
+  const int64_t first = upper ? 0 : std::max<int64_t>(-offset, 0);
+  const int64_t last = columns == 0 ? first : upper ? std::min(rows, columns - offset) : rows;
+  const auto span_of = [&](int64_t row) {
+    return upper ? std::pair(std::max<int64_t>(row + offset, 0), columns)
+                 : std::pair(int64_t{0}, std::min(row + offset + 1, columns));
+  };
+  // Counting would take too long for a result that cannot be allocated anyway.
+  uninitialized({std::max<int64_t>(last - first, 0)}, kInt64);
+  int64_t count = 0;
+  for (int64_t row = first; row < last; ++row) count += span_of(row).second - span_of(row).first;
+  Tensor result = uninitialized({2, count}, kInt64);
+  auto* next = dense(result).data<int64_t>();
+  for (int64_t row = first; row < last; ++row) {
+    for (auto [column, end] = span_of(row); column < end; ++column, ++next) {
+      next[0] = row;
+      next[count] = column;
+    }
+  }
+  return result;
+}
+
 }  // namespace
+
+Tensor tril_indices(int64_t rows, int64_t columns, int64_t offset) {
+  return triangle_indices("tril_indices", /*upper=*/false, rows, columns, offset);
+}
+Tensor triu_indices(int64_t rows, int64_t columns, int64_t offset) {
+  return triangle_indices("triu_indices", /*upper=*/true, rows, columns, offset);
+}
 
 Tensor internal::everywhere(Scalar value, const Shape& shape, DType dtype) {
   return expand(full({}, value, dtype), shape);

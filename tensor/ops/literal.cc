@@ -1,4 +1,5 @@
 #include <lamina/tensor/backend/copy.h>
+#include <lamina/tensor/core/complex.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/half.h>
@@ -19,15 +20,16 @@ TensorLiteral::TensorLiteral(std::initializer_list<TensorLiteral> items) {
     shape_ = item.shape_;
   }
   shape_ = with_dim(shape_, 0, static_cast<int64_t>(items.size()));
-  if (values_.empty()) dtype_ = kFloat32;
+  if (values_.empty()) dtype_ = default_dtype();
 }
 
 Tensor tensor(const TensorLiteral& literal, std::optional<DType> dtype) {
   const Call call("tensor");
   Tensor result = uninitialized(literal.shape_, dtype.value_or(literal.dtype_));
-  with_stored_type(result.dtype(), [&]<class T> {
+  const auto write = [&]<class T> {
     std::ranges::transform(literal.values_, dense(result).data<T>(), backend::element_from<T>);
-  });
+  };
+  is_complex(result.dtype()) ? with_complex_type(result.dtype(), write) : with_stored_type(result.dtype(), write);
   return result;
 }
 

@@ -16,6 +16,8 @@ class TensorLiteral {
  public:
   template <internal::Number T>
   TensorLiteral(T value) : values_{Scalar(value)}, dtype_(std::same_as<T, float> ? kFloat32 : Scalar(value).dtype()) {}
+  template <internal::ComplexNumber T>
+  TensorLiteral(T value) : values_{Scalar(value)}, dtype_(internal::dtype_of<T>()) {}
   TensorLiteral(std::initializer_list<TensorLiteral> items);
 
  private:
@@ -39,9 +41,9 @@ void check_is_int64(const char* call, Scalar value);
 
 }  // namespace internal
 
-/// A copy of `values`, in row-major order. `bool`, `uint8_t`, `int32_t`, `float` and `double` keep their type, and
-/// other integers become int64.
-template <internal::Number T>
+/// A copy of `values`, in row-major order. `bool`, `uint8_t`, `int32_t`, `float`, `double` and their `std::complex`
+/// keep their type, and other integers become int64.
+template <internal::AnyNumber T>
 Tensor tensor(const std::vector<T>& values, const Shape& shape) {
   auto [result, data] = internal::tensor_to_fill(shape, internal::dtype_of<T>(), values.size());
   if constexpr (std::unsigned_integral<T> && sizeof(T) == sizeof(int64_t)) {
@@ -52,7 +54,7 @@ Tensor tensor(const std::vector<T>& values, const Shape& shape) {
 }
 
 /// A copy of `values` as a vector.
-template <internal::Number T>
+template <internal::AnyNumber T>
 Tensor tensor(const std::vector<T>& values) {
   return tensor(values, Shape{values.size()});
 }

@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
@@ -28,11 +29,13 @@ Tensor isnan(const Tensor& x) {
 
 Tensor isinf(const Tensor& x) {
   const Call call("isinf");
+  if (is_complex(x.dtype())) return any(isinf(as_pairs(x)), -1);
   return eq(abs(floating(detach(x))), INFINITY);
 }
 
 Tensor isfinite(const Tensor& x) {
   const Call call("isfinite");
+  if (is_complex(x.dtype())) return all(isfinite(as_pairs(x)), -1);
   return abs(floating(detach(x))) < INFINITY;
 }
 
@@ -52,7 +55,7 @@ Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
     fail("tolerances cannot be negative, but got rtol ", options.rtol, " and atol ", options.atol, ".");
   }
   const DType common = result_type(a, b);
-  const DType dtype = is_floating_point(common) ? common : kFloat64;
+  const DType dtype = is_inexact(common) ? common : kFloat64;
   const Tensor distance = abs(detach(a).to(dtype) - detach(b).to(dtype));
   const Tensor allowed = options.atol + options.rtol * abs(detach(b).to(dtype));
   const Tensor close = logical_or(eq(a, b), logical_and(distance <= allowed, isfinite(distance)));

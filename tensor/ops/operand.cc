@@ -1,7 +1,10 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/complex.h>
+#include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operand.h>
+#include <lamina/tensor/ops/shape.h>
 
 #include <array>
 
@@ -11,7 +14,15 @@ using namespace internal;
 
 Tensor Tensor::to(DType dtype) const {
   const Call call("to");
-  return dtype == this->dtype() ? *this : apply_primitive(Cast{dtype}, *this);
+  if (dtype == this->dtype()) return *this;
+  if (is_complex(this->dtype())) {
+    if (dtype == kBool) return ne(*this, 0);
+    if (!is_complex(dtype))
+      fail("converting ", this->dtype(), " to ", dtype, " would drop the imaginary part. Use real or abs.");
+    return from_pairs(as_pairs(*this).to(real_dtype(dtype)));
+  }
+  if (!is_complex(dtype)) return apply_primitive(Cast{dtype}, *this);
+  return from_pairs(apply_primitive(Assemble{dim(), 2, {Range{0, 1}}}, unsqueeze(to(real_dtype(dtype)), -1)));
 }
 
 Tensor Operand::to(DType dtype) && {
@@ -31,22 +42,28 @@ DType result_type(std::initializer_list<const Operand*> operands) {
   std::array widest = {kBool, kBool, kBool};
   for (const Operand* operand : operands) {
     if (const std::optional<Scalar>& scalar = operand->scalar()) {
-      widest[2] = promote_types(widest[2], scalar->dtype() == kFloat64 ? kFloat32 : scalar->dtype());
+      const DType own = scalar->dtype();
+      widest[2] = promote_types(widest[2], own == kFloat64      ? default_dtype()
+                                           : own == kComplex128 ? complex_dtype(default_dtype())
+                                                                : own);
     } else {
       DType& slot = widest[operand->tensor().dim() == 0 ? 1 : 0];
       slot = promote_types(slot, operand->tensor().dtype());
     }
   }
-  return *std::ranges::max_element(widest, {}, kind_of);
+  const DType chosen = *std::ranges::max_element(widest, {}, kind_of);
+  // A complex number takes its precision from a floating tensor that outranks it.
+  return is_complex(chosen) ? complex_dtype(*std::ranges::find_if(widest, is_inexact)) : chosen;
 }
 
 void check_floating(const Tensor& x, const char* name) {
+  if (is_complex(x.dtype())) fail_no_arithmetic(x.dtype());
   if (!is_floating_point(x.dtype()))
     fail(name, " must be floating, but is ", x.dtype(), ". Convert it with to(kFloat32).");
 }
 
 void check_integral(const Tensor& x, const char* name) {
-  if (is_floating_point(x.dtype()) || x.dtype() == kBool)
+  if (is_inexact(x.dtype()) || x.dtype() == kBool)
     fail(name, " must hold integers, but is ", x.dtype(), ". Make it as kInt64, or convert it with to(kInt64).");
 }
 

@@ -15,7 +15,7 @@ class Operand {
  public:
   Operand(Tensor tensor) : tensor_(std::move(tensor)) {}
   Operand(Scalar scalar) : scalar_(scalar) {}
-  template <internal::Number T>
+  template <internal::AnyNumber T>
   Operand(T number) : scalar_(number) {}
   template <internal::Number T>
   Operand(const Fixed<T>& number) : scalar_(*number) {}
@@ -34,18 +34,26 @@ class Operand {
 };
 
 /// The dtype in which `a` and `b` are combined, by PyTorch's rules: tensors with dims outrank 0-d tensors, which
-/// outrank numbers, unless the lower rank is of a wider kind (bool, integer, floating).
+/// outrank numbers, unless the lower rank is of a wider kind (bool, integer, floating, complex).
 DType result_type(const Operand& a, const Operand& b);
 
 namespace internal {
 
 DType result_type(std::initializer_list<const Operand*> operands);
 
-/// `dtype`, or float32 if it is not floating.
-constexpr DType floating(DType dtype) { return is_floating_point(dtype) ? dtype : kFloat32; }
+/// `dtype`, or the default one if it is neither floating nor complex.
+inline DType inexact(DType dtype) { return is_inexact(dtype) ? dtype : default_dtype(); }
+inline Tensor inexact(const Tensor& x) { return x.to(inexact(x.dtype())); }
 
-/// `x`, converted to float32 if it is not floating.
+/// The same for an operation that has no meaning for complex numbers, which are refused.
+inline DType floating(DType dtype) {
+  if (is_complex(dtype)) fail_no_arithmetic(dtype);
+  return inexact(dtype);
+}
 inline Tensor floating(const Tensor& x) { return x.to(floating(x.dtype())); }
+
+/// The dtype of the same kind with float64's precision.
+constexpr DType double_precision(DType dtype) { return is_complex(dtype) ? kComplex128 : kFloat64; }
 
 /// Refuses a tensor that is not floating, or not of integers.
 void check_floating(const Tensor& x, const char* name = "the input");

@@ -3,6 +3,7 @@
 #include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 
@@ -21,7 +22,8 @@ bool reaches_kernel(const Tensor& x) {
 Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Binary::Function function, Tensor& x,
                Operand&& y) {
   const Call call(name);
-  if (x.dtype() == kBool || is_half(x.dtype()) || result_type(x, y) != x.dtype()) return x = operation(x, std::move(y));
+  if (x.dtype() == kBool || is_half(x.dtype()) || is_complex(x.dtype()) || result_type(x, y) != x.dtype())
+    return x = operation(x, std::move(y));
   Tensor other = std::move(y).to(x.dtype());
   if (!reaches_kernel(x) || !reaches_kernel(other)) return x = operation(x, std::move(other));
   std::array operands = {std::move(x), std::move(other)};
@@ -33,7 +35,27 @@ Tensor& update(const char* name, Tensor (*operation)(Operand, Operand), Binary::
   }
 }
 
+const Tensor& truth_values(const Tensor& x) {
+  if (x.dtype() != kBool)
+    fail("needs bool tensors, but got ", x.dtype(), ". Put comparisons in brackets: (a < b) & (b < c).");
+  return x;  // NOLINT(bugprone-return-const-ref-from-parameter): it lasts for the whole call.
+}
+
+Tensor on_bools(const char* name, Tensor (*operation)(const Tensor&, const Tensor&), const Tensor& a, const Tensor& b) {
+  const Call call(name);
+  return operation(truth_values(a), truth_values(b));
+}
+
 }  // namespace
+
+Tensor operator&(const Tensor& a, const Tensor& b) { return on_bools("&", logical_and, a, b); }
+Tensor operator|(const Tensor& a, const Tensor& b) { return on_bools("|", logical_or, a, b); }
+Tensor operator^(const Tensor& a, const Tensor& b) { return on_bools("^", logical_xor, a, b); }
+
+Tensor operator~(const Tensor& x) {
+  const Call call("~");
+  return logical_not(truth_values(x));
+}
 
 Tensor operator+(Operand a, Operand b) { return add(std::move(a), std::move(b)); }
 Tensor operator-(Operand a, Operand b) { return sub(std::move(a), std::move(b)); }
@@ -51,7 +73,7 @@ Tensor& operator*=(Tensor& x, Operand y) { return update("*=", mul, Binary::kMul
 
 Tensor& operator/=(Tensor& x, Operand y) {
   const Call call("/=");
-  return is_floating_point(x.dtype()) ? update("/=", div, Binary::kDiv, x, std::move(y)) : x = x / std::move(y);
+  return is_inexact(x.dtype()) ? update("/=", div, Binary::kDiv, x, std::move(y)) : x = x / std::move(y);
 }
 
 Tensor operator<(Operand a, Operand b) { return lt(std::move(a), std::move(b)); }

@@ -24,6 +24,12 @@ Tensor operator<=(Operand a, Operand b);
 Tensor operator>(Operand a, Operand b);
 Tensor operator>=(Operand a, Operand b);
 
+/// And, or, exclusive or, and not, of bool tensors.
+Tensor operator&(const Tensor& a, const Tensor& b);
+Tensor operator|(const Tensor& a, const Tensor& b);
+Tensor operator^(const Tensor& a, const Tensor& b);
+Tensor operator~(const Tensor& x);
+
 /// Whether the shapes and all elements are equal; NaN equals nothing. It sees through `grad`, and throws inside `vmap`.
 bool operator==(const Tensor& a, const Tensor& b);
 

@@ -17,7 +17,9 @@
 #include <random>
 
 #include <lamina/tensor/core/process_mutex.h>
+#include <lamina/tensor/ops/complex.h>
 #include <mutex>
+#include <numbers>
 
 namespace lamina {
 
@@ -57,11 +59,6 @@ void restart_stream(const Stream& stream) {
   });
 }
 
-Tensor next_key(const char* name) {
-  const Call call(name);
-  return next_random_key(Interpreter::innermost());
-}
-
 Tensor checked_key(const Tensor& key) {
   if (key.dtype() != kInt64 || key.dim() != 0) {
     fail("a key is a 0-d int64 tensor from random_key or split_key, but got ", key.dtype(), " of shape ", key.shape(),
@@ -72,6 +69,10 @@ Tensor checked_key(const Tensor& key) {
 
 Tensor draw(const char* name, const Tensor& key, const Random& random) {
   const Call call(name);
+  if (is_complex(random.dtype)) {
+    const Tensor pairs = draw(name, key, {random.distribution, joined(random.shape, {2}), real_dtype(random.dtype)});
+    return from_pairs(random.distribution == Random::kNormal ? pairs / std::numbers::sqrt2 : pairs);
+  }
   if (random.distribution != Random::kBits && !is_floating_point(random.dtype)) {
     fail("the dtype must be floating, but is ", random.dtype, ".");
   }
@@ -91,6 +92,11 @@ void refuse_while_staging() {
 }
 
 }  // namespace
+
+Tensor internal::next_key(const char* name) {
+  const Call call(name);
+  return next_random_key(Interpreter::innermost());
+}
 
 Tensor internal::next_random_key(Interpreter* level) {
   if (level != nullptr) return level->next_random_key();
@@ -140,6 +146,18 @@ Tensor randn(const Shape& shape, DType dtype) { return randn(next_key("randn"), 
 
 Tensor randn(const Tensor& key, const Shape& shape, DType dtype) {
   return draw("randn", key, {Random::kNormal, shape, dtype});
+}
+
+Tensor rand_like(const Tensor& x) { return rand_like(next_key("rand_like"), x); }
+Tensor rand_like(const Tensor& key, const Tensor& x) {
+  const Call call("rand_like");
+  return rand(key, x.shape(), x.dtype());
+}
+
+Tensor randn_like(const Tensor& x) { return randn_like(next_key("randn_like"), x); }
+Tensor randn_like(const Tensor& key, const Tensor& x) {
+  const Call call("randn_like");
+  return randn(key, x.shape(), x.dtype());
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype) {

@@ -23,12 +23,18 @@ Tensor random_key(uint64_t seed);
 Tensor split_key(const Tensor& key, int64_t count = 2);
 
 /// Uniform in [0, 1).
-Tensor rand(const Shape& shape, DType dtype = kFloat32);
-Tensor rand(const Tensor& key, const Shape& shape, DType dtype = kFloat32);
+Tensor rand(const Shape& shape, DType dtype = default_dtype());
+Tensor rand(const Tensor& key, const Shape& shape, DType dtype = default_dtype());
 
-/// Standard normal.
-Tensor randn(const Shape& shape, DType dtype = kFloat32);
-Tensor randn(const Tensor& key, const Shape& shape, DType dtype = kFloat32);
+/// Standard normal. A complex number has variance 1/2 in each part.
+Tensor randn(const Shape& shape, DType dtype = default_dtype());
+Tensor randn(const Tensor& key, const Shape& shape, DType dtype = default_dtype());
+
+/// The same with the shape and dtype of `x`.
+Tensor rand_like(const Tensor& x);
+Tensor rand_like(const Tensor& key, const Tensor& x);
+Tensor randn_like(const Tensor& x);
+Tensor randn_like(const Tensor& key, const Tensor& x);
 
 /// Integers from `low` to `high` - 1, each as likely as the others to within (high - low) / 2^64.
 Tensor randint(int64_t low, int64_t high, const Shape& shape, DType dtype = kInt64);
@@ -46,4 +52,10 @@ Tensor multinomial(const Tensor& key, const Tensor& weights, int64_t count, bool
 Tensor randperm(int64_t count);
 Tensor randperm(const Tensor& key, int64_t count);
 
+namespace internal {
+
+/// The key for the operation `name`, which was given none.
+Tensor next_key(const char* name);
+
+}  // namespace internal
 }  // namespace lamina

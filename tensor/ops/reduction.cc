@@ -1,6 +1,7 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/linalg/norms.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
@@ -77,8 +78,8 @@ Tensor sum(const Tensor& x) { return sum(x, kAllDims); }
 Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("sum");
   Dims resolved = resolve_dims(dims, x.dim());
-  if (resolved.empty()) return is_floating_point(x.dtype()) ? x : x.to(kInt64);
-  if (!is_floating_point(x.dtype()) && x.dtype() != kInt64) return widened_sum(x, {std::move(resolved), keepdim});
+  if (resolved.empty()) return is_inexact(x.dtype()) ? x : x.to(kInt64);
+  if (!is_inexact(x.dtype()) && x.dtype() != kInt64) return widened_sum(x, {std::move(resolved), keepdim});
   return apply_primitive(Sum{std::move(resolved), keepdim}, x);
 }
 
@@ -90,10 +91,10 @@ Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
   const Dims resolved = resolve_dims(dims, x.dim());
   if (count_along(x, dims) == 0) return sum(x, dims, keepdim) + 1;
   // Derivatives multiply partial products, which can leave float32's range although the whole does not.
-  const bool widens = x.dtype() == kFloat32;
-  const Tensor lines = as_lines(widens ? x.to(kFloat64) : x, resolved);
+  const bool widens = real_dtype(x.dtype()) == kFloat32;
+  const Tensor lines = as_lines(widens ? x.to(double_precision(x.dtype())) : x, resolved);
   const Tensor products = reshape(select(cumprod(lines, -1), -1, -1), reduced_shape(x.shape(), resolved, keepdim));
-  return widens ? products.to(kFloat32) : products;
+  return widens ? products.to(x.dtype()) : products;
 }
 
 Tensor mean(const Tensor& x) { return mean(x, kAllDims); }
@@ -101,7 +102,7 @@ Tensor mean(const Tensor& x) { return mean(x, kAllDims); }
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("mean");
   LAMINA_WIDEN_HALVES(mean, x, dims, keepdim);
-  check_floating(x);
+  if (!is_complex(x.dtype())) check_floating(x);
   return sum(x, dims, keepdim) / count_along(x, dims);
 }
 
@@ -110,6 +111,7 @@ Tensor var(const Tensor& x) { return var(x, kAllDims); }
 Tensor var(const Tensor& x, const Dims& dims, const VarianceOptions& options) {
   const Call call("var");
   LAMINA_WIDEN_HALVES(var, x, dims, options);
+  if (is_complex(x.dtype())) return var(real(x), dims, options) + var(imag(x), dims, options);
   // A sum of float32 squares can overflow although their mean does not.
   Tensor squares = sum(square(deviations(x, dims).to(kFloat64)), dims, options.keepdim);
   // The variance of nothing is a constant, so its derivative is 0 rather than 0 / 0.
@@ -159,14 +161,14 @@ Tensor all(const Tensor& x) { return all(x, kAllDims); }
 
 Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("all");
-  return count_along(x, dims) == 0 ? sum(x, dims, keepdim) <= 0 : amin(x.to(kBool), dims, keepdim);
+  return count_along(x, dims) == 0 ? sum(x.to(kBool), dims, keepdim) <= 0 : amin(x.to(kBool), dims, keepdim);
 }
 
 Tensor any(const Tensor& x) { return any(x, kAllDims); }
 
 Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
   const Call call("any");
-  return count_along(x, dims) == 0 ? sum(x, dims, keepdim) > 0 : amax(x.to(kBool), dims, keepdim);
+  return count_along(x, dims) == 0 ? sum(x.to(kBool), dims, keepdim) > 0 : amax(x.to(kBool), dims, keepdim);
 }
 
 Tensor argmax(const Tensor& x) { return argmax(x, std::nullopt); }

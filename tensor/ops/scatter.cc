@@ -21,7 +21,7 @@ namespace {
 
 /// Values for a tensor of `dtype`. Dropping their fractions is never meant.
 Tensor values_for(DType dtype, Operand values) {
-  if (!values.scalar() && is_floating_point(values.tensor().dtype()) && !is_floating_point(dtype)) {
+  if (!values.scalar() && is_inexact(values.tensor().dtype()) && !is_inexact(dtype)) {
     fail("cannot write ", values.tensor().dtype(), " values to a tensor of ", dtype,
          ". Convert one of them with to().");
   }
@@ -60,8 +60,7 @@ struct Target {
     const Tensor sent = counts();
     const Tensor kept = include_self ? x : where(sent > 0, 0, x);
     const Tensor divisor = (include_self ? sent + 1 : maximum(sent, 1)).to(x.dtype());
-    return is_floating_point(x.dtype()) ? (kept + total_of(source)) / divisor
-                                        : floor_divide(kept + total_of(source), divisor);
+    return is_inexact(x.dtype()) ? (kept + total_of(source)) / divisor : floor_divide(kept + total_of(source), divisor);
   }
 
   /// Sorting brings each position's factors together, and a recurrence multiplies them with no division by a zero.

@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/view_arguments.h>
 
@@ -162,6 +163,24 @@ Tensor cat(const std::vector<Tensor>& tensors, Dim dim) {
   TensorList pieces;
   for (const Tensor& x : tensors) pieces.push_back(x.to(dtype));
   return dispatch(assemble, pieces).front();
+}
+
+Tensors internal::tensors_for(std::initializer_list<Operand> items) {
+  const Call call("stack");
+  Shape shape;
+  DType common = kBool;
+  for (const Operand& item : items) {
+    if (item.scalar()) continue;
+    shape = item.tensor().shape();
+    common = promote_types(common, item.tensor().dtype());
+  }
+  Tensors tensors;
+  for (const Operand& item : items) {
+    tensors.push_back(item.scalar()
+                          ? everywhere(*item.scalar(), shape, lamina::result_type(shape_only({}, common), item))
+                          : item.tensor());
+  }
+  return tensors;
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, Dim dim) {

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <lamina/tensor/core/tensor.h>
+#include <lamina/tensor/ops/operand.h>
 
 #include <vector>
 
 // Operations that rearrange elements. Most give a view, and copy nothing.
 namespace lamina {
+namespace internal {
+std::vector<Tensor> tensors_for(std::initializer_list<Operand> items);
+}
 
 /// The same elements, in row-major order, in another shape. One size can be -1, for whatever is left.
 Tensor reshape(const Tensor& x, const Shape& shape);
@@ -45,6 +49,12 @@ Tensor select(const Tensor& x, Dim dim, int64_t index);
 /// Joins tensors along an existing dim, or along a new one. Their dtypes promote.
 Tensor cat(const std::vector<Tensor>& tensors, Dim dim = 0);
 Tensor stack(const std::vector<Tensor>& tensors, Dim dim = 0);
+
+/// In braces, a number stands for a tensor like the others: `stack({x, 0, y})`.
+template <class = void>
+Tensor stack(std::initializer_list<Operand> items, Dim dim = 0) {
+  return stack(internal::tensors_for(items), dim);
+}
 
 namespace internal {
 

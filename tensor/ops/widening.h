@@ -54,7 +54,7 @@ auto call_widened(const Operation& operation, Arguments... arguments) {
   };
   (visit_tensors(arguments, widen), ...);
   auto result = operation(arguments...);
-  const DType common = is_floating_point(of_others) ? of_others : of_scalars;
+  const DType common = is_inexact(of_others) ? of_others : of_scalars;
   visit_tensors(result, [&](Tensor& y) {
     if (is_half(common) && is_floating_point(y.dtype())) y = y.to(common);
   });

@@ -60,6 +60,7 @@
   X(kAtan2, atan2, kFloats)                \
   X(kHypot, hypot, kFloats)                \
   X(kLogaddexp, logaddexp, kFloats)        \
+  X(kCopysign, copysign, kFloats)          \
   X(kXlogy, xlogy, kFloats)                \
   X(kMaximum, maximum, kAny)               \
   X(kMinimum, minimum, kAny)               \
@@ -70,6 +71,9 @@
 
 // Functions that only other operations and rules use.
 #define LAMINA_UNARY_HELPERS(X)                  \
+  X(kConjugate, conjugate, kFloats)              \
+  X(kNormalQuantile, normal_quantile, kFloats)   \
+  X(kQuantileOfLog, quantile_of_log, kFloats)    \
   X(kLog1pExp, log1p_exp, kFloats)               \
   X(kOneMinusSquare, one_minus_square, kFloats)  \
   X(kSigmoidSlope, sigmoid_slope, kFloats)       \
@@ -84,7 +88,14 @@
   X(kTruncDivide, trunc_divide, kDivision)    \
   X(kAtLeast, at_least, kAny)                 \
   X(kAtMost, at_most, kAny)                   \
-  X(kPolygamma, polygamma, kFloats)           \
+  X(kPolygamma, nth_digamma, kFloats)         \
+  X(kSinc, nth_sinc, kFloats)                 \
+  X(kErfcx, nth_erfcx, kFloats)               \
+  X(kI0e, nth_i0e, kFloats)                   \
+  X(kI1e, nth_i1e, kFloats)                   \
+  X(kXlog1py, times_log1p, kFloats)           \
+  X(kGammaQuantile, gamma_quantile, kFloats)  \
+  X(kPoissonQuantile, poisson_quantile, kFloats) \
   X(kTwiceProduct, twice_product, kFloats)    \
   X(kWherePositive, where_positive, kFloats)  \
   X(kOverHypot, over_hypot, kFloats)          \
@@ -103,7 +114,7 @@ enum class Domain : uint8_t {
   kNumbers,     ///< All but bool, which is refused.
   kCounts,      ///< Bool becomes int64.
   kDivision,    ///< As kNumbers, and an integer divisor cannot be 0.
-  kFloats,      ///< Other dtypes become float32.
+  kFloats,      ///< Integers and bools become the default dtype.
   kComparison,  ///< Any, and the result is bool.
   kKeys,        ///< int64.
 };
@@ -143,5 +154,18 @@ struct Binary {
 
 #undef LAMINA_ENUMERATOR
 #undef LAMINA_ROW
+
+// The functions that take complex numbers too, by formulas in cpu/complex_math.h or on their parts.
+// clang-format off
+#define LAMINA_COMPLEX_UNARY_FUNCTIONS(X) \
+  X(kNeg, neg) X(kSquare, square) X(kReciprocal, reciprocal) X(kSqrt, sqrt) X(kRsqrt, rsqrt) X(kExp, exp) X(kExp2, exp2) \
+  X(kExpm1, expm1) X(kLog, log) X(kLog2, log2) X(kLog10, log10) X(kLog1p, log1p) X(kSin, sin) X(kCos, cos) X(kTan, tan) \
+  X(kAsin, asin) X(kAcos, acos) X(kAtan, atan) X(kSinh, sinh) X(kCosh, cosh) X(kTanh, tanh) X(kAsinh, asinh) \
+  X(kAcosh, acosh) X(kAtanh, atanh) X(kSigmoid, sigmoid) X(kConjugate, conjugate) X(kOneMinusSquare, one_minus_square) \
+  X(kSigmoidSlope, sigmoid_slope) X(kTanhSlope, tanh_slope)
+#define LAMINA_COMPLEX_BINARY_FUNCTIONS(X) \
+  X(kAdd, add) X(kSub, sub) X(kMul, mul) X(kDiv, div) X(kEq, eq) X(kNe, ne) X(kPower, power) X(kConstantPower, power) \
+  X(kTwiceProduct, twice_product)
+// clang-format on
 
 }  // namespace lamina::internal

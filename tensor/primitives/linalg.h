@@ -7,9 +7,7 @@
 namespace lamina::internal {
 
 /// (a): L and U in one matrix, and a column with the row of `a` that each row of L U is.
-struct Lu {
-  bool refuse_singular;
-};
+struct Lu {};
 
 /// (a, b, and the results of `Lu` on a): the x with a x = b, or aᵀ x = b. Only derivatives look at `a` itself, so those
 /// of every order share one factorisation.
@@ -38,7 +36,7 @@ struct Cofactors {
   static constexpr int kFirstDirection = 4;
 };
 
-/// (a): the lower factor. It reads the lower triangle.
+/// (a): the lower factor. It reads the lower triangle. From a pivot that is not positive on, its diagonal is NaN.
 struct Cholesky {};
 
 /// (a): Q and R. With `complete`, Q is square.
@@ -50,6 +48,13 @@ struct Qr {
 struct Eigh {
   bool vectors;
 };
+
+/// (a): the complex eigenvalues and eigenvectors.
+struct Eig {};
+
+/// A complex eigenvector, or right singular vector, is turned so that one element is real and positive: the largest,
+/// once they are weighted from 1 down by this much, so that symmetry seldom gives a tie.
+inline constexpr double kTiltOfPhaseWeights = 0.1;
 
 /// (a): the descending singular values, then U and V unless `vectors` is `kAbsent`.
 struct Svd {

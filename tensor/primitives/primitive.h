@@ -26,6 +26,19 @@ struct Cast {
   DType dtype;
 };
 
+/// A complex tensor as a real one whose last dim holds the two parts, or if `to_complex` the reverse. No `Cast` is to
+/// or from a complex dtype.
+struct Pairs {
+  bool to_complex;
+};
+
+/// (a, x), which broadcast: the regularised incomplete gamma function, differentiated `order` times by `a`.
+struct IncompleteGamma {
+  static constexpr int kHighestOrder = 11;
+  bool upper;
+  int order = 0;
+};
+
 /// Its operand, as a constant to every derivative.
 struct Detach {};
 
@@ -192,6 +205,23 @@ struct ArgExtremum {
   int dim;
 };
 
+/// For each position along `dim`, the last index of the largest or smallest element up to there. NaN wins.
+struct RunningArgExtremum {
+  bool largest;
+  int dim;
+};
+
+/// The discrete Fourier transform of length `size` along `dim`, times `scale`. The spectrum of a real signal holds only
+/// its first size / 2 + 1 frequencies.
+struct Fourier {
+  enum Kind : uint8_t { kOfComplex, kOfReal, kToReal };
+  Kind kind;
+  int dim;
+  int64_t size;
+  bool inverse;  ///< Whether the exponent is positive.
+  double scale;
+};
+
 /// (a, b) of one shape: y[i] = a[i] y[i - 1] + b[i] along `dim`, or from the far end if `reverse`. This is a running
 /// sum or product, and its own derivative, with no division to go wrong at a zero.
 struct Recurrence {
@@ -257,12 +287,12 @@ struct Random {
 
 // Every layer declares its rules from these lists, so a primitive that lacks one fails the build.
 // clang-format off
-#define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool)
+#define LAMINA_LINEAR_PRIMITIVES(X) X(Reshape) X(Permute) X(Expand) X(Narrow) X(Gather) X(ScatterAdd) X(Sum) X(SumPool) X(Pairs) X(Fourier)
 #define LAMINA_DIFFERENTIABLE_PRIMITIVES(X) \
-  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) LAMINA_LINEAR_PRIMITIVES(X) X(Put) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
+  X(Unary) X(Binary) X(Where) X(ProductSum) X(Cast) X(IncompleteGamma) LAMINA_LINEAR_PRIMITIVES(X) X(Put) X(Assemble) X(Contract) X(Cross) X(Extremum) X(Norm) X(Softmax) \
   X(LogSumExp) X(CrossEntropy) X(Standardize) X(RowSlope) X(Convolution) X(MaxPool) X(Recurrence) X(MoveExamples) LAMINA_LINALG_PRIMITIVES(X)
 #define LAMINA_CONSTANT_PRIMITIVES(X) \
-  X(Detach) X(Require) X(RequireIndices) X(Print) X(Iota) X(StandIn) X(ScatterExtremum) X(ArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Diagonalize)
+  X(Detach) X(Require) X(RequireIndices) X(Print) X(Iota) X(StandIn) X(ScatterExtremum) X(ArgExtremum) X(RunningArgExtremum) X(Argsort) X(SearchSorted) X(Random) X(Lu) X(Eig) X(Diagonalize)
 #define LAMINA_KERNEL_PRIMITIVES(X) LAMINA_DIFFERENTIABLE_PRIMITIVES(X) LAMINA_CONSTANT_PRIMITIVES(X)
 #define LAMINA_BODY_PRIMITIVES(X) X(Jit) X(Cond) X(Scan) X(While) X(Composite)
 #define LAMINA_SELF_RUNNING_PRIMITIVES(X) LAMINA_BODY_PRIMITIVES(X) X(CustomRule) X(RunStep)

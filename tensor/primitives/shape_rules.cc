@@ -60,6 +60,26 @@ ResultTypes shape_rule(const ProductSum& /*p*/, Operands operands) {
 
 ResultTypes shape_rule(const Cast& p, Operands operands) { return result(operands[0].shape(), p.dtype); }
 
+ResultTypes shape_rule(const Pairs& p, Operands operands) {
+  const Tensor& x = operands[0];
+  if (p.to_complex) return result(without_dim(x.shape(), x.dim() - 1), complex_dtype(x.dtype()));
+  return result(joined(x.shape(), {2}), real_dtype(x.dtype()));
+}
+
+ResultTypes shape_rule(const IncompleteGamma& /*p*/, Operands operands) {
+  return result(broadcast_shape(operands), operands[0].dtype());
+}
+
+ResultTypes shape_rule(const Fourier& p, Operands operands) {
+  const Tensor& x = operands[0];
+  return result(with_size(x.shape(), p.dim, p.kind == Fourier::kOfReal ? p.size / 2 + 1 : p.size),
+                p.kind == Fourier::kToReal ? real_dtype(x.dtype()) : complex_dtype(x.dtype()));
+}
+
+ResultTypes shape_rule(const RunningArgExtremum& /*p*/, Operands operands) {
+  return result(operands[0].shape(), kInt64);
+}
+
 ResultTypes shape_rule(const Detach& /*p*/, Operands operands) { return like(operands[0]); }
 
 ResultTypes shape_rule(const Require& /*p*/, Operands /*operands*/) { return {}; }

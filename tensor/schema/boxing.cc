@@ -78,7 +78,7 @@ Type Boxing<std::string_view>::type() { return Type::string(); }
 Value Boxing<std::string_view>::box(const std::string_view& value) { return std::string(value); }
 std::string_view Boxing<std::string_view>::unbox(const Argument& argument) { return argument.value->as_string(); }
 
-Type Boxing<Scalar>::type() { return Type::union_of({Type::boolean(), Type::integer(), Type::floating()}); }
+Type Boxing<Scalar>::type() { return Type::union_of({Type::boolean(), Type::number()}); }
 Value Boxing<Scalar>::box(const Scalar& value) { return value; }
 Scalar Boxing<Scalar>::unbox(const Argument& argument) { return argument.value->as_scalar(); }
 

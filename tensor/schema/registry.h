@@ -12,6 +12,7 @@
 // clang-format off
 #define LAMINA_SCHEMA_GROUPS(X) \
   X(add_attention_schemas)      \
+  X(add_complex_schemas)        \
   X(add_contraction_schemas)    \
   X(add_elementwise_schemas)    \
   X(add_factory_schemas)        \

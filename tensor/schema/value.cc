@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <complex>
 #include <ostream>
 
 namespace lamina::schema {
@@ -13,6 +14,7 @@ namespace {
 
 Kind kind_of(Scalar number) {
   if (number.dtype() == kBool) return Kind::kBool;
+  if (number.dtype() == kComplex128) return Kind::kComplex;
   return number.dtype() == kInt64 ? Kind::kInt : Kind::kFloat;
 }
 
@@ -65,12 +67,7 @@ Value Value::tuple(std::vector<Value> items) {
   return value;
 }
 
-Value Value::complex(double real, double imaginary) {
-  Value value = real;
-  value.kind_ = Kind::kComplex;
-  value.imaginary_ = imaginary;
-  return value;
-}
+Value Value::complex(double real, double imaginary) { return std::complex(real, imaginary); }
 
 Type Value::type() const {
   switch (kind_) {
@@ -129,11 +126,12 @@ double Value::as_float() const {
 
 std::pair<double, double> Value::as_complex() const {
   expect({Kind::kComplex}, "complex");
-  return {number_.as<double>(), imaginary_};
+  const auto z = number_.as<std::complex<double>>();
+  return {z.real(), z.imag()};
 }
 
 Scalar Value::as_scalar() const {
-  expect({Kind::kBool, Kind::kInt, Kind::kFloat}, "a bool, an int or a float");
+  expect({Kind::kBool, Kind::kInt, Kind::kFloat, Kind::kComplex}, "a bool or a number");
   return number_;
 }
 

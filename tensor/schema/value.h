@@ -20,7 +20,7 @@ class Value {
   Value(std::nullopt_t /*none*/) : Value() {}
   Value(Tensor tensor);
   Value(Scalar number);
-  template <internal::Number T>
+  template <internal::AnyNumber T>
   Value(T number) : Value(Scalar(number)) {}
   Value(const char* text);
   Value(std::string text);
@@ -58,7 +58,7 @@ class Value {
   double as_float() const;
   /// The real and imaginary parts.
   std::pair<double, double> as_complex() const;
-  /// A bool, an int or a float.
+  /// A bool or any number.
   Scalar as_scalar() const;
   const std::string& as_string() const;
   /// The items of a list or a tuple.
@@ -73,7 +73,6 @@ class Value {
   Kind kind_ = Kind::kNone;
   Tensor tensor_;
   Scalar number_ = 0;
-  double imaginary_ = 0;
   std::string text_;
   std::vector<Value> items_;
 };

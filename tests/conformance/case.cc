@@ -2,6 +2,7 @@
 
 #include <lamina/tensor/ops/literal.h>
 
+#include <complex>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
@@ -49,13 +50,20 @@ T parse_number(const Json& json) {
 }
 
 DType parse_dtype(const Json& json) {
-  for (const DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64}) {
+  for (const DType dtype : {kBool, kUInt8, kInt32, kInt64, kFloat32, kFloat64, kComplex64, kComplex128}) {
     if (json == to_string(dtype)) return dtype;
   }
   throw std::invalid_argument("no dtype is named " + json.dump());
 }
 
+std::complex<double> parse_complex(const Json& json) {
+  return {parse_number<double>(json.at(0)), parse_number<double>(json.at(1))};
+}
+
 Tensor parse_tensor(const Json& json) {
+  if (const DType dtype = parse_dtype(json.at("dtype")); is_complex(dtype))
+    return tensor(parse_each(json.at("data"), parse_complex), parse_each(json.at("shape"), parse_number<int64_t>))
+        .to(dtype);
   return internal::with_type(parse_dtype(json.at("dtype")), [&]<class T>() {
     return tensor(parse_each(json.at("data"), parse_number<T>), parse_each(json.at("shape"), parse_number<int64_t>));
   });
@@ -75,6 +83,7 @@ Value parse_value(const Json& json) {
   if (json.is_array()) return Value::list(parse_each(json, parse_value));
   if (json.contains("slice")) return Value::tuple(parse_each(json.at("slice"), parse_value));
   if (!json.contains("scalar")) return parse_tensor(json);
+  if (is_complex(parse_dtype(json.at("dtype")))) return parse_complex(json.at("scalar"));
   return internal::with_type(parse_dtype(json.at("dtype")),
                              [&]<class T>() { return Value(parse_number<T>(json.at("scalar"))); });
 }
@@ -109,7 +118,7 @@ void parse_expectations(const Json& json, Case& parsed) {
 std::vector<Tensor> tensors_of(const std::vector<Value>& operands) { return Value::list(operands).tensors(); }
 
 std::vector<Tensor> floating(std::vector<Tensor> tensors) {
-  std::erase_if(tensors, [](const Tensor& x) { return !is_floating_point(x.dtype()); });
+  std::erase_if(tensors, [](const Tensor& x) { return !internal::is_inexact(x.dtype()); });
   return tensors;
 }
 

@@ -18,3 +18,9 @@ foreach(group elementwise reduction shape indexing contraction linalg nn)
                    $<TARGET_FILE:conformance> --group ${group} ${group}.jsonl edge.jsonl errors.jsonl)
   set_tests_properties(conformance.${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endforeach()
+
+foreach(group complex fft special)
+  add_test(NAME conformance.${group} COMMAND sh -c [[test -d "$0" || exit 77; cd "$0" && exec "$@"]] "${LAMINA_CONFORMANCE_DIR}"
+                                             $<TARGET_FILE:conformance> ${group}.jsonl)
+  set_tests_properties(conformance.${group} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()

@@ -9,6 +9,7 @@
 #include <absl/strings/match.h>
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <stdexcept>
 
 #include "support/machine_code.h"
@@ -28,6 +29,7 @@ bool is_close(double actual, double expected, Tolerance tolerance) {
 }
 
 std::string text_of(double number) { return absl::StrFormat("%.12g", number); }
+std::string text_of(std::complex<double> z) { return absl::StrFormat("%.12g%+.12gj", z.real(), z.imag()); }
 std::string text_of(int64_t number) { return absl::StrCat(number); }
 
 template <class T, class Agree>
@@ -42,6 +44,12 @@ std::optional<std::string> first_difference(const Tensor& actual, const Tensor& 
 std::optional<std::string> difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     return absl::StrCat("is ", to_string(Value(actual)), ", not ", to_string(Value(expected)));
+  }
+  if (is_complex(expected.dtype())) {
+    return first_difference<std::complex<double>>(actual, expected, [&](auto a, auto b) {
+      return std::abs(a - b) <= tolerance.atol + tolerance.rtol * std::abs(b) ||
+             (is_close(a.real(), b.real(), tolerance) && is_close(a.imag(), b.imag(), tolerance));
+    });
   }
   if (!is_floating_point(expected.dtype())) return first_difference<int64_t>(actual, expected, std::equal_to());
   return first_difference<double>(actual, expected, [&](double a, double b) { return is_close(a, b, tolerance); });
@@ -147,7 +155,7 @@ Tensors through_jit(internal::Tuning tuning, const Function& f, const Tensors& t
     return passing([](const Tensor& /*x*/) { return true; });
   } catch (const internal::UnreadableValue&) {
     try {
-      return passing([](const Tensor& x) { return is_floating_point(x.dtype()); });
+      return passing([](const Tensor& x) { return internal::is_inexact(x.dtype()); });
     } catch (const internal::UnreadableValue&) {
       return passing([](const Tensor& x) { return is_functorch_tensor(x); });
     }
@@ -214,7 +222,7 @@ class Replay {
       Tensors all = tensors;
       auto next = values.begin();
       for (auto is_varied = varied.begin(); Tensor & x : all) {
-        if (is_floating_point(x.dtype()) && *is_varied++) x = *next++;
+        if (internal::is_inexact(x.dtype()) && *is_varied++) x = *next++;
       }
       return chosen(innermost(all), observed);
     };

@@ -89,7 +89,9 @@ std::vector<Paragraph> public_paragraphs(const fs::path& header) {
     } else if (line.ends_with("internal {")) {
       skip_until([&] { return line == "}" || line.starts_with("}  // namespace"); });
     } else if (line.starts_with("namespace") || line.starts_with("}  // namespace")) {
-      scope = line.ends_with("linalg {") ? "linalg::" : "";
+      scope = "";
+      for (const std::string inner : {"linalg", "fft", "special"})
+        scope += line.ends_with(inner + " {") ? inner + "::" : "";
     } else if (line.starts_with("class")) {
       current.code.push_back(absl::StrReplaceAll(line, {{" {", ";"}}));
       skip_until([&] { return line.starts_with('}'); });
@@ -204,6 +206,7 @@ int main(int argc, char** argv) try {
   reference.add_chapter(root, "ops", "Tensor operations");
   reference.add_chapter(root, "nn", "Layers and losses");
   reference.add_chapter(root, "linalg", "Linear algebra");
+  reference.add_chapter(root, "fft", "Fourier transforms");
   const std::string text = reference.text();
 
   const fs::path page = root / "docs/operations.md";

@@ -21,6 +21,8 @@ std::vector<Arguments> known_valid_calls(const std::string& name) {
       {"grid_sample", {x({2, 3, 4, 4}), x({2, 1, 3, 2})}},
       {"grid_sample", {x({1, 2, 2, 2}), x({1, 2, 2, 3})}},
       {"gru_cell", {x({4, 3}), x({4, 2}), x({6, 3}), x({6, 2})}},
+      {"imag", {complex(ones({2}), ones({2}))}},
+      {"view_as_real", {complex(ones({2}), ones({2}))}},
       {"index_add", {x({3, 2}), 0, tensor({2, 0}), x({2, 2})}},
       {"linalg.cholesky", {eye(3)}},
       {"linalg.cross", {x({2, 3}), x({1, 3})}},

@@ -105,6 +105,12 @@ class Tensors(unittest.TestCase):
             pointer = call("doubled_versioned", take(x)[1])
             torch.testing.assert_close(torch.from_dlpack(Exported(lambda p=pointer: p)), 2 * x, rtol=0, atol=0)
 
+    def test_complex_numbers_go_both_ways(self):
+        for dtype in (np.complex64, np.complex128):
+            z = (MATRIX + 1j / (1 + MATRIX)).astype(dtype)
+            for array in (z, z.T, torch.tensor(z)[1:]):
+                np.testing.assert_array_equal(doubled(array), 2 * np.asarray(array), strict=True)
+
     def test_a_tensor_is_read_only_and_a_buffer_is_not(self):
         self.assertFalse(np.from_dlpack(sample("matrix")).flags.writeable)
         for value, library in enumerate((np, torch), start=1):

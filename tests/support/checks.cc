@@ -53,6 +53,7 @@ AssertionResult matches(const Tensor& actual, const Tensor& expected) {
   if (actual.dtype() != expected.dtype()) {
     return AssertionFailure() << "the dtype is " << actual.dtype() << " instead of " << expected.dtype();
   }
+  if (is_complex(actual.dtype())) return matches(view_as_real(actual), view_as_real(expected));
   // A double cannot tell all int64 values apart.
   if (actual.dtype() == kInt64 && actual.to_vector<int64_t>() != expected.to_vector<int64_t>()) {
     return AssertionFailure() << actual << " instead of " << expected;

@@ -22,7 +22,7 @@ const Rows kAttentionRows = {
      OP(multi_head_attention(x[0], x[0], x[0], {x[1], x[2], x[3], {}}, 2, {.is_causal = true})),
      {real({3, 4}), small({12, 4}), small({12}), small({4, 4})}},
     {"multi_head_attention",
-     OP(multi_head_attention(x[0], x[1], x[1], {x[2], {}, eye(2), {}}, 2, {.key_padding_mask = x[3]})),
+     OP(multi_head_attention(x[0], x[1], x[1], {x[2], {}, eye(2, kFloat32), {}}, 2, {.key_padding_mask = x[3]})),
      {real({2, 2, 2}), real({2, 3, 2}), small({6, 2}), boolean({2, 3})}},
     {"dropout", OP(dropout(x[0], x[1], 0.4)), {key(), real({2, 3})}},
     {"dropout", OP(dropout(x[0], 0.4, /*training=*/false)), {real({3})}},

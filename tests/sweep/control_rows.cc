@@ -30,7 +30,7 @@ std::pair<Tensor, Tensor> recurrent(const Tensor& start, const Tensor& xs, const
 const auto kBare = custom_op("scaled_sine", [](const Tensor& a, const Tensor& b) { return a * sin(b); });
 
 std::tuple<Tensor, Tensor> backward(const Tensor& t, const Tensor& /*y*/, const Tensor& a, const Tensor& b) {
-  return {t * sin(b), t * a * cos(b)};
+  return {t * conj(sin(b)), t * conj(a * cos(b))};
 }
 
 Tensor forward(const Tensor& da, const Tensor& db, const Tensor& /*y*/, const Tensor& a, const Tensor& b) {
@@ -40,7 +40,8 @@ Tensor forward(const Tensor& da, const Tensor& db, const Tensor& /*y*/, const Te
 Tensor for_batch(const Tensor& a, const Tensor& b) { return a * sin(b); }
 
 Tensor cubic_root(const Tensor& a, const Tensor& b) {
-  return newton([&](const Tensor& x) { return x * x * x + a * x + 0.1 * flip(x, 0) - b; }, zeros({2}, kFloat64));
+  return newton([&](const Tensor& x) { return x * x * x + a * x + 0.1 * flip(x, 0) - b; },
+                zeros({2}, promote_types(b.dtype(), kFloat64)));
 }
 
 Tensor branching_root(const Tensor& a, const Tensor& b) {
@@ -68,7 +69,8 @@ const Rows kControlRows = {
     {"newton", OP(cubic_root(x[0], x[1])), {between(1, 2, {2}), real({2})}},
     {"newton", OP(branching_root(x[0], x[1])), {real({}), real({})}},
     {"fixed_point",
-     OP(fixed_point([&](const Tensor& y) { return 0.1 * x[0] * cos(y) + x[1]; }, tensor(0.0), {.rtol = 1e-15})),
+     OP(fixed_point([&](const Tensor& y) { return 0.1 * x[0] * cos(y) + x[1]; },
+                    zeros({}, promote_types(x[1].dtype(), kFloat64)), {.rtol = 1e-15})),
      {real({}), real({})}},
     {"strong_zeros",
      OP(strong_zeros([&] { return softmax(matmul(x[0], x[1]) * x[1] / x[2], 0); })()),

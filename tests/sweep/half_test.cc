@@ -42,9 +42,22 @@ class HalfSweep : public testing::TestWithParam<NamedRow> {
 
 /// The first row of an operation is a plain call of it, but for these, which prepare an input or add a float32 result.
 bool is_one_operation(const NamedRow& named) {
-  static const std::set<std::string> composed = {
-      "linalg.cholesky", "linalg.eigh", "linalg.eigvalsh", "linalg.svd", "to", "zeros", "ones", "full", "eye",
-      "arange",          "linspace",    "random_key"};
+  static const std::set<std::string> composed = {"linalg.cholesky",
+                                                 "linalg.cholesky_ex",
+                                                 "linalg.generalized_eigh",
+                                                 "fft.fftfreq",
+                                                 "fft.rfftfreq",
+                                                 "linalg.eigh",
+                                                 "linalg.eigvalsh",
+                                                 "linalg.svd",
+                                                 "to",
+                                                 "zeros",
+                                                 "ones",
+                                                 "full",
+                                                 "eye",
+                                                 "arange",
+                                                 "linspace",
+                                                 "random_key"};
   return named.name.ends_with("_0") && std::ranges::count(schema::operations(), named.row->name) > 0 &&
          !composed.contains(named.row->name);
 }

@@ -23,7 +23,7 @@ Input pivoted(const Shape& shape) {
   return made_by([](const Tensor& x) { return flip(near_steps(x), -2); }, shape);
 }
 
-Tensor symmetric(const Tensor& a) { return (a + mt(a)) / 2; }
+Tensor symmetric(const Tensor& a) { return (a + conj(mt(a))) / 2; }
 
 /// A matrix of rank 2, however its factors move.
 Tensor of_rank_two(const Tensors& x) { return matmul(x[0], x[1]); }
@@ -52,6 +52,15 @@ const Rows kLinalgRows = {
     {"cholesky_solve", OP(cholesky_solve(x[0], x[1])), {real({3, 2}), regular({3, 3})}},
     {"cholesky_solve", OP(cholesky_solve(x[0], x[1], true)), {real({2, 1}), regular({2, 2})}},
     {"linalg.inv", OP(inv(x[0])), {pivoted({2, 3, 3})}},
+    {"linalg.inv_ex", OP(inv_ex(x[0])), {pivoted({2, 2})}},
+    {"linalg.solve_ex", OP(solve_ex(x[0], x[1])), {pivoted({2, 2}), real({2})}},
+    {"linalg.cholesky_ex", OP(cholesky_ex(symmetric(x[0]))), {regular({2, 2})}},
+    {"linalg.generalized_eigh",
+     OP(unsigned_factors(generalized_eigh(symmetric(x[0]), symmetric(x[1]) / 8 + eye(2, x[1].dtype())))),
+     {regular({2, 2}), real({2, 2})}},
+    {"linalg.lu", OP(lu(x[0])), {pivoted({3, 3})}},
+    {"linalg.lu", OP(lu(x[0])), {pivoted({2, 3, 2})}},
+    {"linalg.lu", OP(lu(x[0])), {pivoted({2, 3})}},
     {"linalg.polar", OP(polar(x[0])), {regular({2, 3, 3})}},
     {"linalg.polar", OP(polar(x[0])), {regular({3, 2})}},
     {"linalg.polar", OP(polar(x[0])), {regular({2, 3})}},

@@ -92,7 +92,7 @@ const std::vector<Concession> kConcessions = {
     // Positions are measured from a corner, so one near the centre is rounded as 1 is. Taps can read the same pixel.
     {.names = {"grid_sample"}, .largest_scale = 1e4, .smallest_scale = 1e-4, .least_size = 1},
     // An offset dwarfs the gaps between the smaller values.
-    {.names = {"linalg_eigh", "linalg_eigvalsh", "linalg_svd"}, .has_close_values = true}};
+    {.names = {"linalg_eigh", "complex_eigh", "linalg_eigvalsh", "linalg_svd"}, .has_close_values = true}};
 
 Concession concession_for(const std::string& row) {
   const std::string operation = row.substr(0, row.rfind('_'));

@@ -1,3 +1,4 @@
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/widening.h>
@@ -52,6 +53,7 @@ void Examples::for_each_batch(int64_t batch_size, absl::FunctionRef<void(const B
 Tensors parameter_leaves(const FlatTree& params) {
   if (params.size() == 0) fail("params hold no tensors.");
   check_floating_leaves(params, "params");
+  for (const Tensor& x : params.leaves()) check_floating(x);
   return params.usable_leaves("params");
 }
 

@@ -38,7 +38,8 @@ class ReverseCall {
            ", but its result has shape ", output.shape, ". Reduce it with sum, or use jacrev for the whole Jacobian.");
     }
     if (!is_floating_point(output.dtype))
-      fail("the function must return a floating tensor, but gave ", output.dtype, ".");
+      fail("the function must return a floating tensor, but gave ", output.dtype,
+           is_complex(output.dtype) ? ". Take its real or abs, or use vjp." : ".");
     const Tensor seed = expand(ones({}, output.dtype), output.shape);
     return sums_of(std::move(pass_).pull({&seed, 1}));
   }
@@ -48,7 +49,7 @@ class ReverseCall {
     Tensors seeds(outputs_.size());
     for (size_t leaf = 0; leaf < outputs_.size(); ++leaf) {
       const TensorType& output = outputs_[leaf];
-      if (!is_floating_point(output.dtype)) continue;
+      if (!is_inexact(output.dtype)) continue;
       const Tensor seed = cotangent.usable_leaf(leaf, "the cotangent");
       if (seed.shape() != output.shape) {
         fail(cotangent.name_leaf("the cotangent", leaf), " has shape ", seed.shape(), ", but the result has ",
@@ -125,7 +126,7 @@ TensorList pull_back_one(const ReverseCall& reverse_call, size_t leaf, const Ten
 
 Tensor differentiable_leaf(const FlatTree& argument, size_t leaf, int position) {
   Tensor x = argument.usable_leaf(leaf, "argument", position);
-  if (!is_floating_point(x.dtype())) {
+  if (!is_inexact(x.dtype())) {
     fail(argument.name_leaf(name_of("argument", position), leaf), " is ", x.dtype(),
          ", but only floating tensors can be differentiated. Convert it with to(), or pass it separately.");
   }

@@ -16,10 +16,10 @@ class Tracker {
 
   template <class P>
   Found operator()(const P& p) const {
-    if constexpr (kIsOneOf<P, Unary, Binary, Where, ProductSum, Cast, Detach, Expand>) {
+    if constexpr (kIsOneOf<P, Unary, Binary, Where, ProductSum, Cast, IncompleteGamma, Detach, Expand>) {
       return broadcast();
-    } else if constexpr (kIsOneOf<P, Narrow, Assemble, Gather, Cross, ArgExtremum, Argsort, Recurrence, Softmax,
-                                  LogSumExp, Standardize, RowSlope, ScatterAdd>) {
+    } else if constexpr (kIsOneOf<P, Narrow, Assemble, Gather, Cross, ArgExtremum, RunningArgExtremum, Argsort,
+                                  Recurrence, Softmax, LogSumExp, Standardize, RowSlope, ScatterAdd>) {
       return dim_ != p.dim ? broadcast() : std::nullopt;
     } else if constexpr (kIsOneOf<P, Sum, Extremum, Norm>) {
       return p.keepdim ? same_dim() : kept_dim(p.dims);

@@ -10,7 +10,8 @@ namespace lamina::internal {
 
 bool is_literal(const Tensor& x) {
   constexpr double kLargest = 16;
-  if (x.numel() == 0 || x.numel() > kLongestLiteral || !dense(x).is_sole_owner() || !dense(x).is_contiguous())
+  if (is_complex(x.dtype()) || x.numel() == 0 || x.numel() > kLongestLiteral || !dense(x).is_sole_owner() ||
+      !dense(x).is_contiguous())
     return false;
   return with_stored_type(x.dtype(), [&]<class T> {
     const std::span values(dense(x).data<T>(), x.numel());

@@ -1,4 +1,6 @@
+#include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/effects.h>
+#include <lamina/tensor/graph/flags.h>
 #include <lamina/tensor/graph/graph.h>
 #include <lamina/tensor/graph/program.h>
 #include <lamina/tensor/graph/step.h>
@@ -91,6 +93,30 @@ class Plan final : public Executable {
   std::optional<Program> recorded_;
 };
 
+/// The plan for a program that takes or gives complex tensors, which the plan sees as pairs.
+class OnPairs final : public Executable {
+ public:
+  OnPairs(std::unique_ptr<const Executable> plan, ResultTypes outputs)
+      : plan_(std::move(plan)), outputs_(std::move(outputs)) {}
+
+  const Graph& graph() const override { return plan_->graph(); }
+
+  Tensors run(Tensors inputs) const override {
+    for (Tensor& x : inputs) {
+      if (x.defined() && is_complex(x.dtype())) x = pairs_in(x);
+    }
+    Tensors results = plan_->run(std::move(inputs));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (is_complex(outputs_[i].dtype)) results[i] = run_kernel(Pairs{.to_complex = true}, {&results[i], 1})[0];
+    }
+    return results;
+  }
+
+ private:
+  std::unique_ptr<const Executable> plan_;
+  ResultTypes outputs_;
+};
+
 }  // namespace
 
 const Optimizer& Optimizer::with(Tuning tuning) {
@@ -118,8 +144,11 @@ std::unique_ptr<const Executable> Optimizer::optimize(const Program& program, Sc
       std::ranges::count_if(nodes, is_call) == 1 && std::ranges::count_if(nodes, is_view) + 1 == std::ssize(nodes);
   if (is_one_call) return std::make_unique<AsItIs>(program.graph());
   // A second run would repeat effects, and the work around a part could show the sign of a zero that it gave.
-  return std::make_unique<Plan>(lower(program), tuning_,
-                                /*may_assume=*/scope == Scope::kWhole && !program.has_effect());
+  auto plan =
+      std::make_unique<Plan>(lower(program), tuning_, /*may_assume=*/scope == Scope::kWhole && !program.has_effect());
+  if (std::ranges::none_of(concatenated(program.input_types(), program.output_types()), is_complex, &TensorType::dtype))
+    return plan;
+  return std::make_unique<OnPairs>(std::move(plan), program.output_types());
 }
 
 }  // namespace lamina::internal

@@ -49,7 +49,7 @@ class CheckedRules {
   }
 
   Tensors jvp(const Point& at, const Tensors& tangents) const {
-    const Flags floating = flags_of(at.results, [](const Tensor& y) { return is_floating_point(y.dtype()); });
+    const Flags floating = flags_of(at.results, [](const Tensor& y) { return is_inexact(y.dtype()); });
     if (user_.jvp)
       return checked("jvp rule", user_.jvp(rule_arguments(tangents, at.operands, at)), at.results, floating);
     const auto backward = [&](const Tensors& cotangents) {

@@ -89,7 +89,7 @@ void SealedTensor::check_readable() const {
 
 /// Numbers on which a kernel is unlikely to fail, since they are positive, unequal and, as indices, in range.
 Tensor trial_value(const Tensor& like, int64_t seed) {
-  if (!is_floating_point(like.dtype())) return zeros(like.shape(), like.dtype());
+  if (!is_inexact(like.dtype())) return zeros(like.shape(), like.dtype());
   return 0.25 + 0.5 * rand(random_key(seed), like.shape(), like.dtype());
 }
 

@@ -10,7 +10,7 @@ Runner run_on_meta;
 }
 
 /// A tensor on the meta device, which has a shape and a dtype but takes no memory.
-Tensor meta_tensor(const Shape& shape, DType dtype = kFloat32);
+Tensor meta_tensor(const Shape& shape, DType dtype = default_dtype());
 
 /// What `f(args...)` would return, with every tensor on the meta device. Nothing is computed from the arguments, and no
 /// random number is drawn.

@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/indexing.h>
@@ -18,8 +19,10 @@ namespace {
 
 using VectorFunction = absl::FunctionRef<Tensor(const Tensor&)>;
 
+/// With each complex one as pairs.
 Tensors floating_only(Tensors tensors) {
-  std::erase_if(tensors, [](const Tensor& x) { return !is_floating_point(x.dtype()); });
+  std::erase_if(tensors, [](const Tensor& x) { return !is_inexact(x.dtype()); });
+  for (Tensor& x : tensors) x = pairs_if_complex(x);
   return tensors;
 }
 
@@ -47,7 +50,7 @@ bool jacobians_match(const char* name, const char* subject, VectorFunction f, co
     fail(reverse ? "reverse" : "forward", " mode gives ", actual[{row, column}].item<double>(),
          " for the derivative of element ", row, " of ", subject, " by element ", column,
          " of the inputs, but differences give ", expected[{row, column}].item<double>(),
-         ". Elements are counted through all the floating tensors, as by ravel.");
+         ". Elements are counted through all the floating tensors, as by ravel, with two for a complex one.");
   }
   return true;
 }
@@ -60,7 +63,8 @@ bool check_derivatives(int order, FlatFunction f, const Tensors& inputs, const G
     const Call call(name);
     if (!(options.eps > 0)) fail("eps must be above 0, but is ", options.eps, ".");
     for (const Tensor& x : floating_only(inputs)) {
-      if (x.dtype() != kFloat64) fail("needs float64 inputs: differences in ", x.dtype(), " are too rough.");
+      if (x.dtype() != kFloat64)
+        fail("needs float64 or complex128 inputs: differences in ", x.dtype(), " are too rough.");
     }
     auto result = ravel(floating_only(inputs));
     if (result.first.numel() == 0) fail("the inputs hold no floating element to differentiate by.");
@@ -71,7 +75,7 @@ bool check_derivatives(int order, FlatFunction f, const Tensors& inputs, const G
     const Tensors moved = raveled.second(elements);
     Tensors all = inputs;
     auto next = moved.begin();
-    for (Tensor& input : all) input = is_floating_point(input.dtype()) ? *next++ : input;
+    for (Tensor& input : all) input = is_inexact(input.dtype()) ? from_pairs_for(input.dtype(), *next++) : input;
     const Tensors results = floating_only(f(all));
     const Call call(name);
     if (results.empty()) fail("the function returned no floating tensor, so there is nothing to check.");

@@ -21,6 +21,8 @@ MPI_Datatype mpi_type_of(DType dtype) {
     case kInt64: return MPI_INT64_T;
     case kFloat32: return MPI_FLOAT;
     case kFloat64: return MPI_DOUBLE;
+    case kComplex64: return MPI_C_FLOAT_COMPLEX;
+    case kComplex128: return MPI_C_DOUBLE_COMPLEX;
   }
   __builtin_unreachable();
 }
@@ -65,7 +67,7 @@ Shape result_shape(const Exchange& exchange, const Shape& operand) {
 }
 
 DType result_dtype(const Exchange& exchange, DType operand) {
-  return exchange.sums() && !is_floating_point(operand) ? kInt64 : operand;
+  return exchange.sums() && !is_inexact(operand) ? kInt64 : operand;
 }
 
 TensorList exchange_elements(const Exchange& exchange, std::span<const Tensor> operands) {

@@ -124,7 +124,7 @@ class ExchangeRules final : public Rules {
   /// A symbolic zero here may be a number on another rank, so it has to be sent. Fanning out sends nothing, and fills
   /// only empty tensors, which `data_parallel` uses to keep all ranks in a pass.
   static void fill_zero(Tensor& derivative, Exchange::Kind kind, const Shape& shape, DType dtype) {
-    if (derivative.defined() || !is_floating_point(dtype)) return;
+    if (derivative.defined() || !is_inexact(dtype)) return;
     if (kind != kFanOut || numel_of(shape) == 0) derivative = zeros(shape, dtype);
   }
 

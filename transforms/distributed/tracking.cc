@@ -33,7 +33,7 @@ std::set<int> differentiating_levels(std::span<const Tensor> tensors) {
 bool may_have_derivative(const Tensor& x) {
   const auto follows = [](const Wrapper* wrapper) { return is_traced(*wrapper) || is_tracked(*wrapper); };
   const bool may_later = may_be_transformed_later() && depends_on_staged_arguments(x);
-  return is_floating_point(x.dtype()) && (may_later || std::ranges::any_of(live_wrappers(x), follows));
+  return is_inexact(x.dtype()) && (may_later || std::ranges::any_of(live_wrappers(x), follows));
 }
 
 }  // namespace lamina::internal

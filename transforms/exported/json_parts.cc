@@ -40,7 +40,7 @@ const io::StoredType& stored_type_from(const Json& scalar_type) {
   const io::StoredType* type =
       found != names.end() ? io::find_stored_type(&io::StoredType::safetensors_name, found->second) : nullptr;
   if (type == nullptr)
-    fail("it has a dtype that lamina lacks, such as a complex one: number ", integer_from(scalar_type),
+    fail("it has a dtype that exported models cannot use, such as a complex one: number ", integer_from(scalar_type),
          " of PyTorch's.");
   return *type;
 }

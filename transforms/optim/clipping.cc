@@ -4,6 +4,7 @@
 #include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/norms.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/logic.h>
@@ -40,6 +41,7 @@ class Clipping {
   }
 
   Tensor apply(const Tensor& x, bool sums) const {
+    if (is_complex(x.dtype())) return from_pairs(apply(as_pairs(x), sums));
     // Rounding the result to a half could take it past the limit.
     if (is_half(x.dtype())) return apply(widened(x), sums);
     // A subnormal factor has few digits, so it must be rounded down.
@@ -64,7 +66,7 @@ Tensor norms_of_examples(const FlatTree& tree) {
     // The norm of the whole can be smooth where that of one leaf is not.
     const bool needs_curvature = std::ranges::any_of(parts, [](const Tensor& x) { return derivative_order(x) > 1; });
     for (Tensor& x : parts) {
-      x = widened(x.dim() == 1 ? unsqueeze(x, 1) : x);
+      x = widened(pairs_if_complex(x.dim() == 1 ? unsqueeze(x, 1) : x));
       x = needs_curvature ? flatten(x, 1) : unsqueeze(linalg::vector_norm(x, 2, dim_range(1, x.dim())), 1);
     }
     return Tensors{linalg::vector_norm(cat(parts, 1), 2, 1)};

@@ -1,6 +1,7 @@
 #include <fnmatch.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/transforms/compile.h>
@@ -50,21 +51,27 @@ std::vector<std::optional<Tensor>> decays_of(const FlatTree& params, const Opera
 }
 
 /// Replaces `state`, which is one parameter and what goes with it, by `update` of it. For a large one, that is a single
-/// pass.
+/// pass. The parts of a complex number are updated as two real ones.
 template <size_t kCount, class Update>
 void update_leaf(const std::array<Tensor*, kCount>& state, const Update& update) {
+  const DType dtype = state[0]->dtype();
   constexpr int64_t kFewestToFuse = 1 << 17;
   const bool fuses = state[0]->numel() >= kFewestToFuse && Interpreter::innermost() == nullptr;
   std::array<Tensor, kCount> values;
-  for (size_t i = 0; i < kCount; ++i) values[i] = std::move(*state[i]);
+  for (size_t i = 0; i < kCount; ++i)
+    values[i] = is_complex(dtype) ? as_pairs(state[i]->to(dtype)) : std::move(*state[i]);
   values = fuses ? compile(update)(std::move(values)) : update(std::move(values));
-  for (size_t i = 0; i < kCount; ++i) *state[i] = std::move(values[i]);
+  for (size_t i = 0; i < kCount; ++i) *state[i] = from_pairs_for(dtype, values[i]);
 }
 
 /// `x` times a 0-d `factor`, in the dtype of `x` even if that is 0-d too.
 Tensor scaled(Tensor x, const Tensor& factor) {
   const DType dtype = x.dtype();
   return std::move(x) * factor.to(dtype);
+}
+
+Tensor gradient_for(const Tensor& param, const Tensor& gradient) {
+  return is_complex(param.dtype()) ? as_pairs(gradient.to(param.dtype())) : gradient;
 }
 
 Tensor with_decay(const Tensor& gradient, const Tensor& param, const std::optional<Tensor>& decay) {
@@ -90,9 +97,10 @@ void adam_update(const AdamLeaves& state, const FlatTree& gradients, const AdamO
   const Tensor root_correction = rsqrt(1 - pow(beta2, state.steps));
   for (size_t leaf = 0; leaf < gradients.size(); ++leaf) {
     const std::optional<Tensor>& decay = decays[leaf];
+    const Tensor given = gradient_for(state.params[leaf], gradients[leaf]);
     const auto update = [&](std::array<Tensor, 3> own) {
       auto& [param, first, second] = own;
-      const Tensor gradient = with_decay(gradients[leaf], param, decoupled ? std::nullopt : decay);
+      const Tensor gradient = with_decay(given, param, decoupled ? std::nullopt : decay);
       if (decoupled && decay) param = scaled(std::move(param), 1 - rate * *decay);
       first = scaled(std::move(first), beta1) + scaled(gradient, 1 - beta1);
       second = scaled(std::move(second), beta2) + scaled(gradient, 1 - beta2) * gradient;
@@ -123,9 +131,10 @@ void run_sgd(const FlatTree& params, const FlatTree& velocity, const FlatTree& g
   const auto decays = decays_of(params, options.weight_decay, options.no_decay);
 
   for (size_t leaf = 0; leaf < params.size(); ++leaf) {
+    const Tensor given = gradient_for(params[leaf], gradients[leaf]);
     const auto update = [&](std::array<Tensor, 2> own) {
       auto& [param, speed] = own;
-      const Tensor gradient = with_decay(gradients[leaf], param, decays[leaf]);
+      const Tensor gradient = with_decay(given, param, decays[leaf]);
       speed = scaled(std::move(speed), momentum) + gradient;
       param -= scaled(options.nesterov ? gradient + scaled(speed, momentum) : speed, rate);
       return own;

@@ -2,6 +2,9 @@
 // largest mass, and delta lies in the far tail. So each mass is first multiplied by exp(tilt × loss), which brings that
 // tail to the middle, and which is undone afterwards. Whatever is cut off or rounded is added to delta.
 #include <absl/functional/function_ref.h>
+#include <lamina/tensor/core/interpreter.h>
+#include <lamina/tensor/fft/fft.h>
+#include <lamina/tensor/ops/literal.h>
 #include <lamina/transforms/privacy/composition.h>
 #include <lamina/transforms/privacy/loss_distribution.h>
 
@@ -9,7 +12,6 @@
 #include <bit>
 #include <cmath>
 #include <complex>
-#include <kissfft/kissfft.hh>
 #include <limits>
 #include <map>
 #include <optional>
@@ -102,10 +104,9 @@ class TotalLoss {
 
   /// Upper bounds on the tilted masses, each at its point modulo `size`. What wraps around only adds to them.
   std::vector<double> tilted_masses(uint64_t size) const {
-    const kissfft<double> fft(size, /*inverse=*/false);
-    Spectrum logarithms(size);
-    Spectrum in(size);
-    Spectrum out(size);
+    const auto direct = Interpreter::stop_capturing();
+    Spectrum logarithms(size / 2 + 1);
+    std::vector<double> in(size);
     double steps = 0;
     for (const auto& [one, count] : parts_) {
       std::ranges::fill(in, 0);
@@ -113,23 +114,22 @@ class TotalLoss {
       for (int64_t i = 0; i < std::ssize(one.masses); ++i)
         in[static_cast<uint64_t>(one.first + i) % size] +=
             std::exp(std::log(one.masses[i]) + tilt_ * one.loss(i) - own_cumulant);
-      fft.transform(in.data(), out.data());
+      const Spectrum out = fft::rfft(tensor(in)).to_vector<std::complex<double>>();
       for (size_t k = 0; k <= size / 2; ++k)
         logarithms[k] += count * std::complex(std::log(std::norm(out[k])) / 2, std::arg(out[k]));
       steps += count;
     }
     // Raising a rounded number to a power multiplies its error by the power, and by the number to one power less.
     double error = 1;
+    Spectrum product(logarithms.size());
     for (size_t k = 0; k <= size / 2; ++k) {
       const double magnitude = std::exp(logarithms[k].real());
-      in[(size - k) % size] = magnitude > 0 ? std::polar(magnitude, logarithms[k].imag()) : 0;
-      in[k] = std::conj(in[(size - k) % size]);
+      product[k] = magnitude > 0 ? std::polar(magnitude, logarithms[k].imag()) : 0;
       error += 2 * steps * std::pow(magnitude, 1 - 1 / steps) / static_cast<double>(size);
     }
     error *= 4 * std::numeric_limits<double>::epsilon() * std::bit_width(size);
-    fft.transform(in.data(), out.data());
-    std::vector<double> masses(size);
-    for (size_t i = 0; i < size; ++i) masses[i] = std::max(out[i].real() / static_cast<double>(size), 0.0) + error;
+    std::vector<double> masses = fft::irfft(tensor(product), size).to_vector<double>();
+    for (double& mass : masses) mass = std::max(mass, 0.0) + error;
     return masses;
   }
 

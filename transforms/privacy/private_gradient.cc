@@ -103,6 +103,7 @@ void take_private_gradient(FlatLoss loss, const GradOptions& options, privacy::A
   check_outside_transforms();
   check_options(options);
   check_floating_leaves(params, "params");
+  for (const Tensor& x : params.leaves()) check_floating(x);
   const Tensors values = plain_values(params.usable_leaves("params"));
   const Units units(common_size(data, 0, " Each tensor of the data must hold all the examples along dim 0."),
                     options.groups);

@@ -3,6 +3,7 @@
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/linalg/matrices.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
@@ -21,7 +22,7 @@ class JitteredTensor final : public Wrapper {
 
 bool only_moves_elements(Primitive primitive) {
   return primitive.visit([]<class P>(const P& /*p*/) {
-    return kIsOneOf<P, Reshape, Permute, Expand, Narrow, Assemble, Gather, Where, Detach, Cond>;
+    return kIsOneOf<P, Pairs, Reshape, Permute, Expand, Narrow, Assemble, Gather, Where, Detach, Cond>;
   });
 }
 
@@ -33,7 +34,7 @@ class JitterLevel final : public Interpreter {
       : Interpreter(name, Role::kHidden), key_(std::move(key)), direction_(direction) {}
 
   Tensor wrap(Tensor x, bool rounded) {
-    if (rounded && is_floating_point(x.dtype())) x = jitter(x);
+    if (rounded && is_inexact(x.dtype())) x = from_pairs_for(x.dtype(), jitter(pairs_if_complex(x)));
     return TensorAccess::make<JitteredTensor>(*this, std::move(x));
   }
 

@@ -18,6 +18,8 @@
 
 #include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/graph/flags.h>
+#include <lamina/tensor/ops/complex.h>
+#include <lamina/tensor/ops/shape.h>
 #include <cmath>
 #include <optional>
 
@@ -113,6 +115,16 @@ Tensor expand_to_order(const Tensor& a, SpectralFunction f) {
 
 Tensor apply_to_spectrum(const Tensor& a, SpectralFunction f) {
   LAMINA_WIDEN_HALVES(apply_to_spectrum, a, f);
+  if (is_complex(a.dtype())) {
+    // A Hermitian matrix acts on the two parts of a vector as this symmetric one does.
+    const int64_t n = [&] {
+      const Call call(kName);
+      return as_square_matrices(a).size(-1);
+    }();
+    const Tensor both = apply_to_spectrum(cat({cat({real(a), -imag(a)}, -1), cat({imag(a), real(a)}, -1)}, -2), f);
+    const Tensor left = narrow(both, -1, 0, n);
+    return complex(narrow(left, -2, 0, n), narrow(left, -2, n, n));
+  }
   if (!may_be_transformed_later()) return expand_to_order(a, f);
   std::optional<Call> call(std::in_place, kName);
   const Shape shape = as_square_matrices(a).shape();

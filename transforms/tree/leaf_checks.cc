@@ -16,7 +16,7 @@ const Tensor& defined_leaf(const FlatTree& tree, const std::string& name, size_t
 void check_floating_leaves(const FlatTree& tree, const std::string& name) {
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
     const DType dtype = defined_leaf(tree, name, leaf).dtype();
-    if (!is_floating_point(dtype)) fail(tree.name_leaf(name, leaf), " must be floating, but is ", dtype, ".");
+    if (!is_inexact(dtype)) fail(tree.name_leaf(name, leaf), " must be floating, but is ", dtype, ".");
   }
 }
 

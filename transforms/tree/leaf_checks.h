@@ -8,7 +8,7 @@
 // Checks of the tensors in trees, whose errors give the path to the one at fault. The caller opens the `Call`.
 namespace lamina::internal {
 
-/// Refuses a leaf that is undefined or not floating.
+/// Refuses a leaf that is undefined or neither floating nor complex.
 void check_floating_leaves(const FlatTree& tree, const std::string& name);
 
 /// Refuses trees that differ in their branches or in the shape of a leaf.

@@ -65,6 +65,8 @@ void spell(const T& value, Spelling& out) {
     return;
   } else if constexpr (Number<T>) {
     out.words.push_back(spell_number(value));
+  } else if constexpr (ComplexNumber<T>) {
+    spell(std::pair(value.real(), value.imag()), out);
   } else if constexpr (std::same_as<T, DType> || OptionTag<T>) {
     out.words.push_back(to_string(value));
   } else if constexpr (std::same_as<T, Dim>) {
@@ -75,6 +77,7 @@ void spell(const T& value, Spelling& out) {
     out.words.push_back(value);
   } else if constexpr (std::same_as<T, Scalar>) {
     spell(value.dtype(), out);
+    if (value.dtype() == kComplex128) return spell(std::pair(value.real(), value.imag()), out);
     value.dtype() == kFloat64 ? spell(value.template as<double>(), out) : spell(value.template as<int64_t>(), out);
   } else if constexpr (std::same_as<T, Operand>) {
     spell(value.scalar(), out);

@@ -1,4 +1,5 @@
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/tree/ravel.h>
@@ -9,9 +10,10 @@ Raveling::Raveling(const FlatTree& tree, Tensor& vector) {
   const Call call("ravel");
   std::vector<Tensor> pieces(tree.size());
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
-    const Tensor x = tree.usable_leaf(leaf, "the tree");
+    const Tensor given = tree.usable_leaf(leaf, "the tree");
+    const Tensor x = pairs_if_complex(given);
     tree[leaf] = Tensor();
-    leaves_.emplace_back(x.shape(), x.dtype());
+    leaves_.emplace_back(x.shape(), given.dtype());
     size_ += x.numel();
     pieces[leaf] = flatten(x);
   }
@@ -25,7 +27,7 @@ void Raveling::fill(const FlatTree& tree, const Tensor& vector) const {
   int64_t start = 0;
   for (size_t leaf = 0; leaf < tree.size(); ++leaf) {
     const auto& [shape, dtype] = leaves_[leaf];
-    tree[leaf] = reshape(narrow(vector, 0, start, numel_of(shape)), shape).to(dtype);
+    tree[leaf] = from_pairs_for(dtype, reshape(narrow(vector, 0, start, numel_of(shape)), shape).to(real_dtype(dtype)));
     start += numel_of(shape);
   }
 }

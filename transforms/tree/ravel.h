@@ -24,7 +24,8 @@ class Raveling {
 }  // namespace internal
 
 /// `auto [vector, unravel] = ravel(tree)`: the elements of all the leaves in one vector of their promoted dtype, and a
-/// function from any such vector back to a tree. Both can be differentiated and mapped.
+/// function from any such vector back to a tree. Both can be differentiated and mapped. A complex element takes two
+/// places.
 template <class T>
 auto ravel(T tree) {
   static_assert(internal::contains_tensor<T>(), "lamina: ravel needs a tree that holds tensors.");

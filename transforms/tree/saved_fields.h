@@ -57,7 +57,7 @@ template <class T, class... Outer>
 consteval Content content_of() {
   if constexpr (std::is_const_v<T> || Pointer<T> || FunctionObject<T> || std::is_empty_v<T> || std::ranges::view<T>) {
     return Content::kProgram;
-  } else if constexpr (Number<T> || std::is_enum_v<T> || kIsBuiltWhole<T> || (std::same_as<T, Outer> || ...)) {
+  } else if constexpr (AnyNumber<T> || std::is_enum_v<T> || kIsBuiltWhole<T> || (std::same_as<T, Outer> || ...)) {
     return Content::kData;
   } else if constexpr (Struct<T> || Tuple<T> || Map<T>) {
     return []<class... Child>(Types<Child...>) {
@@ -87,6 +87,10 @@ T read_new(FieldReader& in) {
   } else if constexpr (std::same_as<T, Scalar>) {
     const DType dtype = in.next_dtype();
     if (dtype == kFloat64) return in.next_number<double>();
+    if (dtype == kComplex128) {
+      const auto real = in.next_number<double>();
+      return Scalar::from_parts(real, in.next_number<double>());
+    }
     return dtype == kBool ? Scalar(in.next_number<bool>()) : Scalar(in.next_number<int64_t>());
   } else if constexpr (std::same_as<T, Operand>) {
     if (!in.next_number<bool>()) in.refuse();
@@ -134,6 +138,9 @@ void read_into(T& value, FieldReader& in) {
     for (size_t i = 0; i < skipped.words.size(); ++i) in.next();
   } else if constexpr (Number<T>) {
     value = in.next_number<T>();
+  } else if constexpr (ComplexNumber<T>) {
+    value.real(in.next_number<typename T::value_type>());
+    value.imag(in.next_number<typename T::value_type>());
   } else if constexpr (std::same_as<T, DType>) {
     value = in.next_dtype();
   } else if constexpr (std::is_enum_v<T>) {

@@ -44,16 +44,16 @@ std::string list_absent(const char* label, const NamedTensors& these, const Name
 Tensor conformed(const Tensor& entry, const Tensor& like) {
   if (!like.defined()) return entry;
   if (entry.shape() != like.shape()) fail("it has shape ", entry.shape(), ", but the tree needs ", like.shape(), ".");
-  if (is_floating_point(entry.dtype()) != is_floating_point(like.dtype())) {
+  if (is_inexact(entry.dtype()) != is_inexact(like.dtype()) ||
+      (is_complex(entry.dtype()) && !is_complex(like.dtype()))) {
     fail("it has dtype ", entry.dtype(), ", but the tree needs ", like.dtype(), ".");
   }
   Tensor converted = entry.to(like.dtype());
-  const bool narrows_integers = !is_floating_point(like.dtype()) && like.dtype() < entry.dtype();
+  const bool narrows_integers = !is_inexact(like.dtype()) && like.dtype() < entry.dtype();
   if (narrows_integers && !(converted.to(entry.dtype()) == entry)) {
     fail(Cause::kOutOfRange, "its ", entry.dtype(), " values do not fit the tree's ", like.dtype(), ".");
   }
-  const bool narrows_floats =
-      is_floating_point(like.dtype()) && promote_types(entry.dtype(), like.dtype()) != like.dtype();
+  const bool narrows_floats = is_inexact(like.dtype()) && promote_types(entry.dtype(), like.dtype()) != like.dtype();
   if (narrows_floats)
     check(eq(isinf(converted), isinf(entry)), "its values do not fit the tree's " + to_string(like.dtype()) + ".");
   return converted;

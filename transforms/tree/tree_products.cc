@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/graph/composite.h>
 #include <lamina/tensor/linalg/norms.h>
+#include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/reduction.h>
@@ -22,7 +23,7 @@ Tensor dot_of_trees(const FlatTree& a, const FlatTree& b) {
     if (terms[i].shape() != others[i].shape())
       fail(a.name_leaf("the first tree", i), " has shape ", terms[i].shape(), ", but the second has ",
            others[i].shape(), ".");
-    terms[i] = tensordot(widened(terms[i]), widened(others[i]), terms[i].dim());
+    terms[i] = tensordot(conj(widened(terms[i])), widened(others[i]), terms[i].dim());
   }
   return terms.empty() ? zeros({}) : sum(stack(terms));
 }

@@ -12,7 +12,8 @@ Tensor norm_of_tree(const FlatTree& tree);
 
 }  // namespace internal
 
-/// The sum of the products of all matching elements. Matching tensors must have one shape.
+/// The sum of the products of all matching elements, with those of `a` conjugated. Matching tensors must have one
+/// shape.
 template <class T>
 Tensor tree_dot(const T& a, const T& b) {
   static_assert(internal::contains_tensor<T>(), "lamina: tree_dot needs trees that hold tensors.");

@@ -4,6 +4,7 @@
 #include <lamina/tensor/backend/kernels.h>
 #include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/cpu/blas_guard.h>
+#include <lamina/tensor/cpu/complex_math.h>
 #include <lamina/tensor/cpu/factors.h>
 #include <lamina/tensor/cpu/kernels/lanewise_product.h>
 #include <lamina/tensor/cpu/loop.h>
@@ -30,9 +31,26 @@ Gemm part_of(Gemm g, bool by_rows, int64_t begin, int64_t end, int64_t bytes) {
   return g;
 }
 
+template <class Z>
+void multiply_complex(const Gemm& g) {
+  for (int64_t i = 0; i < g.m; ++i) {
+    for (int64_t j = 0; j < g.n; ++j) {
+      // A long sum of floats would drift.
+      std::complex<double> total = 0;
+      for (int64_t k = 0; k < g.k; ++k) total += complex_math::mul(*g.a.at<Z>(i, k), *g.b.at<Z>(k, j));
+      *g.c.at<Z>(i, j) = Z(total);
+    }
+  }
+}
+
+GemmKernel own_gemm_kernel(const Gemm& gemm, DType dtype) {
+  if (!is_complex(dtype)) return simd_gemm_kernel(gemm, dtype);
+  return with_complex_type(dtype, []<class Z>() -> GemmKernel { return multiply_complex<Z>; });
+}
+
 void run_products(const Gemm& gemm, const Loop& batch, DType dtype) {
   const GemmKernel blas = blas_gemm_kernel(gemm, dtype);
-  const GemmKernel multiply = blas != nullptr ? blas : simd_gemm_kernel(gemm, dtype);
+  const GemmKernel multiply = blas != nullptr ? blas : own_gemm_kernel(gemm, dtype);
 
   // With few products, each is cut along its longer side, at multiples of a cache line.
   constexpr int64_t kUnit = 16;

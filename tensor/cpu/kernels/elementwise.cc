@@ -1,7 +1,10 @@
 #include <lamina/tensor/backend/copy.h>
 #include <lamina/tensor/backend/kernels.h>
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/cpu/complex_map.h>
+#include <lamina/tensor/cpu/incomplete_gamma.h>
 #include <lamina/tensor/cpu/loop.h>
 #include <lamina/tensor/cpu/map.h>
 
@@ -21,11 +24,13 @@ bool is_one_small_integer(const Tensor& x) {
 }  // namespace
 
 TensorList kernel(const Unary& p, std::span<Tensor> operands, ResultTypes&& results) {
+  if (is_complex(operands[0].dtype())) return map_complex(p.function, operands[0]);
   return map(unary_kernel(p.function, operands[0].dtype()), operands, std::move(results[0]));
 }
 
 TensorList kernel(const Binary& p, std::span<Tensor> operands, ResultTypes&& results) {
   const DType dtype = operands[0].dtype();
+  if (is_complex(dtype)) return map_complex(p.function, operands, results[0]);
   if (Binary::kRows[p.function].domain == Domain::kDivision && !is_floating_point(dtype) &&
       numel_of(results[0].shape) > 0 && has_zero(operands[1])) {
     fail("integer division by zero.");
@@ -68,6 +73,21 @@ TensorList kernel(const Cross& p, std::span<Tensor> operands, ResultTypes&& resu
 
 TensorList kernel(const Cast& p, std::span<Tensor> operands, ResultTypes&& results) {
   return map(cast_kernel(operands[0].dtype(), p.dtype), operands, std::move(results[0]));
+}
+
+TensorList kernel(const IncompleteGamma& p, std::span<Tensor> operands, ResultTypes&& results) {
+  constexpr int64_t kCost = 512;
+  for (Tensor& x : operands) {
+    Tensor whole = uninitialized(results[0].shape, kFloat64);
+    copy_into(whole, x);
+    x = std::move(whole);
+  }
+  double* values = dense(operands[0]).data<double>();
+  const double* ends = dense(operands[1]).data<double>();
+  parallel_for(operands[0].numel(), kCost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) values[i] = numerics::incomplete_gamma(p, values[i], ends[i]);
+  });
+  return backend::contiguous(operands[0], results[0].dtype);
 }
 
 TensorList kernel(const Detach& /*p*/, std::span<Tensor> operands, ResultTypes&& /*results*/) {

@@ -57,6 +57,19 @@ TensorList kernel(const ArgExtremum& p, std::span<Tensor> operands, ResultTypes&
   return out;
 }
 
+TensorList kernel(const RunningArgExtremum& p, std::span<Tensor> operands, ResultTypes&& results) {
+  Tensor out = uninitialized(results[0].shape, kInt64);
+  with_type(operands[0].dtype(), [&]<class T> {
+    for_each_line<int64_t, T>(out, operands[0], p.dim, 2, [&](Line<int64_t> indices, Line<const T> x) {
+      for (int64_t i = 0, best = 0; i < x.size; ++i) {
+        if (scalar::is_nan(x[i]) || (p.largest ? x[i] >= x[best] : x[i] <= x[best])) best = i;
+        indices[i] = best;
+      }
+    });
+  });
+  return out;
+}
+
 TensorList kernel(const Argsort& p, std::span<Tensor> operands, ResultTypes&& results) {
   Tensor out = uninitialized(results[0].shape, kInt64);
   with_type(operands[0].dtype(), [&]<class T> {

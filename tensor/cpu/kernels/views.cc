@@ -75,6 +75,18 @@ TensorList kernel(const Assemble& p, std::span<Tensor> operands, ResultTypes&& r
   return out;
 }
 
+TensorList kernel(const Pairs& p, std::span<Tensor> operands, ResultTypes&& results) {
+  Tensor x = std::move(operands[0]);
+  if (!p.to_complex) return pairs_in(x);
+  const auto outer_strides = [&] { return without_dim(dense(x).strides(), x.dim() - 1); };
+  const auto is_odd = [](int64_t stride) { return stride % 2 != 0; };
+  if (dense(x).strides().back() != 1 || std::ranges::any_of(outer_strides(), is_odd))
+    x = repacked(x, innermost(x.dim() - 1, x.dim()));
+  Strides strides = outer_strides();
+  for (int64_t& stride : strides) stride /= 2;
+  return dense(x).view_as(results[0].dtype, std::move(results[0].shape), std::move(strides));
+}
+
 TensorList kernel(const StandIn& /*p*/, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   const DenseTensor& x = dense(operands[0]);
   const int64_t first = first_true(operands[1]) % x.shape()[0];

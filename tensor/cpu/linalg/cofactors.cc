@@ -11,7 +11,7 @@ namespace {
 template <class T>
 std::pair<int64_t, int64_t> find_pivot(const Matrix<T>& a, int64_t first) {
   std::pair position(first, first);
-  T largest = 0;
+  RealOf<T> largest = 0;
   for (int64_t j = first; j < a.columns; ++j) {
     for (int64_t i = first; i < a.rows; ++i) {
       if (std::abs(a(i, j)) <= largest) continue;
@@ -29,8 +29,8 @@ class DiagonalCofactors {
  public:
   DiagonalCofactors(Matrix<T> d, std::span<const Matrix<T>> directions, Matrix<T> out)
       : d_(d), directions_(directions), out_(out) {
-    products_from_.resize(d.rows + 1, 1);
-    for (int64_t i = d.rows - 1; i >= 0; --i) products_from_[i] = d(i) * products_from_[i + 1];
+    products_from_.resize(d.rows + 1, Wide(1));
+    for (int64_t i = d.rows - 1; i >= 0; --i) products_from_[i] = Wide(d(i)) * products_from_[i + 1];
   }
 
   void compute() {
@@ -39,7 +39,8 @@ class DiagonalCofactors {
   }
 
  private:
-  using Wide = long double;  // For its range: the d descend, so partial products can overflow when the whole does not.
+  // For its range: the d descend, so partial products can overflow when the whole does not.
+  using Wide = std::conditional_t<ComplexNumber<T>, std::complex<long double>, long double>;
 
   /// Visits each way to complete the set with indices from `first` on.
   void extend_set(int64_t first, Wide weight) {
@@ -86,7 +87,7 @@ TensorList kernel(const Diagonalize& /*p*/, std::span<Tensor> operands, ResultTy
     const Matrix<T> right = m.result(2);
     left.set_identity();
     right.set_identity();
-    if (!a.is_finite()) return d.fill(std::numeric_limits<T>::quiet_NaN());
+    if (!a.is_finite()) return d.fill_with_nan();
     for (int64_t k = 0; k < a.rows; ++k) {
       const auto [row, column] = find_pivot(a, k);
       a.transposed().swap_columns(k, row);
@@ -94,7 +95,7 @@ TensorList kernel(const Diagonalize& /*p*/, std::span<Tensor> operands, ResultTy
       a.swap_columns(k, column);
       right.swap_columns(k, column);
       const T pivot = a(k, k);
-      for (int64_t j = k + 1; j < a.rows && pivot != 0; ++j) {
+      for (int64_t j = k + 1; j < a.rows && pivot != T(0); ++j) {
         left.subtract_column(j, a(j, k) / pivot, k);
         right.subtract_column(j, a(k, j) / pivot, k);
         a.subtract_column(j, a(k, j) / pivot, k, k + 1);

@@ -10,8 +10,8 @@ namespace {
 /// LAPACK multiplies by the reciprocal of each element of the diagonal, and that of a subnormal one overflows.
 template <class T>
 bool has_subnormal_diagonal(const Matrix<T>& a) {
-  for (int64_t k = 0; k < a.rows; ++k) {
-    if (std::fpclassify(a(k, k)) == FP_SUBNORMAL) return true;
+  for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k) {
+    if (std::fpclassify(std::abs(a(k, k))) == FP_SUBNORMAL) return true;
   }
   return false;
 }
@@ -25,31 +25,42 @@ void factor_lu(const Matrix<T>& source, const Matrix<T>& a, int* swaps) {
     if (!has_subnormal_diagonal(a)) return;
     a.assign(source);
   }
-  for (int k = 0; k < a.rows; ++k) {
+  for (int k = 0; k < std::min(a.rows, a.columns); ++k) {
     swaps[k] = k;
     for (int i = k + 1; i < a.rows; ++i) {
       if (std::abs(a(i, k)) > std::abs(a(swaps[k], k))) swaps[k] = i;
     }
     a.transposed().swap_columns(k, swaps[k]);
-    if (const T pivot = a(k, k); pivot != 0) {
+    if (const T pivot = a(k, k); pivot != T(0)) {
       for (int i = k + 1; i < a.rows; ++i) a(i, k) /= pivot;
     }
-    for (int j = k + 1; j < a.rows; ++j) a.subtract_column(j, a(k, j), k, k + 1);
+    for (int j = k + 1; j < a.columns; ++j) a.subtract_column(j, a(k, j), k, k + 1);
   }
 }
 
-/// Factors the lower triangle in place, and says whether it was positive definite.
 template <class T>
-bool factor_cholesky(const Matrix<T>& a) {
-  // OpenBLAS takes a pivot that has become NaN for a positive one.
-  if (!a.is_tiny()) return Lapack<T>::cholesky(a) && a.is_finite();
+bool is_valid_pivot(T pivot) {
+  return std::real(pivot) > 0 && std::isfinite(std::real(pivot));
+}
+
+/// Factors the lower triangle in place, and gives how many pivots were positive.
+template <class T>
+int64_t factor_cholesky(const Matrix<T>& a) {
+  if (!a.is_tiny()) {
+    // OpenBLAS takes a pivot that has become NaN for a positive one.
+    const int64_t count = Lapack<T>::cholesky(a);
+    int64_t k = 0;
+    while (k < count && is_valid_pivot(a(k, k))) ++k;
+    return k;
+  }
   for (int64_t k = 0; k < a.rows; ++k) {
-    for (int64_t j = 0; j < k; ++j) a.subtract_column(k, a(k, j), j, k);
-    if (!(a(k, k) > 0)) return false;
-    const T root = a(k, k) = std::sqrt(a(k, k));
+    for (int64_t j = 0; j < k; ++j) a.subtract_column(k, conjugate_of(a(k, j)), j, k);
+    if (!is_valid_pivot(a(k, k))) return k;
+    const RealOf<T> root = std::sqrt(std::real(a(k, k)));
+    a(k, k) = root;
     for (int64_t i = k + 1; i < a.rows; ++i) a(i, k) /= root;
   }
-  return true;
+  return a.rows;
 }
 
 /// Replaces `b` with the solution of the triangular system.
@@ -71,21 +82,21 @@ void substitute(Matrix<T> a, bool upper, bool unit, const Matrix<T>& b, Scratch<
   });
 }
 
+double shifted(double x, int64_t exponent) { return std::scalbln(x, exponent); }
+std::complex<double> shifted(std::complex<double> z, int64_t exponent) {
+  return {shifted(z.real(), exponent), shifted(z.imag(), exponent)};
+}
+
 }  // namespace
 
-TensorList kernel(const Lu& p, std::span<Tensor> operands, ResultTypes&& results) {
+TensorList kernel(const Lu& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
   return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
     const Matrix<T> lu = m.result(0);
     const Matrix<int64_t> order = m.template result<int64_t>(1);
     int* swaps = m.scratch.integers(lu.rows);
     factor_lu(m.operand(0), lu, swaps);
     for (int64_t k = 0; k < lu.rows; ++k) order(k) = k;
-    for (int64_t k = 0; k < lu.rows; ++k) {
-      std::swap(order(k), order(swaps[k]));
-      if (p.refuse_singular && lu(k, k) == 0) {
-        fail("the matrix is singular: column ", k, " depends on those before it. See linalg::lstsq and linalg::pinv.");
-      }
-    }
+    for (int64_t k = 0; k < std::min(lu.rows, lu.columns); ++k) std::swap(order(k), order(swaps[k]));
   });
 }
 
@@ -123,21 +134,24 @@ TensorList kernel(const Determinant& p, std::span<Tensor> operands, ResultTypes&
     int* swaps = m.scratch.integers(lu.rows);
     factor_lu(m.operand(0), lu, swaps);
     // The exponent is kept apart, since a partial product can overflow when the whole does not.
-    double fraction = 1;
+    using Wide = std::conditional_t<ComplexNumber<T>, std::complex<double>, double>;
+    Wide fraction = 1;
     int64_t exponent = 0;
-    const auto tamed = [&](double x) {
-      if (!std::isfinite(x) || (std::abs(x) > 0x1p-500 && std::abs(x) < 0x1p500)) return x;
-      int shift = 0;
-      x = std::frexp(x, &shift);
-      exponent += shift;
-      return x;
+    const auto tamed = [&](Wide x) {
+      const double size = std::abs(x);
+      if (!std::isfinite(size) || size == 0 || (size > 0x1p-500 && size < 0x1p500)) return x;
+      exponent += std::ilogb(size);
+      return shifted(x, -std::ilogb(size));
     };
     for (int k = 0; k < lu.rows; ++k) fraction = tamed(fraction * tamed(swaps[k] == k ? lu(k, k) : -lu(k, k)));
     if (p.log) {
-      m.result(0)(0) = fraction == 0 || std::isnan(fraction) ? std::abs(fraction) : std::copysign(1.0, fraction);
-      m.result(1)(0) = std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::log(2.0);
+      const double size = std::abs(fraction);
+      const Wide sign =
+          std::isinf(size) && !ComplexNumber<T> ? std::copysign(1.0, std::real(fraction)) : fraction / size;
+      m.result(0)(0) = T(size == 0 ? 0 : sign);
+      m.template result<RealOf<T>>(1)(0) = std::log(size) + static_cast<double>(exponent) * std::log(2.0);
     } else {
-      m.result(0)(0) = exponent == 0 ? fraction : std::scalbln(fraction, exponent);
+      m.result(0)(0) = T(exponent == 0 ? fraction : shifted(fraction, exponent));
     }
   });
 }
@@ -147,8 +161,7 @@ TensorList kernel(const Cholesky& /*p*/, std::span<Tensor> operands, ResultTypes
     const Matrix<T> a = m.operand(0);
     const Matrix<T> factor = m.result(0);
     factor.assign([&](int64_t i, int64_t j) { return i >= j ? a(i, j) : 0; });
-    if (!factor.is_finite()) fail("the matrix is not positive definite: it holds NaN or infinity.");
-    if (!factor_cholesky(factor)) fail("the matrix is not positive definite.");
+    for (int64_t k = factor_cholesky(factor); k < a.rows; ++k) factor(k, k) = NAN;
   });
 }
 

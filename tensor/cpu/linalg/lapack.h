@@ -9,14 +9,18 @@ template <class T>
 struct Lapack {
   /// Factors `a` in place. Step k swapped row k with row `swaps[k]`.
   static void lu(Matrix<T> a, int* swaps);
-  /// Factors the lower triangle in place, and says whether it was positive definite.
-  static bool cholesky(Matrix<T> a);
+  /// Factors the lower triangle in place, and gives how many pivots were positive.
+  static int64_t cholesky(Matrix<T> a);
   /// Leaves R in the upper triangle of `a`.
   static void qr(Matrix<T> a, Matrix<T> q, Scratch<T>& scratch);
   /// Replaces the finite `a` with its eigenvectors if `vectors`, and destroys it otherwise.
-  static void eigh(Matrix<T> a, Matrix<T> values, bool vectors, Scratch<T>& scratch);
+  static void eigh(Matrix<T> a, Matrix<RealOf<T>> values, bool vectors, Scratch<T>& scratch);
+  /// Destroys the finite `a`.
+  static void eig(Matrix<T> a, Matrix<std::complex<RealOf<T>>> values, Matrix<std::complex<RealOf<T>>> vectors,
+                  Scratch<T>& scratch);
+
   /// Destroys the finite `a`. It computes the vectors unless `u` and `v` are empty.
-  static void svd(Matrix<T> a, Matrix<T> values, Matrix<T> u, Matrix<T> v, Scratch<T>& scratch);
+  static void svd(Matrix<T> a, Matrix<RealOf<T>> values, Matrix<T> u, Matrix<T> v, Scratch<T>& scratch);
 
   /// These read matrices that are column-major or row-major.
   static void substitute(Matrix<T> a, bool upper, bool unit, Matrix<T> b);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/complex.h>
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -42,6 +43,7 @@ struct Matrix {
   void fill(T value) const {
     assign([=](int64_t /*i*/, int64_t /*j*/) { return value; });
   }
+  void fill_with_nan() const { fill(T(1) * std::numeric_limits<RealOf<T>>::quiet_NaN()); }
   void set_identity() const {
     assign([](int64_t i, int64_t j) { return static_cast<T>(i == j); });
   }
@@ -58,12 +60,13 @@ struct Matrix {
   }
 
   /// The largest size of an element, or NaN if one is not finite.
-  T largest() const {
-    T result = 0;
+  RealOf<T> largest() const {
+    RealOf<T> result = 0;
     for (int64_t j = 0; j < columns; ++j) {
       for (int64_t i = 0; i < rows; ++i) {
-        if (!std::isfinite((*this)(i, j))) return std::numeric_limits<T>::quiet_NaN();
-        result = std::max(result, std::abs((*this)(i, j)));
+        const RealOf<T> size = std::abs((*this)(i, j));
+        if (!std::isfinite(size)) return NAN;
+        result = std::max(result, size);
       }
     }
     return result;
@@ -90,6 +93,10 @@ class Scratch {
   }
 
   /// Valid until the next call.
+  RealOf<T>* reals(int64_t count) {
+    reals_.resize(count);
+    return reals_.data();
+  }
   int* integers(int64_t count) {
     integers_.resize(count);
     return integers_.data();
@@ -101,6 +108,7 @@ class Scratch {
   std::vector<std::vector<T>> buffers_;
   size_t used_ = 0;
   std::vector<int> integers_;
+  std::vector<RealOf<T>> reals_;
 };
 
 }  // namespace lamina::internal::backend

@@ -73,7 +73,7 @@ TensorList map_matrices(std::span<const Tensor> operands, const ResultTypes& res
   const int64_t rows = operands[0].size(-2);
   const int64_t columns = operands[0].size(-1);
   const int64_t cost = std::min(rows * columns, kGrain) * (8 + std::min({rows, columns, kGrain}));
-  with_float_type(operands[0].dtype(), [&]<class T> {
+  with_inexact_type(operands[0].dtype(), [&]<class T> {
     parallel_for(batch.count(), cost, [&](int64_t begin, int64_t end) {
       Scratch<T> scratch;
       for (int64_t position = begin; position < end; ++position) {

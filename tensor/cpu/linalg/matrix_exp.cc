@@ -33,8 +33,9 @@ double one_norm(const Matrix<T>& a) {
 
 template <class T>
 void scale_by_power_of_two(const Matrix<T>& a, int exponent) {
+  using Wide = std::conditional_t<ComplexNumber<T>, std::complex<double>, double>;
   const double factor = std::ldexp(1.0, exponent);
-  a.assign([&](int64_t i, int64_t j) { return static_cast<T>(a(i, j) * factor); });
+  a.assign([&](int64_t i, int64_t j) { return static_cast<T>(Wide(a(i, j)) * factor); });
 }
 
 /// Fills `powers` with those of `a` / 2ˢ, for an s at which the series converges fast, and returns s.
@@ -49,7 +50,7 @@ int scaled_powers(const Matrix<T>& a, double norm, const Powers<T>& powers) {
 
   // Needless squarings lose accuracy, and the powers of a matrix that is far from normal grow much more slowly than its
   // norm suggests (Al-Mohy and Higham, 2009). The floor covers what may have underflowed.
-  const auto bound = [&](int k) { return one_norm(powers[k]) + std::numeric_limits<T>::min(); };
+  const auto bound = [&](int k) { return one_norm(powers[k]) + std::numeric_limits<RealOf<T>>::min(); };
   const double growth = std::max(std::cbrt(bound(3)), std::sqrt(std::sqrt(bound(4))));
   const int spared = std::clamp(-std::ilogb(growth) - 1, 0, halvings);
   for (int k = 1; k <= kBlock && spared > 0; ++k) scale_by_power_of_two(powers[k], k * spared);
@@ -60,10 +61,10 @@ int scaled_powers(const Matrix<T>& a, double norm, const Powers<T>& powers) {
 
 TensorList kernel(const MatrixExp& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
   return map_matrices(operands, results, []<class T>(const Matrices<T>& m) {
-    constexpr int kTerms = std::same_as<T, float> ? 12 : 20;
+    constexpr int kTerms = std::same_as<RealOf<T>, float> ? 12 : 20;
     const Matrix<T> a = m.operand(0);
     const double norm = one_norm(a);
-    if (!a.is_finite() || std::isinf(norm)) return m.result(0).fill(std::numeric_limits<T>::quiet_NaN());
+    if (!a.is_finite() || std::isinf(norm)) return m.result(0).fill_with_nan();
     Powers<T> powers;
     for (Matrix<T>& power : powers) power = m.scratch.matrix(a.rows, a.rows);
     const int squarings = scaled_powers(a, norm, powers);
@@ -75,7 +76,7 @@ TensorList kernel(const MatrixExp& /*p*/, std::span<Tensor> operands, ResultType
       total.assign([&](int64_t i, int64_t j) {
         T element = product(i, j);
         for (int k = kBlock - 1; k >= 0; --k)
-          element += static_cast<T>(kInverseFactorials[first + k]) * powers[k](i, j);
+          element += static_cast<RealOf<T>>(kInverseFactorials[first + k]) * powers[k](i, j);
         return element;
       });
       if (first > 0) multiply(total, powers[kBlock], product);

@@ -5,6 +5,7 @@
 #include <lamina/tensor/cpu/linalg/matrix_batch.h>
 
 #include <functional>
+#include <ranges>
 
 namespace lamina::internal::backend {
 namespace {
@@ -147,9 +148,25 @@ void jacobi_svd(const Matrix<T>& a, const Matrix<T>& values, const Matrix<T>& u,
 }
 
 /// For input that is not finite, on which LAPACK might never return.
+template <class... T>
+void fill_with_nan(const Matrix<T>&... results) {
+  (results.fill_with_nan(), ...);
+}
+
+/// Turns each complex vector as `kTiltOfPhaseWeights` says, and with it any column of `partners`.
 template <class T>
-void fill_with_nan(std::initializer_list<Matrix<T>> results) {
-  for (const Matrix<T>& x : results) x.fill(std::numeric_limits<T>::quiet_NaN());
+void fix_phases(const Matrix<T>& vectors, const Matrix<T>& partners = {}) {
+  for (int64_t j = 0; j < vectors.columns; ++j) {
+    const auto weighted = [&](int64_t i) {
+      return std::abs(vectors(i, j)) *
+             (1 - kTiltOfPhaseWeights * static_cast<double>(i) / static_cast<double>(vectors.rows));
+    };
+    T& pivot = vectors(std::ranges::max(std::views::iota(int64_t{0}, vectors.rows), {}, weighted), j);
+    const T turn = conjugate_of(pivot) / std::abs(pivot);
+    vectors.scale_column(j, turn);
+    pivot = std::real(pivot);
+    if (j < partners.columns) partners.scale_column(j, turn);
+  }
 }
 
 }  // namespace
@@ -157,8 +174,12 @@ void fill_with_nan(std::initializer_list<Matrix<T>> results) {
 TensorList kernel(const Qr& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
   return map_matrices(operands, results, []<class T>(const Matrices<T>& m) {
     const Matrix<T> a = m.scratch.copy(m.operand(0));
-    if (!a.is_finite()) return fill_with_nan({m.result(0), m.result(1)});
-    a.is_tiny() ? householder_qr(a, m.result(0), m.scratch) : Lapack<T>::qr(a, m.result(0), m.scratch);
+    if (!a.is_finite()) return fill_with_nan(m.result(0), m.result(1));
+    if constexpr (ComplexNumber<T>) {
+      a.is_tiny(0) ? m.result(0).set_identity() : Lapack<T>::qr(a, m.result(0), m.scratch);
+    } else {
+      a.is_tiny() ? householder_qr(a, m.result(0), m.scratch) : Lapack<T>::qr(a, m.result(0), m.scratch);
+    }
     m.result(1).assign([&](int64_t i, int64_t j) { return i <= j ? a(i, j) : 0; });
   });
 }
@@ -166,30 +187,49 @@ TensorList kernel(const Qr& /*p*/, std::span<Tensor> operands, ResultTypes&& res
 TensorList kernel(const Eigh& p, std::span<Tensor> operands, ResultTypes&& results) {
   return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
     const Matrix<T> lower = m.operand(0);
-    const Matrix<T> values = m.result(0);
+    const auto values = m.template result<RealOf<T>>(0);
     const Matrix<T> vectors = p.vectors ? m.result(1) : Matrix<T>();
-    const bool tiny = lower.is_tiny(kLargestForJacobi);
+    const bool tiny = !ComplexNumber<T> && lower.is_tiny(kLargestForJacobi);
     const Matrix<T> a = p.vectors && !tiny ? vectors : m.scratch.matrix(lower.rows, lower.rows);
     a.assign([&](int64_t i, int64_t j) { return lower(std::max(i, j), std::min(i, j)); });
-    if (!a.is_finite()) return fill_with_nan({values, vectors});
-    tiny ? jacobi_eigh(a, values, vectors) : Lapack<T>::eigh(a, values, p.vectors, m.scratch);
+    if (!a.is_finite()) return fill_with_nan(values, vectors);
+    if (!tiny) Lapack<T>::eigh(a, values, p.vectors, m.scratch);
+    if constexpr (ComplexNumber<T>) {
+      fix_phases(vectors);
+    } else if (tiny) {
+      jacobi_eigh(a, values, vectors);
+    }
+  });
+}
+
+TensorList kernel(const Eig& /*p*/, std::span<Tensor> operands, ResultTypes&& results) {
+  return map_matrices(operands, results, []<class T>(const Matrices<T>& m) {
+    const auto values = m.template result<std::complex<RealOf<T>>>(0);
+    const auto vectors = m.template result<std::complex<RealOf<T>>>(1);
+    if (!m.operand(0).is_finite()) return fill_with_nan(values, vectors);
+    Lapack<T>::eig(m.scratch.copy(m.operand(0)), values, vectors, m.scratch);
+    fix_phases(vectors);
   });
 }
 
 TensorList kernel(const Svd& p, std::span<Tensor> operands, ResultTypes&& results) {
   return map_matrices(operands, results, [&]<class T>(const Matrices<T>& m) {
-    Matrix<T> a = m.operand(0);
-    const Matrix<T> values = m.result(0);
+    const Matrix<T> given = m.operand(0);
+    const auto values = m.template result<RealOf<T>>(0);
     Matrix<T> u = p.vectors == Svd::kAbsent ? Matrix<T>() : m.result(1);
     Matrix<T> v = p.vectors == Svd::kAbsent ? Matrix<T>() : m.result(2);
-    if (!a.is_finite()) return fill_with_nan({values, u, v});
-    if (a.rows < a.columns) {
-      a = a.transposed();
-      std::swap(u, v);
+    if (!given.is_finite()) return fill_with_nan(values, u, v);
+    const bool is_wide = given.rows < given.columns;
+    const Matrix<T> a = m.scratch.matrix(std::max(given.rows, given.columns), values.rows);
+    a.assign([&](int64_t i, int64_t j) { return is_wide ? conjugate_of(given(j, i)) : given(i, j); });
+    if (is_wide) std::swap(u, v);
+    if constexpr (ComplexNumber<T>) {
+      a.is_tiny(0) ? u.set_identity() : Lapack<T>::svd(a, values, u, v, m.scratch);
+      is_wide ? fix_phases(u, v) : fix_phases(v, u);
+    } else {
+      const bool tiny = a.is_tiny() && a.columns <= kLargestForJacobi;
+      tiny ? jacobi_svd(a, values, u, v, m.scratch) : Lapack<T>::svd(a, values, u, v, m.scratch);
     }
-    a = m.scratch.copy(a);
-    const bool tiny = a.is_tiny() && a.columns <= kLargestForJacobi;
-    tiny ? jacobi_svd(a, values, u, v, m.scratch) : Lapack<T>::svd(a, values, u, v, m.scratch);
   });
 }
 

@@ -158,6 +158,9 @@ Operand FunctionText::unary(Unary::Function function, const Operand& x) {
     case Unary::kCeil:
     case Unary::kTrunc:
     case Unary::kSqrt: return intrinsic(name);
+    case Unary::kConjugate: return x;
+    case Unary::kNormalQuantile:
+    case Unary::kQuantileOfLog:
     case Unary::kErfinv:
     case Unary::kLgamma:
     case Unary::kDigamma: return call_tile_kernel({Opcode::kUnary, x.dtype, function}, name, {&x, 1});
@@ -182,6 +185,7 @@ Operand FunctionText::binary(Binary::Function function, const Operand& a, const 
     case Binary::kLt: return compare(by_dtype("olt", "slt", "ult"), a, b);
     case Binary::kLe: return compare(by_dtype("ole", "sle", "ule"), a, b);
     case Binary::kFoldKey: return fold_key(a, b);
+    case Binary::kCopysign: return call(StrCat("llvm.copysign.", a.suffix()), a.dtype, a.lanes, std::array{a, b});
     case Binary::kAtan2:
     case Binary::kHypot: return call_c_library(name, std::array{a, b});
     case Binary::kPower:

@@ -1,5 +1,6 @@
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/special.h>
 #include <lamina/tensor/primitives/elementwise.h>
 #include <lamina/tensor/schema/derive.h>
 
@@ -29,6 +30,17 @@ void add_elementwise_schemas(Registry& registry) {
   LAMINA_SCHEMA_NAMED("to", to_dtype, "input, dtype");
   LAMINA_SCHEMA(pow, "input, exponent");
   LAMINA_SCHEMA(logit, "input, eps");
+  LAMINA_SCHEMA(sinc, "input");
+  LAMINA_SCHEMA(polygamma, "n, input");
+  LAMINA_SCHEMA(special::erfcx, "input");
+  LAMINA_SCHEMA(special::ndtr, "input");
+  LAMINA_SCHEMA(special::log_ndtr, "input");
+  LAMINA_SCHEMA(special::ndtri, "input");
+  LAMINA_SCHEMA(special::i0e, "input");
+  LAMINA_SCHEMA(special::i1e, "input");
+  LAMINA_SCHEMA(special::xlog1py, "input, other");
+  LAMINA_SCHEMA(special::gammainc, "input, other");
+  LAMINA_SCHEMA(special::gammaincc, "input, other");
   LAMINA_SCHEMA(lerp, "input, end, weight");
   LAMINA_SCHEMA(clamp, "input, min=None, max");
   LAMINA_SCHEMA(masked_fill, "input, mask, value");

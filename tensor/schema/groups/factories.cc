@@ -15,6 +15,8 @@ void add_factory_schemas(Registry& registry) {
   LAMINA_SCHEMA(arange, "end, dtype");
   LAMINA_SCHEMA(arange, "start, end, step=1, dtype");
   LAMINA_SCHEMA(linspace, "start, end, steps, dtype");
+  LAMINA_SCHEMA(tril_indices, "row, col, offset");
+  LAMINA_SCHEMA(triu_indices, "row, col, offset");
 }
 
 }  // namespace lamina::internal

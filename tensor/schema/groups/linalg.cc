@@ -1,5 +1,6 @@
 #include <lamina/tensor/linalg/factorizations.h>
 #include <lamina/tensor/linalg/functions.h>
+#include <lamina/tensor/linalg/general.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/linalg/solve.h>
 #include <lamina/tensor/schema/derive.h>
@@ -25,6 +26,13 @@ void add_linalg_schemas(Registry& registry) {
   LAMINA_SCHEMA(linalg::svd, "A, full_matrices");
   LAMINA_SCHEMA(linalg::svdvals, "A");
   LAMINA_SCHEMA(linalg::polar, "A");
+  LAMINA_SCHEMA(linalg::cholesky_ex, "A, upper");
+  LAMINA_SCHEMA(linalg::solve_ex, "A, B, left");
+  LAMINA_SCHEMA(linalg::inv_ex, "A");
+  LAMINA_SCHEMA(linalg::generalized_eigh, "A, B, UPLO");
+  LAMINA_SCHEMA(linalg::lu, "A");
+  LAMINA_SCHEMA(linalg::eig, "A");
+  LAMINA_SCHEMA(linalg::eigvals, "A");
 
   LAMINA_SCHEMA(linalg::vector_norm, "x, ord=2, dim=None, keepdim");
   LAMINA_SCHEMA_OVERLOAD("linalg.matrix_norm", linalg::matrix_norm, "A, ord=fro, dim=[-2, -1], keepdim",

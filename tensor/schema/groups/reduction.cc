@@ -1,4 +1,5 @@
 #include <lamina/tensor/nn/softmax.h>
+#include <lamina/tensor/ops/quantiles.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/scan.h>
 #include <lamina/tensor/ops/sorting.h>
@@ -35,6 +36,12 @@ void add_reduction_schemas(Registry& registry) {
   LAMINA_SCHEMA(count_nonzero, "input, dim");
   LAMINA_SCHEMA(cumsum, "input, dim");
   LAMINA_SCHEMA(cumprod, "input, dim");
+  LAMINA_SCHEMA(cummax, "input, dim");
+  LAMINA_SCHEMA(cummin, "input, dim");
+  LAMINA_SCHEMA(logcumsumexp, "input, dim");
+  LAMINA_SCHEMA_OVERLOAD("median", median, "input", Tensor(*)(const Tensor&));
+  LAMINA_SCHEMA_OVERLOAD("median", median, "input, dim, keepdim", AlongDim);
+  LAMINA_SCHEMA(quantile, "input, q, dim=None, keepdim=False, interpolation");
   LAMINA_SCHEMA(diff, "input, n=1, dim");
 }
 

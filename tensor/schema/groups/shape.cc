@@ -17,7 +17,7 @@ void add_shape_schemas(Registry& registry) {
   LAMINA_SCHEMA(narrow, "input, dim, start, length");
   LAMINA_SCHEMA(select, "input, dim, index");
   LAMINA_SCHEMA(cat, "tensors, dim");
-  LAMINA_SCHEMA(stack, "tensors, dim");
+  LAMINA_SCHEMA_OVERLOAD("stack", stack, "tensors, dim", Tensor(*)(const std::vector<Tensor>&, Dim));
   LAMINA_SCHEMA(unflatten, "input, dim, sizes");
 
   LAMINA_SCHEMA_OVERLOAD("split", split, "tensor, split_size_or_sections, dim",

@@ -124,7 +124,7 @@ TEST(FromDlpack, RefusesOtherDevices) {
 TEST(FromDlpack, RefusesOtherDtypes) {
   expect_refusal([](DLTensor& x) { x.dtype = {kDLInt, 16, 1}; }, "got dtype int16, which lamina lacks");
   expect_refusal([](DLTensor& x) { x.dtype = {kDLInt, 8, 1}; }, "got dtype int8");
-  expect_refusal([](DLTensor& x) { x.dtype = {kDLComplex, 64, 1}; }, "got dtype complex64");
+  expect_refusal([](DLTensor& x) { x.dtype = {kDLComplex, 32, 1}; }, "got dtype complex32");
   expect_refusal([](DLTensor& x) { x.dtype = {10, 8, 1}; }, "got dtype code 10 with 8 bits");
   expect_refusal([](DLTensor& x) { x.dtype.lanes = 4; }, "got elements of 4 lanes");
 }

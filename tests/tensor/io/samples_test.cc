@@ -41,6 +41,11 @@ TEST(SampleFiles, ReadAsTheirWritersSay) {
   for (const auto& [file, expected] : files.items()) {
     SCOPED_TRACE(file);
     const fs::path path = folder / file;
+    if (expected.value("refused", "") == "complex") {
+      // The index lacks their values. tests/python compares complex files with their writers'.
+      for (const auto& [name, x] : load_any(path)) EXPECT_EQ(x.dtype(), kComplex64) << name;
+      continue;
+    }
     if (expected.contains("refused")) {
       const std::string cause =
           expected["refused"].get<std::string>() + " dtype \"" + expected["stored_dtype"].get<std::string>() + "\"";

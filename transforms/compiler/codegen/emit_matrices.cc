@@ -178,13 +178,11 @@ void reflect(const MatrixWork& m, const Matrix& packed, Symbol k, Symbol strengt
 
 }  // namespace
 
-Arrays emit(const Lu& p, Operation& op) {
+Arrays emit(const Lu& /*p*/, Operation& op) {
   return MatrixWork::for_each(op, [&](const MatrixWork& m) {
     const Matrix lu = m.result(0);
     m.assign(lu, m.operand(0));
     factor_lu(m, lu, m.result(1));
-    if (p.refuse_singular)
-      m.each(lu.rows(), [&](Symbol k) { m.fail_if(equal(lu(k, k), 0), "the matrix is singular."); });
   });
 }
 
@@ -247,8 +245,7 @@ Arrays emit(const Cholesky& /*p*/, Operation& op) {
     };
     m.each(a.rows(), [&](Symbol k) {
       const Symbol pivot = reduced(k, k);
-      m.fail_if(opposite(both(pivot > 0, pivot < INFINITY)), "the matrix is not positive definite.");
-      const Symbol root = unary(Unary::kSqrt, pivot);
+      const Symbol root = where(both(pivot > 0, pivot < INFINITY), unary(Unary::kSqrt, pivot), m.number(NAN));
       factor.set(k, k, root);
       m.each(k + 1, a.rows(), [&](Symbol i) {
         factor.set(i, k, reduced(i, k) / root);

@@ -296,10 +296,11 @@ Tensors spell_out(const Cofactors& p, const Tensors& x) {
 bool can_be_spelled_out(const Graph& graph, const Node& node) {
   const Primitive& p = node.primitive;
   if (p.is_one_of<Argsort>()) return rank_of(graph.shape(node.operands[0])) < kMaxRank;
+  if (p.is_one_of<Lu>()) return graph.shape(node.operands[0]).back() == graph.shape(node.operands[0]).end()[-2];
   // The cofactors that are spelled out no longer need their `Diagonalize`.
   if (p.is_one_of<Cofactors, Diagonalize>()) return graph.shape(node.operands[0]).back() <= kLargestForCofactors;
-  return !p.is_one_of<Convolution, MaxPool, SumPool, Eigh, Svd, MatrixExp, Print, MoveExamples, Composite, CustomRule,
-                      RunStep>();
+  return !p.is_one_of<Convolution, MaxPool, SumPool, Eigh, Eig, Svd, MatrixExp, Pairs, Fourier, IncompleteGamma,
+                      RunningArgExtremum, Print, MoveExamples, Composite, CustomRule, RunStep>();
 }
 
 Tensors spelled_out(Primitive primitive, Tensors operands) {

@@ -67,6 +67,7 @@ bool shows_sign_of_zero(const Node& node, size_t operand) {
   if (binary == nullptr) return node.primitive.get_if<SolveTriangular>() != nullptr && operand == 0;
   switch (binary->function) {
     case Binary::kAtan2: return true;
+    case Binary::kCopysign:
     case Binary::kDiv:
     case Binary::kFloorDivide:
     case Binary::kTruncDivide: return operand == 1;

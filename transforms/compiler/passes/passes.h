@@ -25,6 +25,7 @@ void simplify(Graph& graph);
 void remove_detaches(Graph& graph);
 
 /// Puts the bodies of calls, composites and custom operations in their place, since no transform will need them now.
+/// Complex inputs and outputs become real pairs, and no later pass meets arithmetic on complex values.
 Graph lower(const Program& program);
 
 /// Moves constants into branches and loops, and out of loops what is the same at every step or can be summed after the

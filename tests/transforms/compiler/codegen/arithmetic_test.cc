@@ -75,10 +75,11 @@ void expect_all_like_kernels(const Tensors& operands) {
   std::vector<const char*> names;
   for (size_t i = 0; i < std::size(P::kRows); ++i) {
     const auto [name, domain] = P::kRows[i];
-    const bool suits = domain == Domain::kFloats ? is_floating_point(dtype) && name != std::string("polygamma")
-                       : domain == Domain::kKeys
-                           ? dtype == kInt64
-                           : dtype != kBool || domain == Domain::kAny || domain == Domain::kComparison;
+    const bool suits =
+        domain == Domain::kFloats ? is_floating_point(dtype) && !std::string_view(name).starts_with("nth_") &&
+                                        !std::string_view(name).ends_with("_quantile")
+        : domain == Domain::kKeys ? dtype == kInt64
+                                  : dtype != kBool || domain == Domain::kAny || domain == Domain::kComparison;
     if (!suits) continue;
     primitives.push_back({static_cast<typename P::Function>(i)});
     names.push_back(name);
@@ -112,10 +113,10 @@ TEST(GeneratedArithmetic, GivesTheKernelsIntegersAtTheirLimits) {
 TEST(GeneratedArithmetic, ConvertsAsTheKernelsDo) {
   const auto to_all = [](const Tensors& x) {
     Tensors results;
-    for (const DType dtype : internal::kAllDTypes) results.push_back(x[0].to(dtype));
+    for (const DType dtype : std::span(internal::kAllDTypes).first<8>()) results.push_back(x[0].to(dtype));
     return results;
   };
-  for (const DType dtype : internal::kAllDTypes)
+  for (const DType dtype : std::span(internal::kAllDTypes).first<8>())
     expect_like_kernels(to_all, {awkward_numbers(kFloat64).to(dtype)},
                         {"bool", "uint8", "int32", "int64", "float32", "float64", "float16", "bfloat16"});
 }

@@ -1,0 +1,180 @@
+// Transforms several lines at once, each in a lane of the vectors. An even number of real elements is transformed as
+// half as many complex ones.
+
+#include <lamina/tensor/backend/kernels.h>
+#include <lamina/tensor/backend/parallel.h>
+#include <lamina/tensor/cpu/copy.h>
+#include <lamina/tensor/cpu/fourier_plan.h>
+#include <lamina/tensor/cpu/loop.h>
+
+namespace lamina::internal::backend {
+namespace {
+
+constexpr int64_t kMostLines = 16;
+
+template <class T>
+class LineTransforms {
+ public:
+  LineTransforms(const Fourier& p, const FourierPlan<T>& plan, int64_t lanes, const DenseTensor& in,
+                 const DenseTensor& out)
+      : p_(p),
+        plan_(plan),
+        lanes_(lanes),
+        is_halved_(is_halved(p)),
+        size_(complex_size(p)),
+        in_step_(in.strides()[p.dim] * (p.kind == Fourier::kOfReal ? 1 : 2)),
+        out_step_(out.strides()[p.dim] * (p.kind == Fourier::kToReal ? 1 : 2)) {
+    // Planes that start a few cache lines apart do not evict one another.
+    const int64_t plane = ceil_div((plan.capacity() + 1) * lanes, 1024) * 1024 + 208;
+    memory_ = uninitialized({4 * plane}, dtype_of<T>());
+    T* first = dense(memory_).template data<T>();
+    data_ = {first, first + plane};
+    spare_ = {first + 2 * plane, first + 3 * plane};
+  }
+
+  static bool is_halved(const Fourier& p) { return p.kind != Fourier::kOfComplex && p.size % 2 == 0; }
+  static int64_t complex_size(const Fourier& p) { return is_halved(p) ? p.size / 2 : p.size; }
+
+  void add(const std::byte* in, std::byte* out) {
+    ins_[count_] = reinterpret_cast<const T*>(in);
+    outs_[count_] = reinterpret_cast<T*>(out);
+    if (++count_ == lanes_) flush();
+  }
+
+  // An inverse transform is the conjugate of the forward one of the conjugate.
+  void flush() {
+    if (count_ == 0) return;
+    std::fill(ins_.begin() + count_, ins_.end(), ins_[0]);
+    const T sign = p_.inverse ? -1 : 1;
+    const auto scale = static_cast<T>(p_.scale);
+    if (p_.kind == Fourier::kOfComplex) {
+      read(size_, in_step_, 1, sign);
+    } else if (p_.kind == Fourier::kToReal) {
+      read_half_spectrum(sign);
+    } else {
+      is_halved_ ? read(size_, 2 * in_step_, in_step_, 1) : read_real();
+    }
+    plan_.transform(data_, spare_, lanes_);
+    if (p_.kind == Fourier::kOfReal && is_halved_) untangle(/*is_spectrum=*/true);
+    if (p_.kind != Fourier::kToReal) {
+      write(p_.kind == Fourier::kOfReal ? p_.size / 2 + 1 : size_, out_step_, 1, scale, sign * scale);
+    } else {
+      is_halved_ ? write(size_, 2 * out_step_, out_step_, scale, scale) : write_real(scale);
+    }
+    count_ = 0;
+  }
+
+ private:
+  /// Calls `move(line, index, place in the planes)`, by tiles that stay in the cache.
+  template <class Move>
+  void for_each_element(int64_t lines, int64_t count, const Move& move) const {
+    constexpr int64_t kTileLength = 32;
+    const int64_t lanes = lanes_;
+    for (int64_t first = 0; first < count; first += kTileLength) {
+      const int64_t last = std::min(first + kTileLength, count);
+      for (int64_t line = 0; line < lines; ++line) {
+#pragma GCC unroll 4
+        for (int64_t i = first; i < last; ++i) move(line, i, i * lanes + line);
+      }
+    }
+  }
+
+  void read(int64_t count, int64_t step, int64_t gap, T sign) {
+    for_each_element(lanes_, count, [=, ins = ins_, data = data_](int64_t line, int64_t i, int64_t place) {
+      data.real[place] = ins[line][i * step];
+      data.imag[place] = sign * ins[line][i * step + gap];
+    });
+  }
+
+  void read_real() {
+    read(size_, in_step_, 0, 1);
+    std::fill_n(data_.imag, size_ * lanes_, 0);
+  }
+
+  /// The imaginary parts of the frequencies that are their own mirror images are ignored.
+  void read_half_spectrum(T sign) {
+    read(p_.size / 2 + 1, in_step_, 1, sign);
+    std::fill_n(data_.imag, lanes_, 0);
+    if (is_halved_) {
+      std::fill_n(data_.imag + size_ * lanes_, lanes_, 0);
+      return untangle(/*is_spectrum=*/false);
+    }
+    for_each_element(lanes_, size_ / 2, [&](int64_t line, int64_t i, int64_t place) {
+      data_.real[(size_ - 1 - i) * lanes_ + line] = data_.real[place + lanes_];
+      data_.imag[(size_ - 1 - i) * lanes_ + line] = -data_.imag[place + lanes_];
+    });
+  }
+
+  /// From the spectrum of the even elements plus i times the odd ones to that of them all, or back.
+  void untangle(bool is_spectrum) {
+    const Planes<T> x = data_;
+    const Planes<T> y = spare_;
+    const T half = is_spectrum ? 0.5 : 1;
+    for (int64_t k = 0; k < size_ + (is_spectrum ? 1 : 0); ++k) {
+      const T c = plan_.half_turns()[k].real() * (is_spectrum ? half : -half);
+      const T s = plan_.half_turns()[k].imag() * (is_spectrum ? half : -half);
+      const int64_t own = (k == size_ ? 0 : k) * lanes_;
+      const int64_t mirror = (is_spectrum && k == 0 ? 0 : size_ - k) * lanes_;
+#pragma omp simd
+      for (int64_t line = 0; line < lanes_; ++line) {
+        const T odd_real = x.imag[own + line] + x.imag[mirror + line];
+        const T odd_imag = x.real[mirror + line] - x.real[own + line];
+        y.real[k * lanes_ + line] = half * (x.real[own + line] + x.real[mirror + line]) + (c * odd_real - s * odd_imag);
+        y.imag[k * lanes_ + line] = half * (x.imag[own + line] - x.imag[mirror + line]) + (c * odd_imag + s * odd_real);
+      }
+    }
+    std::swap(data_, spare_);
+  }
+
+  void write(int64_t count, int64_t step, int64_t gap, T real_scale, T imag_scale) const {
+    for_each_element(count_, count, [=, outs = outs_, data = data_](int64_t line, int64_t i, int64_t place) {
+      outs[line][i * step] = real_scale * data.real[place];
+      outs[line][i * step + gap] = imag_scale * data.imag[place];
+    });
+  }
+
+  void write_real(T scale) const {
+    for_each_element(count_, size_, [&](int64_t line, int64_t i, int64_t place) {
+      outs_[line][i * out_step_] = scale * data_.real[place];
+    });
+  }
+
+  const Fourier& p_;
+  const FourierPlan<T>& plan_;
+  int64_t lanes_;
+  bool is_halved_;
+  int64_t size_;
+  int64_t in_step_, out_step_;  // In real numbers.
+  Tensor memory_;
+  Planes<T> data_, spare_;
+  std::array<const T*, kMostLines> ins_{};
+  std::array<T*, kMostLines> outs_{};
+  int64_t count_ = 0;
+};
+
+}  // namespace
+
+TensorList kernel(const Fourier& p, std::span<Tensor> operands, ResultTypes&& results) {
+  Tensor out = uninitialized(results[0].shape, results[0].dtype);
+  if (out.numel() == 0) return out;
+  const DenseTensor& in = dense(operands[0]);
+  const Loop lines = lines_of({&dense(out), &in}, p.dim);
+  with_float_type(real_dtype(out.dtype()), [&]<class T> {
+    const auto plan = FourierPlan<T>::of(LineTransforms<T>::complex_size(p));
+    // Long lines go one by one, so that they stay in the cache.
+    constexpr int64_t kVector = 32 / sizeof(T);
+    const int64_t lanes = plan->capacity() > 1 << 13 || 2 * lines.count() <= kVector ? 1
+                          : plan->capacity() > 256                                   ? kVector
+                                                                                     : 2 * kVector;
+    parallel_for(ceil_div(lines.count(), lanes), 4 * lanes * plan->capacity(), [&](int64_t begin, int64_t end) {
+      LineTransforms<T> transforms(p, *plan, lanes, in, dense(out));
+      lines.for_each(begin * lanes, std::min(end * lanes, lines.count()), [&](const Loop::Steps& offsets) {
+        transforms.add(in.bytes() + offsets[1], dense(out).bytes() + offsets[0]);
+      });
+      transforms.flush();
+    });
+  });
+  return out;
+}
+
+}  // namespace lamina::internal::backend

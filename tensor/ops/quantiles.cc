@@ -1,0 +1,74 @@
+#include <lamina/tensor/core/fail.h>
+#include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/ops/elementwise.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/indexing.h>
+#include <lamina/tensor/ops/logic.h>
+#include <lamina/tensor/ops/operators.h>
+#include <lamina/tensor/ops/quantiles.h>
+#include <lamina/tensor/ops/reduction.h>
+#include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/ops/widening.h>
+
+namespace lamina {
+
+using namespace internal;
+
+namespace {
+
+void check_has_elements(const Tensor& x, int dim) {
+  if (x.size(dim) == 0) fail("there are no elements to choose from along dim ", dim, " of shape ", x.shape(), ".");
+}
+
+}  // namespace
+
+Tensor median(const Tensor& x) {
+  const Call call("median");
+  return median(flatten(x), 0).values;
+}
+
+ValuesAndIndices median(const Tensor& x, Dim dim, bool keepdim) {
+  const Call call("median");
+  dim = resolve_dim(dim, x.dim());
+  const Tensor lines = at_least_1d(x);
+  check_has_elements(lines, dim);
+  const Tensor is_nan = isnan(lines);
+  const Tensor middle = narrow(argsort(lines, dim), dim, (lines.size(dim) - 1) / 2, 1);
+  const Tensor indices =
+      where(any(is_nan, dim, /*keepdim=*/true), argmax(is_nan.to(kUInt8), dim, /*keepdim=*/true), middle);
+  const Shape shape = x.dim() == 0 ? Shape{} : reduced_shape(x.shape(), {dim}, keepdim);
+  return {reshape(gather(lines, dim, indices), shape), reshape(indices, shape)};
+}
+
+Tensor quantile(const Tensor& x, const Operand& q, std::optional<Dim> dim, bool keepdim, Interpolation interpolation) {
+  const Call call("quantile");
+  LAMINA_WIDEN_HALVES(quantile, x, q, dim, keepdim, interpolation);
+  check_floating(x);
+  const Tensor fractions = Operand(q).to(kFloat64);
+  if (fractions.dim() > 1) fail("q must be a number or a vector, but has shape ", fractions.shape(), ".");
+  check((fractions >= 0) & (fractions <= 1), "q must be from 0 to 1.");
+  const Dims dims = resolve_dims(dim ? Dims(*dim) : Dims(kAllDims), x.dim());
+  const Tensor lines = dims.size() == 1 ? movedim(x, dims, 0) : flatten(x);
+  check_has_elements(lines, 0);
+  const Tensor sorted = sort(lines, 0).values;
+  const Tensor place = flatten(fractions) * (lines.size(0) - 1);
+  const auto at = [&](const Tensor& whole) { return index_select(sorted, 0, whole.to(kInt64)); };
+  Tensor values = at(interpolation == kNearest       ? round(place)
+                     : interpolation == kHigherValue ? ceil(place)
+                                                     : floor(place));
+  if (interpolation == kLinear || interpolation == kMidpoint) {
+    // At an element itself, the slope by `q` is that toward the next one.
+    const Tensor next = at(interpolation == kLinear ? minimum(floor(place) + 1, lines.size(0) - 1) : ceil(place));
+    const Tensor weight =
+        along_dim(interpolation == kLinear ? place - floor(place) : full_like(place, 0.5), 0, values.dim())
+            .to(x.dtype());
+    const Tensor is_plain = isfinite(values) & isfinite(next);
+    const Tensor unbounded = detach(values + next);
+    values = where(is_plain, lerp(where(is_plain, values, 0), where(is_plain, next, 0), weight),
+                   where(eq(weight, 0), values, unbounded));
+  }
+  values = where(isnan(narrow(sorted, 0, -1, 1)), NAN, values);
+  return reshape(values, joined(fractions.shape(), reduced_shape(x.shape(), dims, keepdim)));
+}
+
+}  // namespace lamina
