@@ -7,6 +7,11 @@
 
 namespace lamina::internal {
 
+struct ForwardStep;
+
+/// The tangents of a step's results. Those that are zero are undefined, or left off the end.
+TensorList tangents_of(Primitive primitive, const ForwardStep& step);
+
 /// Results, and a tangent for each that is undefined where it is zero.
 struct Duals {
   TensorList values;

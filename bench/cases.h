@@ -5,6 +5,7 @@ namespace bench {
 void add_classifier_cases();
 void add_full_size_cases();
 void add_recipe_cases();
+void add_scaling_cases();
 void add_science_cases();
 void add_dynamics_cases();
 void add_cliff_cases();

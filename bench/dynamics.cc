@@ -4,6 +4,7 @@
 
 #include "cases.h"
 #include "harness.h"
+#include "quadrotor.h"
 
 namespace bench {
 namespace {
@@ -21,33 +22,8 @@ Tensor rk4(const Rates& rates, const Tensor& x, double h) {
 
 /// One step of a quadrotor, from its 13 states followed by its 4 thrusts.
 Tensor quadrotor(const Tensor& z) {
-  constexpr double kJx = 0.007;
-  constexpr double kJy = 0.008;
-  constexpr double kJz = 0.012;
   const std::vector<Tensor> u = unbind(z[Slice(13, 17)]);
-  const auto rates = [&](const Tensor& state) {
-    const std::vector<Tensor> s = unbind(state);
-    const auto [vx, vy, vz] = std::tie(s[3], s[4], s[5]);
-    const auto [qw, qx, qy, qz] = std::tie(s[6], s[7], s[8], s[9]);
-    const auto [wx, wy, wz] = std::tie(s[10], s[11], s[12]);
-    const Tensor lift = (u[0] + u[1] + u[2] + u[3]) / 1.2;
-    return stack({
-        vx,
-        vy,
-        vz,
-        2 * (qx * qz + qw * qy) * lift - 0.1 * vx,
-        2 * (qy * qz - qw * qx) * lift - 0.1 * vy,
-        (1 - 2 * (qx * qx + qy * qy)) * lift - 9.81 - 0.1 * vz,
-        -0.5 * (qx * wx + qy * wy + qz * wz),
-        0.5 * (qw * wx + qy * wz - qz * wy),
-        0.5 * (qw * wy + qz * wx - qx * wz),
-        0.5 * (qw * wz + qx * wy - qy * wx),
-        (0.17 * (u[1] - u[3]) - (kJz - kJy) * wy * wz) / kJx,
-        (0.17 * (u[2] - u[0]) - (kJx - kJz) * wz * wx) / kJy,
-        (0.016 * (u[0] - u[1] + u[2] - u[3]) - (kJy - kJx) * wx * wy) / kJz,
-    });
-  };
-  return rk4(rates, z[Slice(0, 13)], 0.02);
+  return rk4([&](const Tensor& state) { return quadrotor_rates(state, u); }, z[Slice(0, 13)], 0.02);
 }
 
 /// Under `jit` it works on the caller's memory, as CasADi's C does.
@@ -129,8 +105,7 @@ void laplacian_of_network(benchmark::State& state, Mode mode) {
   const auto net = [&](const Tensor& x) {
     return linear(tanh(linear(tanh(linear(tanh(linear(x, w[0])), w[1])), w[2])), w[3])[0];
   };
-  measure_call(state, mode, vmap([&](const Tensor& x) { return trace(hessian(net)(x)); }),
-               stream.uniform({256, 30}, 1, kFloat64));
+  measure_call(state, mode, vmap(laplacian(net)), stream.uniform({256, 30}, 1, kFloat64));
 }
 
 template <class F, class... Args>

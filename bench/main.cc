@@ -21,6 +21,7 @@ int main(int argc, char** argv) {
   bench::add_layer_cases();
   bench::add_overhead_cases();
   bench::add_spectral_cases();
+  bench::add_scaling_cases();
   bench::add_update_cases();
   benchmark::RunSpecifiedBenchmarks();
   benchmark::Shutdown();

@@ -4,7 +4,7 @@ cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
 
 # Each room may include those before it, and any that it is joined to by "+". No other room may include one marked "!".
 set(tensor_rooms core primitives backend dispatch graph !cpu ops+linalg fft nn buffer io exchange schema)
-set(transforms_rooms tree call compiler control custom solvers spectral optim privacy attribution exported debug distributed)
+set(transforms_rooms tree call compiler control custom sparse solvers spectral optim privacy attribution exported debug distributed)
 
 foreach(folder tensor transforms)
   set(allowed "")

@@ -47,6 +47,7 @@ set_tests_properties(sweep PROPERTIES COST 1000 TIMEOUT 1800 ENVIRONMENT ASAN_OP
 lamina_test_folder(tensor/nn)
 lamina_test_folder(tensor/science dlpack::dlpack Eigen3::Eigen)
 lamina_test_folder(misuse absl::strings)
+lamina_test_folder(transforms/scaling Eigen3::Eigen)
 lamina_test_folder(transforms/optim)
 lamina_test_folder(transforms/privacy)
 lamina_test_folder(transforms/attribution)

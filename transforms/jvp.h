@@ -33,6 +33,14 @@ auto push_forward(const char* name, F& f, const FlatTree& tangents, Args&&... ar
   }
 }
 
+template <class F, class T, class... Rest>
+auto push_gradient(const char* name, F f, const T& x, const T& v, Rest&&... rest) {
+  const auto direction = FlatTree::of(v);
+  direction.check_same_structure(name, "the vector", FlatTree::of(x), "the argument");
+  Differentiated<F, Positions<0>, false> gradient(name, std::move(f));
+  return push_forward<Positions<0>>(name, gradient, direction, x, std::forward<Rest>(rest)...);
+}
+
 /// A tuple with values in place of references, or void for any other type.
 template <class T>
 struct ValuesOf : std::type_identity<void> {};
@@ -63,15 +71,17 @@ auto jvp(F f, const Primals& primals, const Tangents& tangents) {
   }
 }
 
+/// `auto [gradient, product] = grad_and_hvp(f, x, v)`: what `grad` and `hvp` give, for the cost of the second.
+template <class F = internal::TensorFunction, class T, class... Rest>
+auto grad_and_hvp(F f, const T& x, const std::type_identity_t<T>& v, Rest&&... rest) {
+  return internal::push_gradient("grad_and_hvp", std::move(f), x, v, std::forward<Rest>(rest)...);
+}
+
 /// The Hessian of `f` by its first argument, at `x`, times `v`, for the cost of a few gradients. Any `rest` are passed
 /// on. As with `grad`, the result of `vmap` stands for the sum over its examples.
 template <class F = internal::TensorFunction, class T, class... Rest>
 auto hvp(F f, const T& x, const std::type_identity_t<T>& v, Rest&&... rest) {
-  const auto direction = internal::FlatTree::of(v);
-  direction.check_same_structure("hvp", "the vector", internal::FlatTree::of(x), "the argument");
-  internal::Differentiated<F, internal::Positions<0>, false> gradient("hvp", std::move(f));
-  auto [result, product] =
-      internal::push_forward<internal::Positions<0>>("hvp", gradient, direction, x, std::forward<Rest>(rest)...);
+  auto [result, product] = internal::push_gradient("hvp", std::move(f), x, v, std::forward<Rest>(rest)...);
   return internal::with_aux_of(std::move(product), std::move(result));
 }
 

@@ -73,8 +73,10 @@
 #include <lamina/transforms/exported/exported_model.h>
 #include <lamina/transforms/grad.h>
 #include <lamina/transforms/jacobian.h>
+#include <lamina/transforms/jet.h>
 #include <lamina/transforms/jit.h>
 #include <lamina/transforms/jvp.h>
+#include <lamina/transforms/linearize.h>
 #include <lamina/transforms/optim/clipping.h>
 #include <lamina/transforms/optim/optimizers.h>
 #include <lamina/transforms/optim/schedules.h>
@@ -83,6 +85,7 @@
 #include <lamina/transforms/privacy/secure_random.h>
 #include <lamina/transforms/real_time.h>
 #include <lamina/transforms/solvers/roots.h>
+#include <lamina/transforms/sparse_derivatives.h>
 #include <lamina/transforms/spectral/matrix_function.h>
 #include <lamina/transforms/strong_zeros.h>
 #include <lamina/transforms/tree/ravel.h>

@@ -22,6 +22,13 @@ find_package(benchmark REQUIRED)
 lamina_program(benchmark benchmark/benchmark.cc benchmark/chart.cc)
 target_link_libraries(benchmark PRIVATE benchmark::benchmark absl::flags absl::flags_parse absl::str_format)
 
+pkg_check_modules(ipopt REQUIRED IMPORTED_TARGET ipopt)
+lamina_program(collocation collocation/collocation.cc collocation/optimize.cc)
+target_link_libraries(collocation PRIVATE PkgConfig::ipopt)
+if(LAMINA_BUILD_TESTS)
+  add_test(NAME example.collocation COMMAND collocation)
+endif()
+
 # Each of the other examples is one file that checks its own result.
 file(GLOB examples CONFIGURE_DEPENDS *.cc)
 foreach(source IN LISTS examples)

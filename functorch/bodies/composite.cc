@@ -3,6 +3,7 @@
 #include <lamina/functorch/batching/rules.h>
 #include <lamina/functorch/bodies/mapping.h>
 #include <lamina/functorch/bodies/rules.h>
+#include <lamina/functorch/levels/jet_level.h>
 #include <lamina/functorch/levels/jvp_level.h>
 #include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/tensor/core/interpreter.h>
@@ -76,6 +77,22 @@ Pushed forward_rule(const Composite& p, Tensors operands, Tensors tangents) {
   const Tensors all = concatenated(after(p, tangents.back(), std::move(operands)), tangents);
   Tensors results = apply_to_all(transformed(p, push, chosen(types_of(values), floating)), all);
   return {std::move(values), spread_out(std::move(results), floating)};
+}
+
+SeriesList jet_rule(const Composite& p, const SeriesList& operands, int order) {
+  const Flags moving = flags_of(operands, &Series::moves);
+  const Tensors values = apply_to_all(p, packed(operands, Flags(moving.size()), 0));
+  const Flags floating = flags_of(values, [](const Tensor& y) { return is_inexact(y.dtype()); });
+  const auto expand_all = [=, function = p.function](const Tensors& all) {
+    return packed(expand_through(function->f, unpacked(all, moving, order), order), floating, order);
+  };
+  ResultTypes types;
+  for (size_t i = 0; i < values.size(); ++i)
+    types.resize(types.size() + (floating[i] ? 1 + order : 1), type_of(values[i]));
+  SeriesList results = unpacked(
+      apply_to_all(transformed(p, expand_all, std::move(types)), packed(operands, moving, order)), floating, order);
+  for (size_t i = 0; i < values.size(); ++i) results[i].value = values[i];
+  return results;
 }
 
 Reversed reverse_rule(const Composite& p, Tensors operands, const Flags& wanted) {

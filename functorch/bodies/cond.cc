@@ -64,6 +64,13 @@ Pushed forward_rule(const Cond& p, Tensors operands, Tensors tangents) {
   return separated(apply_to_all(joint, interleaved(std::move(operands), std::move(tangents))), has);
 }
 
+SeriesList jet_rule(const Cond& p, const SeriesList& operands, int order) {
+  const Flags moving = flags_of(operands, &Series::moves);
+  const auto [joint, has] = both_branches(
+      p, [&](const Program& body, const Flags& forced) { return expanded(body, sublist(moving, 1), order, forced); });
+  return unpacked(apply_to_all(joint, packed(operands, moving, order)), has, order);
+}
+
 Reversed reverse_rule(const Cond& p, Tensors operands, const Flags& wanted) {
   Tensors results = apply_to_all(p, operands);
   const auto backward = [p, operands = std::move(operands), wanted = sublist(wanted, 1)](BackwardStep& step) {

@@ -1,6 +1,7 @@
 #include <lamina/functorch/batching/rules.h>
 #include <lamina/functorch/bodies/derived.h>
 #include <lamina/functorch/bodies/mapping.h>
+#include <lamina/functorch/levels/jet_level.h>
 #include <lamina/functorch/levels/jvp_level.h>
 #include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/functorch/levels/vmap_level.h>
@@ -61,6 +62,26 @@ Derived pushed(const Program& body, const Flags& moving, const Flags& forced) {
         results.tangents = with_zeros(std::move(results.tangents), results.values, needed);
         derived.has = defined_among(results.tangents);
         return interleaved(std::move(results.values), std::move(results.tangents));
+      });
+      remove_dead_nodes(graph);
+      derived.body = body.sibling(std::move(graph));
+      return derived;
+    });
+  });
+}
+
+Derived expanded(const Program& body, const Flags& moving, int order, const Flags& forced) {
+  return forcing(forced, [&](const Flags& needed) {
+    return body.memo().get(key_of("expanded", moving, order, needed, Interpreter::zeros_are_strong()), [&] {
+      ResultTypes types;
+      for (size_t i = 0; const TensorType& type : body.input_types())
+        types.resize(types.size() + (moving[i++] ? 1 + order : 1), type);
+      Derived derived;
+      Graph graph = stage_derivative(body, types, [&](const Tensors& inputs) {
+        const SeriesList results =
+            expand_through(std::bind_front(&Program::replay, &body), unpacked(inputs, moving, order), order);
+        derived.has = united(flags_of(results, &Series::moves), needed);
+        return packed(results, derived.has, order);
       });
       remove_dead_nodes(graph);
       derived.body = body.sibling(std::move(graph));

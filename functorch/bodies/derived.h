@@ -28,6 +28,9 @@ struct Derived {
 /// Takes the inputs, each followed by its tangent if it is `moving`, and gives the outputs likewise.
 Derived pushed(const Program& body, const Flags& moving, const Flags& forced = {});
 
+/// The same with `order` terms of a series in place of a tangent.
+Derived expanded(const Program& body, const Flags& moving, int order, const Flags& forced = {});
+
 /// Takes the inputs and then the cotangents of the `seeded` outputs, and gives gradients of `wanted` inputs.
 Derived pulled(const Program& body, const Flags& wanted, const Flags& seeded, const Flags& forced = {});
 

@@ -84,6 +84,12 @@ Pushed forward_rule(const Jit& p, Tensors operands, Tensors tangents) {
   return separated(apply_to_all(Jit{joint.body}, interleaved(std::move(operands), std::move(tangents))), joint.has);
 }
 
+SeriesList jet_rule(const Jit& p, const SeriesList& operands, int order) {
+  const Flags moving = flags_of(operands, &Series::moves);
+  const Derived joint = expanded(*p.body, moving, order);
+  return unpacked(apply_to_all(Jit{joint.body}, packed(operands, moving, order)), joint.has, order);
+}
+
 // A zero cannot stand in for a missing cotangent, since a slope may be infinite. So if one is missing, the body runs
 // again.
 Reversed reverse_rule(const Jit& p, Tensors operands, const Flags& wanted) {

@@ -10,6 +10,13 @@
 
 namespace lamina::internal {
 
+SeriesList jet_through_body(Primitive primitive, const SeriesList& operands, int order) {
+  return primitive.visit([&]<class P>(const P& p) -> SeriesList {
+    if constexpr (kHasBody<P>) return jet_rule(p, operands, order);
+    return {};
+  });
+}
+
 Duals forward_through_body(Primitive primitive, std::span<Tensor> operands, std::span<Tensor> tangents) {
   if (std::ranges::none_of(tangents, &Tensor::defined)) return apply_forward(primitive, operands, tangents);
   Pushed pushed;

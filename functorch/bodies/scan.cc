@@ -299,6 +299,16 @@ Pushed forward_rule(const Scan& p, Tensors operands, Tensors tangents) {
   return joined_parts(p, std::move(parts));
 }
 
+SeriesList jet_rule(const Scan& p, const SeriesList& operands, int order) {
+  const Flags moving = closed_over_steps(flags_of(operands, &Series::moves), p.carries,
+                                         [&](const Flags& flags) { return expanded(*p.body, flags, order).has; });
+  const Flags carried = sublist(moving, 0, p.carries);
+  const Derived joint = expanded(*p.body, moving, order, carried);
+  const Scan all{joint.body, p.carries + order * count_of(carried),
+                 p.sequences + order * count_of(sublist(moving, p.carries, p.sequences)), p.length, p.reverse};
+  return unpacked(apply_to_all(all, packed(operands, moving, order)), joint.has, order);
+}
+
 Reversed reverse_rule(const Scan& p, Tensors operands, const Flags& wanted) {
   ScanPullback pullback(p, std::move(operands), wanted);
   Tensors results = pullback.run_forward();

@@ -137,6 +137,14 @@ Pushed forward_rule(const While& p, Tensors operands, Tensors tangents) {
                    joint.has);
 }
 
+SeriesList jet_rule(const While& p, const SeriesList& operands, int order) {
+  const Flags moving = closed_over_steps(flags_of(operands, &Series::moves), p.carries,
+                                         [&](const Flags& flags) { return expanded(*p.body, flags, order).has; });
+  const Flags carried = sublist(moving, 0, p.carries);
+  const While all{expanded(*p.body, moving, order, carried).body, p.carries + order * count_of(carried)};
+  return unpacked(apply_to_all(all, packed(operands, moving, order)), carried, order);
+}
+
 // The backward pass is that of a scan, whose length is chosen when the number of steps is known.
 Reversed reverse_rule(const While& p, Tensors operands, const Flags& wanted) {
   Tensors counted = operands;

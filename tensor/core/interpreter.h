@@ -49,6 +49,9 @@ class Interpreter : public Counted {
   /// Whether outer levels follow no derivative through what runs inside this one.
   virtual bool hides_derivatives() const { return false; }
 
+  /// The highest derivative that this level takes, if it takes any.
+  virtual int highest_derivative() const { return 1; }
+
   /// How many examples this level runs at once.
   virtual int64_t batch_size() const { return 1; }
 

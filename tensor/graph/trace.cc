@@ -21,11 +21,11 @@ Tensor as_constant(Tensor x) {
   return wrapper_of(x) != nullptr && is_inexact(x.dtype()) ? apply_primitive(Detach{}, std::move(x)) : x;
 }
 
-/// The levels of reverse or forward mode from `level` outwards.
+/// How many derivatives are being taken from `level` outwards.
 int derivatives_running(const Interpreter* level) {
   int count = 0;
   for (; level != nullptr; level = level->parent()) {
-    if (level->is_visible() && level->kind() != TransformKind::kVmap) ++count;
+    if (level->is_visible() && level->kind() != TransformKind::kVmap) count += level->highest_derivative();
   }
   return count;
 }

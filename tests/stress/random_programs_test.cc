@@ -9,6 +9,7 @@
 
 #include "stress/random_operations.h"
 #include "support/checks.h"
+#include "support/scaling.h"
 
 namespace lamina::test {
 namespace {
@@ -75,6 +76,19 @@ class RandomProgram {
       listing_ += "on NaN or infinity\n";
     }
     return compiles_faithfully(f, x);
+  }
+
+  /// Sparse derivatives and Taylor mode, around one other transform.
+  AssertionResult grow_and_scale() {
+    draw_body();
+    if (AssertionResult result = add_transform(); !result) return result;
+    const auto raveled = ravel(draw_arguments());
+    const auto draw = [&] { return ravel(draw_arguments()).first; };
+    const VectorFunction f = [&](const Tensor& x) { return flatten(function_(raveled.second(x))); };
+    listing_ += "sparse_jacobian\n";
+    if (AssertionResult result = sparse_equals_dense(f, raveled.first, draw()); !result) return result;
+    listing_ += "or jet\n";
+    return jet_equals_nested_jvp(f, raveled.first, {draw(), draw(), draw(), draw()});
   }
 
  private:
@@ -327,9 +341,9 @@ int64_t setting(const char* name, int64_t otherwise) {
   return text != nullptr ? std::stoll(text) : otherwise;
 }
 
-void check_program(int64_t seed) {
+void check_program(int64_t seed, AssertionResult (RandomProgram::*grow)() = &RandomProgram::grow_and_check) {
   RandomProgram program(seed);
-  const auto outcome = try_call([&] { return program.grow_and_check(); });
+  const auto outcome = try_call([&] { return (program.*grow)(); });
   EXPECT_TRUE(outcome.ok() ? *outcome : testing::AssertionFailure() << outcome.status()) << "seed " << seed << ":\n"
                                                                                          << program.listing();
 }
@@ -338,6 +352,12 @@ TEST(RandomPrograms, EveryTransformOfAStackAgreesWithItsDefinition) {
   const int64_t first = setting("LAMINA_FIRST_SEED", 0);
   const int64_t count = setting("LAMINA_SEED_COUNT", 400);
   for (int64_t seed = first; seed < first + count; ++seed) check_program(seed);
+}
+
+TEST(RandomPrograms, SparseDerivativesAndJetsAgreeWithDenseAndNestedOnes) {
+  const int64_t first = setting("LAMINA_FIRST_SEED", 0);
+  const int64_t count = setting("LAMINA_SEED_COUNT", 100);
+  for (int64_t seed = first; seed < first + count; ++seed) check_program(seed, &RandomProgram::grow_and_scale);
 }
 
 TEST(RandomPrograms, ThoseThatOnceFailedAgree) {

@@ -17,9 +17,10 @@ namespace {
 
 /// Whether `x` is within the tolerance of a root. Unknowns no larger than `negligible` may stand for a root at 0, which
 /// has no scale of its own.
-Tensor is_near_root(const System& f, const Tolerance& tolerance, const Tensor& x, const Tensor& negligible) {
+Tensor is_near_root(const System& f, const LinearSolver& linear, const Tolerance& tolerance, const Tensor& x,
+                    const Tensor& negligible) {
   const auto has_short_step = [&] {
-    const Linearization jacobian(f.call(), f, x);
+    const Linearization jacobian(linear, f, x);
     const auto is_short = [&](const Tensor& from, const Tensor& residual, const Tensor& step) {
       const Tensor allowed = tolerance.at(from);
       // An unknown that is small by cancellation takes its scale from the other terms of its equations.
@@ -45,10 +46,11 @@ Tensor is_near_root(const System& f, const Tolerance& tolerance, const Tensor& x
 Tensor run_custom_root(const RootOptions& options, VectorFunction residual, VectorFunction solve, const Tensor& guess) {
   const System f("custom_root", "the residual", residual);
   const Tolerance tolerance(f.call(), options.rtol, options.atol, guess.dtype());
-  return implicit_root(f.call(), f, [&] {
+  const LinearSolver linear(f.call(), options.linear);
+  return implicit_root(linear, f, [&] {
     Tensor root = call_square(f.call(), "the solver", solve, detach(guess));
     if (std::isinf(options.rtol)) return root;
-    const Tensor near = is_near_root(f, tolerance, root, options.rtol * where(eq(guess, 0), 1, abs(guess)));
+    const Tensor near = is_near_root(f, linear, tolerance, root, options.rtol * where(eq(guess, 0), 1, abs(guess)));
     const Call scope(f.call());
     check(near,
           "the solver's answer is no root: Newton's step from there exceeds the tolerance. Solve more accurately, or "

@@ -5,7 +5,8 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/transforms/control/control_flow.h>
-#include <lamina/transforms/solvers/implicit.h>
+#include <lamina/transforms/solvers/anderson.h>
+#include <lamina/transforms/solvers/outcome.h>
 #include <lamina/transforms/solvers/rounding_noise.h>
 #include <lamina/transforms/solvers/system.h>
 #include <lamina/transforms/solvers/tolerance.h>
@@ -23,17 +24,16 @@ struct ContractionState {
   Tensor reversed;      ///< and whether it has ever turned back.
   Tensor next_probe;    ///< The first iteration at which the costly tests may be tried again.
   Tensor last_doubt;    ///< The last iteration at which some unknown seemed outside its tolerance.
-  Tensor solved;
-  Tensor iteration;
-  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, last_doubt, solved, iteration);
+  Progress progress;
+  LAMINA_FIELDS(x, step, largest, longest_step, reversed, next_probe, last_doubt, progress);
 };
 
 class Contraction {
  public:
   Contraction(const System& map, const Tolerance& tolerance) : map_(map), tolerance_(tolerance) {}
 
-  Tensor solve(const Tensor& guess, int64_t limit) const {
-    const Tensor x = apply(guess);
+  Outcome solve(const Tensor& guess, int64_t limit) const {
+    const Tensor x = map_(guess);
     const Tensor step = x - guess;
     ContractionState state{.x = x,
                            .step = step,
@@ -42,36 +42,33 @@ class Contraction {
                            .reversed = zeros(x.shape(), kBool),
                            .next_probe = zeros({}, kInt64),
                            .last_doubt = zeros({}, kInt64),
-                           .solved = all(eq(step, 0)),
-                           .iteration = zeros({}, kInt64)};
-    auto unsolved = [](const ContractionState& at) { return logical_not(at.solved); };
+                           .progress = {all(isfinite(x)), all(eq(step, 0))}};
+    auto goes_on = [](const ContractionState& at) { return at.progress.goes_on(); };
     auto next = [&](const ContractionState& from) { return advance(from); };
-    loop_as(map_.call(), unsolved, next, state, {.max_iterations = limit, .stop_at_limit = true});
-    map_.check_solved(logical_or(state.solved, state.last_doubt + kFewestConfirmations <= limit), limit);
-    return state.x;
+    loop_as(map_.call(), goes_on, next, state, {.max_iterations = limit, .stop_at_limit = true});
+    state.progress.end_where(state.last_doubt + kFewestConfirmations <= limit, SolverStatus::kConverged);
+    return {state.x, state.progress};
   }
 
  private:
-  Tensor apply(const Tensor& x) const {
-    Tensor moved = map_(x);
-    map_.check_finite(moved);
-    return moved;
-  }
-
   ContractionState advance(const ContractionState& from) const {
     ContractionState to = from;
-    to.iteration = from.iteration + 1;
-    to.x = apply(from.x);
+    to.progress.iteration += 1;
+    to.x = map_(from.x);
+    to.progress.end_where(~all(isfinite(to.x)), SolverStatus::kNotFinite);
     to.step = to.x - from.x;
     to.largest = maximum(from.largest, abs(to.x));
     to.longest_step = maximum(from.longest_step, abs(to.step));
     to.reversed = logical_or(from.reversed, sign(to.step) * sign(from.step) < 0);
     const Tensor at_rest = is_at_rest(to);
     const Tensor accurate = logical_or(at_rest, seems_accurate(to, from.step));
-    to.last_doubt = where(all(accurate), from.last_doubt, to.iteration);
+    to.last_doubt = where(all(accurate), from.last_doubt, to.progress.iteration);
     // A mode that dies quickly can hide a slow one, which shows once the first has lost half as many digits again.
-    to.solved = logical_or(all(at_rest), to.last_doubt * 3 + 2 * kFewestConfirmations <= 2 * to.iteration);
-    return cond(is_worth_probing(to, from.step, accurate), [&] { return probe(to, accurate); }, [&] { return to; });
+    const Tensor is_confirmed = to.last_doubt * 3 + 2 * kFewestConfirmations <= 2 * to.progress.iteration;
+    to.progress.end_where(all(at_rest) | is_confirmed, SolverStatus::kConverged);
+    return cond(
+        to.progress.goes_on() & is_worth_probing(to, from.step, accurate), [&] { return probe(to, accurate); },
+        [&] { return to; });
   }
 
   static Tensor rounding_of(const Tensor& x) {
@@ -102,20 +99,21 @@ class Contraction {
     const Tensor grows = longest >= amax(where(accurate, 0, abs(step_before)));
     // Early on, steps that grow are seldom noise unless they are small.
     const Tensor is_small = longest <= std::sqrt(epsilon_of(at.x.dtype())) * amax(at.largest);
-    const Tensor stalled = logical_and(grows, logical_or(is_small, at.iteration >= kPatience));
+    const Tensor stalled = logical_and(grows, logical_or(is_small, at.progress.iteration >= kPatience));
     const Tensor explained = logical_or(is_vanishing(at.x, at.largest), logical_and(stalled, at.reversed));
-    const Tensor is_due = logical_and(logical_not(all(accurate)), at.next_probe <= at.iteration);
+    const Tensor is_due = logical_and(logical_not(all(accurate)), at.next_probe <= at.progress.iteration);
     return logical_and(is_due, all(logical_or(accurate, explained)));
   }
 
   ContractionState probe(ContractionState at, const Tensor& accurate) const {
     const auto residual = [&](const Tensor& x) { return map_(x) - x; };
-    const Tensor noise = rounding_noise(map_.call(), residual, at.x, at.iteration);
+    const Tensor noise = rounding_noise(map_.call(), residual, at.x, at.progress.iteration);
     const Tensor settled = logical_or(accurate, logical_and(at.reversed, abs(residual(at.x)) <= noise));
     const Tensor zero = tends_to_zero(at.x, logical_and(is_vanishing(at.x, at.largest), logical_not(settled)));
-    at.solved = all(logical_or(settled, zero));
-    at.x = where(logical_and(at.solved, zero), 0, at.x);
-    at.next_probe = at.iteration + floor_divide(at.iteration, 8) + 2;
+    const Tensor solved = all(settled | zero);
+    at.progress.end_where(solved, SolverStatus::kConverged);
+    at.x = where(solved & zero, 0, at.x);
+    at.next_probe = at.progress.iteration + floor_divide(at.progress.iteration, 8) + 2;
     return at;
   }
 
@@ -136,12 +134,16 @@ class Contraction {
 
 }  // namespace
 
-Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess) {
+Tensor run_fixed_point(const SolverOptions& options, Report* report, VectorFunction step, const Tensor& guess) {
   const System map("fixed_point", "the step", step);
   const Tolerance tolerance(map.call(), options.rtol, options.atol, guess.dtype());
-  return implicit_root(
-      map.call(), [&](const Tensor& x) { return map(x) - x; },
-      [&] { return Contraction(map, tolerance).solve(guess, options.max_iterations.value_or(10'000)); });
+  const int64_t limit = options.max_iterations.value_or(10'000);
+  const auto iterate = [&] {
+    return options.anderson != 0 ? accelerated(map, tolerance, guess, options.anderson, limit)
+                                 : Contraction(map, tolerance).solve(guess, limit);
+  };
+  return concluded(
+      LinearSolver(map.call(), options.linear), [&](const Tensor& x) { return map(x) - x; }, iterate, limit, report);
 }
 
 }  // namespace lamina::internal

@@ -11,8 +11,10 @@
 namespace lamina::internal {
 namespace {
 
-/// Operand 0 is the root, and the rest are what the residual captured.
-CustomRules root_rules(const char* call, const Subgraph& equation) {
+/// Operand 0 is the root, and the rest are what the residual captured. If the equation has an origin, its point is
+/// last.
+CustomRules root_rules(const char* call, const LinearOptions& options, const Subgraph& equation, bool has_origin,
+                       bool origin_is_transposed) {
   const LeafFunction residual = [equation](const Tensors& operands) { return equation->replay(operands); };
   // Outer levels have attached their derivatives to the result, not to the operand.
   const auto at_root = [](const Point& at) {
@@ -22,7 +24,10 @@ CustomRules root_rules(const char* call, const Subgraph& equation) {
   };
   const auto solve = [=](const Point& at, const Tensor& b, bool transposed) {
     const auto of_root = [&](const Tensor& x) { return residual(at_root({at.operands, {x}}))[0]; };
-    const Linearization jacobian(call, of_root, at.results[0], transposed);
+    std::optional<Linearization::Origin> origin;
+    if (has_origin) origin = {at.operands.back(), origin_is_transposed};
+    const LinearSolver linear(call, options);
+    const Linearization jacobian(linear, of_root, at.results[0], transposed, origin);
     jacobian.check_regular();
     return -jacobian.solve(b);
   };
@@ -41,13 +46,18 @@ CustomRules root_rules(const char* call, const Subgraph& equation) {
 
 }  // namespace
 
-Tensor implicit_root(const char* call, VectorFunction residual, absl::FunctionRef<Tensor()> solve) {
+Tensor implicit_root(const LinearSolver& linear, VectorFunction residual, absl::FunctionRef<Tensor()> solve,
+                     const std::optional<Linearization::Origin>& origin) {
+  const char* call = linear.call();
   const NestedCall nested(call);
   Tensor root = without_derivatives(call, solve);
   if (!is_differentiating()) return root;
   Trace at_root = trace(call, {root}, [&](const Tensors& x) { return Tensors{residual(x[0])}; });
   const Call scope(call);
-  return apply_rules(root_rules(call, at_root.program), std::move(at_root.inputs))[0];
+  if (origin) at_root.inputs.push_back(origin->x);
+  return apply_rules(
+      root_rules(call, linear.options(), at_root.program, origin.has_value(), origin && origin->transposed),
+      std::move(at_root.inputs))[0];
 }
 
 }  // namespace lamina::internal

@@ -15,28 +15,29 @@
 #include <lamina/transforms/solvers/linearization.h>
 #include <lamina/transforms/solvers/tolerance.h>
 
-#include <lamina/functorch/levels/jvp_level.h>
-#include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/tensor/graph/trace.h>
+#include <lamina/transforms/solvers/conjugate_gradients.h>
+#include <lamina/transforms/solvers/sparse_system.h>
+#include <lamina/transforms/solvers/system.h>
 #include <cmath>
 
 namespace lamina::internal {
 namespace {
 
-/// Beyond this many unknowns, products with the Jacobian are tried before it is stored.
-constexpr int64_t kLargestDense = 512;
-/// Beyond this many, it is never stored.
+/// Up to this many unknowns, a Jacobian that GMRES makes no headway with is stored after all.
 constexpr int64_t kLargestStored = 4096;
 constexpr int kDirections = 30;
 
 Tensor unit(const Tensor& x) { return x / nonzero_or_one(length_of(x)); }
 
 /// An infinite slope would pass for a step of 0, so it gives NaN.
-Tensor solve_dense(const char* call, const Tensor& jacobian, const Tensor& b) {
+Tensor solve_dense(const char* call, const Tensor& jacobian, const Tensor& b, bool throws) {
   const Call scope(call);
   // Without this, pivoting would favour an equation merely for its units.
   const Tensor scales = nonzero_or_one(amax(abs(detach(jacobian)), 1));
-  return linalg::solve(jacobian / as_column(scales), b / scales) * where(all(isfinite(jacobian)), 1, NAN).to(b.dtype());
+  const Tensor scaled = jacobian / as_column(scales);
+  const Tensor u = throws ? linalg::solve(scaled, b / scales) : linalg::solve_ex(scaled, b / scales).result;
+  return u * where(all(isfinite(jacobian)), 1, NAN).to(b.dtype());
 }
 
 struct KrylovState {
@@ -72,14 +73,35 @@ Tensor negligible_beside(const Tensor& b) {
 
 }  // namespace
 
-Linearization::Linearization(const char* call, VectorFunction f, Tensor x, bool transposed)
-    : call_(call), f_(f), x_(std::move(x)), transposed_(transposed) {
-  if (x_.numel() <= kLargestDense) stored_ = transposed_if(transposed, jacfwd(f)(x_));
+Linearization::Linearization(const LinearSolver& linear, VectorFunction f, Tensor x, bool transposed,
+                             const std::optional<Origin>& origin)
+    : linear_(linear),
+      f_(f),
+      x_(std::move(x)),
+      transposed_(transposed),
+      origin_(origin ? Origin{origin->x, origin->transposed != transposed} : Origin{detach(x_), transposed}) {
+  if (linear.stores(x_.numel())) {
+    stored_ = transposed_if(transposed, jacfwd(f)(x_));
+  } else if (sparse_ = linear.sparse_system(f, x_); sparse_ != nullptr) {
+    entries_ = without_derivatives(linear.call(), [&] { return sparse_->entries(f, x_); });
+  }
 }
 
 Tensor Linearization::solve(const Tensor& b) const {
-  if (stored_.defined()) return solve_dense(call_, stored_, b);
-  return implicit_root(call_, [&](const Tensor& u) { return times(u) - b; }, [&] { return solve_by_products(b); });
+  if (stored_.defined()) return solve_dense(linear_.call(), stored_, b, /*throws=*/true);
+  const auto find = [&] {
+    Tensor u = solve_large(b, default_rtol(b.dtype()));
+    const Tensor has_failed = any(isnan(u)) & all(isfinite(b)) & all(isfinite(row_scales()));
+    const Call scope(linear_.call());
+    check(~has_failed, kSingularSystem);
+    return u;
+  };
+  return implicit_root(linear_, [&](const Tensor& u) { return times(u) - b; }, find, origin_);
+}
+
+Tensor Linearization::try_step(const Tensor& b) const {
+  if (stored_.defined()) return solve_dense(linear_.call(), stored_, b, /*throws=*/false);
+  return solve_large(b, std::sqrt(default_rtol(b.dtype())));
 }
 
 void Linearization::check_regular() const {
@@ -88,20 +110,21 @@ void Linearization::check_regular() const {
   const double largest_error = std::pow(epsilon_of(x_.dtype()), 0.25);
   const auto from_products = [&] {
     const Tensor scales = row_scales();
-    return amax(reach(solve_by_products(scales * randn(random_key(0), x_.shape(), x_.dtype()))) / scales);
+    const Tensor u = solve_large(scales * randn(random_key(0), x_.shape(), x_.dtype()), default_rtol(x_.dtype()));
+    return where(any(isnan(u)) & all(isfinite(scales)), INFINITY, amax(reach(u) / scales));
   };
   const auto from_stored = [&] {
     const Tensor jacobian = detach(stored_);
     const Tensor scaled = jacobian / as_column(nonzero_or_one(amax(abs(jacobian), 1)));
-    const Call scope(call_);
+    const Call scope(linear_.call());
     return amax(matmul(abs(scaled), abs(linalg::solve(scaled, randn(random_key(0), {x_.numel(), 4}, x_.dtype())))));
   };
   const Tensor error =
-      epsilon_of(x_.dtype()) * (stored_.defined() ? from_stored() : without_derivatives(call_, from_products));
-  const Call scope(call_);
+      epsilon_of(x_.dtype()) * (stored_.defined() ? from_stored() : without_derivatives(linear_.call(), from_products));
+  const Call scope(linear_.call());
   check(logical_not(error > largest_error),
         "the Jacobian at the root is singular up to rounding, so the root has no derivative. Replace a redundant "
-        "equation by one that picks a single root.");
+        "equation by one that picks a single root, or if an iterative linear solver failed, choose another.");
 }
 
 Tensor Linearization::reach(const Tensor& sizes) const {
@@ -117,22 +140,40 @@ Tensor Linearization::reach(const Tensor& sizes) const {
 
 Tensor Linearization::row_scales() const { return nonzero_or_one(reach(ones_like(x_))); }
 
-Tensor Linearization::times(const Tensor& u) const {
-  const LeafFunction on_leaves = [&](const Tensors& at) { return Tensors{f_(at[0])}; };
-  const Tensor product =
-      (transposed_ ? pull_through(on_leaves, {x_}, {u}, {true}) : push_through(on_leaves, {x_}, {u}).tangents)[0];
-  return product.defined() ? product : zeros_like(u);
+Tensor Linearization::times(const Tensor& u) const { return jacobian_times(f_, x_, u, transposed_); }
+
+Tensor Linearization::by_user(const char* role, const LinearFunction& function, const Tensor& b) const {
+  if (!function) return b;
+  const LinearSystem system{[this](const Tensor& u) { return times(u); }, origin_.x, origin_.transposed};
+  return call_square(linear_.call(), role, [&](const Tensor& side) { return flatten(function(system, side)); }, b);
 }
 
-/// Restarted GMRES.
-Tensor Linearization::solve_by_products(const Tensor& b) const {
-  constexpr int kMaxRestarts = 200;
+/// Something near the u with J u = `residual` times `scales`.
+Tensor Linearization::correction(const Tensor& residual, const Tensor& scales, double rtol) const {
+  const LinearOptions& options = linear_.options();
+  if (options.solve) return by_user("the linear solver", options.solve, residual * scales);
+  const auto precondition = [&](const Tensor& r) { return by_user("the preconditioner", options.preconditioner, r); };
+  if (options.method == LinearMethod::kConjugateGradients) {
+    return conjugate_gradients(
+        linear_.call(), [&](const Tensor& u) { return times(u); }, precondition, residual * scales, rtol / 2,
+        2 * x_.numel() + 100);
+  }
+  const auto expanded = [&](const Tensor& r) { return options.preconditioner ? precondition(r * scales) : r; };
+  return expanded(krylov_step([&](const Tensor& r) { return times(expanded(r)) / scales; }, residual));
+}
+
+Tensor Linearization::solve_large(const Tensor& b, double rtol) const {
+  return sparse_ != nullptr ? sparse_->solve(entries_, b, transposed_) : solve_by_products(b, rtol);
+}
+
+/// Corrects the answer until every equation holds.
+Tensor Linearization::solve_by_products(const Tensor& b, double rtol) const {
   // The sizes of the rows are only estimates, so rows of about one size are given exactly one scale.
   const Tensor rows = row_scales();
   const Tensor scales = where(16 * rows < amax(rows), rows, amax(rows));
   const auto scaled_times = [&](const Tensor& u) { return times(u) / scales; };
   const Tensor target = b / scales;
-  const double rtol = default_rtol(b.dtype());
+  const double epsilon = epsilon_of(b.dtype());
   const Tensor allowed = rtol * length_of(target);
   const Tensor least_scale = abs(target) + negligible_beside(target);
 
@@ -140,22 +181,24 @@ Tensor Linearization::solve_by_products(const Tensor& b) const {
     const Tensor r = target - scaled_times(u);
     const Tensor error = length_of(r);
     // Once the whole residual is small, the rounding of the large equations must not hide the small ones.
-    const Tensor lagging = logical_or(error > allowed, abs(r) > rtol * (least_scale + reach(u) / scales));
+    const Tensor terms = reach(u) / scales;
+    const Tensor lagging = (error > allowed + epsilon * length_of(terms)) | (abs(r) > rtol * (least_scale + terms));
     return KrylovState{u, where(lagging, r, 0), error, any(lagging)};
   };
+  const LinearOptions& options = linear_.options();
+  const bool is_gmres = !options.solve && options.method != LinearMethod::kConjugateGradients;
+  const bool can_be_stored = is_gmres && options.method == LinearMethod::kAutomatic && b.numel() <= kLargestStored;
   // After so many restarts the whole Jacobian costs no more products than have been spent.
-  const bool can_be_stored = b.numel() <= kLargestStored;
-  const int64_t restarts = can_be_stored ? (b.numel() + kDirections - 1) / kDirections : kMaxRestarts;
-  KrylovState state = state_at(zeros_like(b));
-  auto is_unfinished = [](const KrylovState& at) { return at.is_unfinished; };
-  auto restart = [&](const KrylovState& at) { return state_at(at.u + krylov_step(scaled_times, at.lag)); };
-  loop_as(call_, is_unfinished, restart, state, {.max_iterations = restarts, .stop_at_limit = true});
-  const auto answer = [&] { return where(isfinite(state.error), state.u, NAN); };
-  if (can_be_stored)
-    return cond(state.is_unfinished, [&] { return solve_dense(call_, jacfwd(scaled_times)(b), target); }, answer);
-  const Call scope(call_);
-  check(logical_not(state.is_unfinished), "the Jacobian is singular, or too ill-conditioned for GMRES.");
-  return answer();
+  const int64_t restarts = can_be_stored ? (b.numel() + kDirections - 1) / kDirections : is_gmres ? 200 : 30;
+  KrylovState state{zeros_like(b), target, length_of(target), any(ne(target, 0))};
+  auto is_unfinished = [](const KrylovState& at) { return at.is_unfinished & isfinite(at.error); };
+  auto restart = [&](const KrylovState& at) { return state_at(at.u + correction(at.lag, scales, rtol)); };
+  loop_as(linear_.call(), is_unfinished, restart, state, {.max_iterations = restarts, .stop_at_limit = true});
+  const auto answer = [&] { return where(isfinite(state.error) & ~state.is_unfinished, state.u, NAN); };
+  if (!can_be_stored) return answer();
+  return cond(
+      state.is_unfinished,
+      [&] { return solve_dense(linear_.call(), jacfwd(scaled_times)(b), target, /*throws=*/false); }, answer);
 }
 
 }  // namespace lamina::internal

@@ -1,17 +1,30 @@
 #pragma once
 
-#include <lamina/transforms/solvers/roots.h>
+#include <lamina/transforms/solvers/linear_solver.h>
+
+#include <memory>
 
 namespace lamina::internal {
 
-/// The Jacobian J of `f` at `x`, or its transpose. A small one is stored, and a large one is only multiplied by.
+/// The Jacobian J of `f` at `x`, or its transpose. A small one is stored, a sparse one is factored, and others are only
+/// multiplied by.
 class Linearization {
  public:
-  /// `f` must outlive this. Errors name `call`.
-  Linearization(const char* call, VectorFunction f, Tensor x, bool transposed = false);
+  /// What a user's linear solver is told of the matrix.
+  struct Origin {
+    Tensor x;
+    bool transposed;
+  };
+
+  /// `linear` and `f` must outlive this. If `f` is itself the product with some Jacobian, `origin` says which.
+  Linearization(const LinearSolver& linear, VectorFunction f, Tensor x, bool transposed = false,
+                const std::optional<Origin>& origin = {});
 
   /// The u with J u = b, each equation of which holds on its own scale. It can be differentiated.
   Tensor solve(const Tensor& b) const;
+
+  /// The same for a step of an iteration, which can be less accurate. It is NaN on failure.
+  Tensor try_step(const Tensor& b) const;
 
   /// Refuses a Jacobian that is singular up to rounding.
   void check_regular() const;
@@ -23,13 +36,19 @@ class Linearization {
 
  private:
   Tensor times(const Tensor& u) const;
-  Tensor solve_by_products(const Tensor& b) const;
+  Tensor by_user(const char* role, const LinearFunction& function, const Tensor& b) const;
+  Tensor correction(const Tensor& residual, const Tensor& scales, double rtol) const;
+  Tensor solve_by_products(const Tensor& b, double rtol) const;
+  Tensor solve_large(const Tensor& b, double rtol) const;
 
-  const char* call_;
+  const LinearSolver& linear_;
   VectorFunction f_;
   Tensor x_;
   bool transposed_;
+  Origin origin_;
   Tensor stored_;
+  std::shared_ptr<const SparseSystem> sparse_;
+  Tensor entries_;
 };
 
 }  // namespace lamina::internal

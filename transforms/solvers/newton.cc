@@ -7,8 +7,8 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/control/control_flow.h>
-#include <lamina/transforms/solvers/implicit.h>
 #include <lamina/transforms/solvers/linearization.h>
+#include <lamina/transforms/solvers/outcome.h>
 #include <lamina/transforms/solvers/rounding_noise.h>
 #include <lamina/transforms/solvers/system.h>
 #include <lamina/transforms/solvers/tolerance.h>
@@ -20,12 +20,11 @@ namespace {
 
 struct NewtonState {
   Tensor x, residual;
-  Tensor step;     ///< Newton's full step toward `x`.
-  Tensor largest;  ///< The largest size that each unknown has had.
-  Tensor noise;    ///< The rounding noise of each equation, when it was last measured.
-  Tensor solved;
-  Tensor iteration;  ///< It also serves as a random key.
-  LAMINA_FIELDS(x, residual, step, largest, noise, solved, iteration);
+  Tensor step;        ///< Newton's full step toward `x`.
+  Tensor largest;     ///< The largest size that each unknown has had.
+  Tensor noise;       ///< The rounding noise of each equation, when it was last measured.
+  Progress progress;  ///< Its iteration also serves as a random key.
+  LAMINA_FIELDS(x, residual, step, largest, noise, progress);
 };
 
 /// How far a residual is from zero, with each equation on its own scale and its noise left out.
@@ -49,49 +48,50 @@ class Merit {
 
 class Newton {
  public:
-  Newton(const System& f, const Tolerance& tolerance) : f_(f), tolerance_(tolerance) {}
+  Newton(const System& f, const Tolerance& tolerance, const LinearSolver& linear)
+      : f_(f), tolerance_(tolerance), linear_(linear) {}
 
-  Tensor solve(const Tensor& guess, int64_t limit) const {
+  Outcome solve(const Tensor& guess, int64_t limit) const {
     const Tensor residual = f_(guess);
-    f_.check_finite(cat({guess, residual}));
-    NewtonState state{guess,
-                      residual,
-                      full_like(guess, INFINITY),
-                      abs(guess),
-                      zeros_like(guess),
-                      all(eq(residual, 0)),
-                      zeros({}, kInt64)};
-    auto unsolved = [](const NewtonState& at) { return logical_not(at.solved); };
+    const Progress start(all(isfinite(cat({guess, residual}))), all(eq(residual, 0)));
+    NewtonState state{guess, residual, full_like(guess, INFINITY), abs(guess), zeros_like(guess), start};
+    auto goes_on = [](const NewtonState& at) { return at.progress.goes_on(); };
     auto step = [&](const NewtonState& from) { return advance(from); };
-    loop_as(f_.call(), unsolved, step, state, {.max_iterations = limit, .stop_at_limit = true});
-    f_.check_solved(state.solved, limit);
-    return state.x;
+    loop_as(f_.call(), goes_on, step, state, {.max_iterations = limit, .stop_at_limit = true});
+    return {state.x, state.progress};
   }
 
  private:
   NewtonState advance(const NewtonState& from) const {
-    const Linearization jacobian(f_.call(), f_, from.x);
+    const Linearization jacobian(linear_, f_, from.x);
+    const Tensor scales = jacobian.row_scales();
     NewtonState to = from;
-    to.iteration = from.iteration + 1;
-    to.step = jacobian.solve(from.residual);
-    f_.check_finite(to.step);
+    to.progress.iteration += 1;
+    to.step = jacobian.try_step(from.residual);
+    to.progress.end_where(~all(isfinite(scales)), SolverStatus::kNotFinite);
+    to.progress.end_where(any(isnan(to.step)), SolverStatus::kSingular);
+    to.progress.end_where(any(isinf(to.step)), SolverStatus::kNotFinite);
+    const Tensor has_failed = ~to.progress.goes_on();
+    to.step = where(has_failed, 0, to.step);
     const Tensor lagging = abs(to.step) > tolerance_.at(from.x);
     const Tensor arrived =
         test_where(logical_not(any(lagging)), [&] { return brackets_root(from, to.step); }, /*otherwise=*/false);
 
-    const Merit merit(from, jacobian.row_scales());
-    std::tie(to.x, to.residual) = search_line(from.x, to.step, merit, arrived);
+    const Merit merit(from, scales);
+    std::tie(to.x, to.residual) = search_line(from.x, to.step, merit, arrived | has_failed);
     to.largest = maximum(from.largest, abs(to.x));
 
     const Tensor stalled = logical_not(logical_or(arrived, merit.is_below(to.residual, 0.25)));
-    to.noise =
-        cond(stalled, [&] { return rounding_noise(f_.call(), f_, to.x, to.iteration); }, [&] { return from.noise; });
+    to.noise = cond(
+        stalled, [&] { return rounding_noise(f_.call(), f_, to.x, to.progress.iteration); },
+        [&] { return from.noise; });
     const Tensor within_noise = all(abs(to.residual) <= where(stalled, to.noise, 0));
-    to.solved = logical_or(logical_and(arrived, all(isfinite(to.residual))), within_noise);
+    to.progress.end_where(~all(isfinite(to.residual)), SolverStatus::kNotFinite);
+    to.progress.end_where(arrived | within_noise, SolverStatus::kConverged);
 
     const Tensor underflowed = any(logical_and(is_subnormal(to.residual), logical_not(is_subnormal(from.residual))));
     try_zero(to, lagging, underflowed);
-    check_not_fading(from, to, logical_and(underflowed, logical_not(stalled)), lagging);
+    end_if_fading(from, to, logical_and(underflowed, logical_not(stalled)), lagging);
     return to;
   }
 
@@ -131,32 +131,36 @@ class Newton {
     const Tensor worth_trying = logical_and(any(heading_there), all(eq(heading_there, lagging)));
     const Tensor candidate = where(heading_there, 0, at.x);
     const Tensor found = test_where(
-        logical_and(worth_trying, logical_not(at.solved)),
-        [&] { return is_root_up_to_rounding(f_.call(), f_, candidate, at.iteration); }, /*otherwise=*/false);
+        logical_and(worth_trying, at.progress.goes_on()),
+        [&] { return is_root_up_to_rounding(f_.call(), f_, candidate, at.progress.iteration); }, /*otherwise=*/false);
     at.x = where(found, candidate, at.x);
-    at.solved = logical_or(at.solved, found);
+    at.progress.end_where(found, SolverStatus::kConverged);
   }
 
   /// A residual such as exp(x) reaches 0 by underflow, with steps as long as ever.
-  void check_not_fading(const NewtonState& from, const NewtonState& to, const Tensor& underflowed,
-                        const Tensor& lagging) const {
+  static void end_if_fading(const NewtonState& from, NewtonState& to, const Tensor& underflowed,
+                            const Tensor& lagging) {
     const Tensor undiminished = any(logical_and(lagging, abs(to.step) >= 0.9 * abs(from.step)));
-    const Call scope(f_.call());
-    check(logical_or(to.solved, logical_not(logical_and(underflowed, undiminished))),
-          "the residual fades away without reaching a root. Start nearer to one.");
+    to.progress.end_where(underflowed & undiminished, SolverStatus::kFading);
   }
 
   const System& f_;
   const Tolerance& tolerance_;
+  const LinearSolver& linear_;
 };
 
 }  // namespace
 
-Tensor run_newton(const SolverOptions& options, VectorFunction residual, const Tensor& guess) {
+Tensor run_newton(const SolverOptions& options, Report* report, VectorFunction residual, const Tensor& guess) {
   const System f("newton", "the residual", residual);
   const Tolerance tolerance(f.call(), options.rtol, options.atol, guess.dtype());
-  return implicit_root(f.call(), f,
-                       [&] { return Newton(f, tolerance).solve(guess, options.max_iterations.value_or(200)); });
+  const LinearSolver linear(f.call(), options.linear);
+  if (options.anderson != 0) {
+    const Call scope(f.call());
+    fail("Anderson's acceleration is for fixed_point.");
+  }
+  const int64_t limit = options.max_iterations.value_or(200);
+  return concluded(linear, f, [&] { return Newton(f, tolerance, linear).solve(guess, limit); }, limit, report);
 }
 
 }  // namespace lamina::internal

@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 #include <lamina/transforms/call/arguments.h>
+#include <lamina/transforms/solvers/options.h>
 #include <lamina/transforms/solvers/vectors.h>
 #include <lamina/transforms/tree/differentiable.h>
 #include <lamina/transforms/tree/ravel.h>
@@ -15,30 +16,25 @@
 // tensors, and the equation gives as many elements.
 namespace lamina {
 
-/// The options of `newton` and `fixed_point`.
-struct SolverOptions {
-  /// An example has converged once the estimated error of each unknown is within `atol + rtol * |x|`, or rounding
-  /// allows no better. By default `rtol` is the dtype's epsilon to the power 2/3, and `atol` its smallest normal
-  /// number.
-  std::optional<double> rtol{};
-  std::optional<double> atol{};
-  /// An example that needs more is an error, which names it. By default, 200 for `newton` and 10,000 for `fixed_point`.
-  std::optional<int64_t> max_iterations{};
-};
-
-/// The options of `custom_root`.
-struct RootOptions {
-  /// The solver's answer is refused if Newton's step from there exceeds `atol + rtol * |x|`. An `rtol` of infinity
-  /// takes it on trust.
-  double rtol = 1e-3;
-  std::optional<double> atol{};
+/// What `newton_ex` and `fixed_point_ex` give.
+template <class T>
+struct Solution {
+  T x;                ///< NaN unless it converged.
+  Tensor status;      ///< int32, one of `SolverStatus`.
+  Tensor iterations;  ///< int64.
+  LAMINA_FIELDS(x, status, iterations);
 };
 
 namespace internal {
 
+/// Where a solver tells how it ended. Without one, a failure is an error.
+struct Report {
+  Tensor status, iterations;
+};
+
 Tensor run_custom_root(const RootOptions& options, VectorFunction residual, VectorFunction solve, const Tensor& guess);
-Tensor run_fixed_point(const SolverOptions& options, VectorFunction step, const Tensor& guess);
-Tensor run_newton(const SolverOptions& options, VectorFunction residual, const Tensor& guess);
+Tensor run_fixed_point(const SolverOptions& options, Report* report, VectorFunction step, const Tensor& guess);
+Tensor run_newton(const SolverOptions& options, Report* report, VectorFunction residual, const Tensor& guess);
 
 void check_unknown(const char* call, const FlatTree& guess);
 
@@ -83,13 +79,30 @@ T custom_root(Residual residual, Solve solve, const T& guess, const RootOptions&
 /// The `x` with `step(x) = x`, found by applying `step` again and again.
 template <class Step = internal::TensorFunction, class T>
 T fixed_point(Step step, const T& guess, const SolverOptions& options = {}) {
-  return internal::solve_on_vectors("fixed_point", std::bind_front(internal::run_fixed_point, options), guess, step);
+  return internal::solve_on_vectors("fixed_point", std::bind_front(internal::run_fixed_point, options, nullptr), guess,
+                                    step);
 }
 
 /// An `x` where `residual(x)` is zero, by Newton's method with a line search. Each example stops as it converges.
 template <class Residual = internal::TensorFunction, class T>
 T newton(Residual residual, const T& guess, const SolverOptions& options = {}) {
-  return internal::solve_on_vectors("newton", std::bind_front(internal::run_newton, options), guess, residual);
+  return internal::solve_on_vectors("newton", std::bind_front(internal::run_newton, options, nullptr), guess, residual);
+}
+
+/// As `fixed_point` and `newton`, but an example that fails gets a status, and adds nothing to any derivative.
+template <class Step = internal::TensorFunction, class T>
+Solution<T> fixed_point_ex(Step step, const T& guess, const SolverOptions& options = {}) {
+  internal::Report report;
+  T x = internal::solve_on_vectors("fixed_point", std::bind_front(internal::run_fixed_point, options, &report), guess,
+                                   step);
+  return {std::move(x), report.status, report.iterations};
+}
+
+template <class Residual = internal::TensorFunction, class T>
+Solution<T> newton_ex(Residual residual, const T& guess, const SolverOptions& options = {}) {
+  internal::Report report;
+  T x = internal::solve_on_vectors("newton", std::bind_front(internal::run_newton, options, &report), guess, residual);
+  return {std::move(x), report.status, report.iterations};
 }
 
 }  // namespace lamina

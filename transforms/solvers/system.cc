@@ -1,12 +1,8 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/dispatch.h>
-#include <lamina/tensor/ops/logic.h>
-#include <lamina/tensor/ops/reduction.h>
 #include <lamina/transforms/solvers/system.h>
 #include <lamina/transforms/tree/leaf_checks.h>
-
-#include <string>
 
 namespace lamina::internal {
 namespace {
@@ -45,17 +41,6 @@ Tensor call_square(const char* call, const char* role, VectorFunction f, const T
 Tensor System::operator()(const Tensor& x) const {
   const Running<KeyedRandomnessLevel> level(call_);
   return call_square(call_, role_, f_, x);
-}
-
-void System::check_finite(const Tensor& x) const {
-  const Call scope(call_);
-  check(all(isfinite(x)), "the iteration reached NaN or infinity, in a value or a slope.");
-}
-
-void System::check_solved(const Tensor& solved, int64_t limit) const {
-  const Call scope(call_);
-  check(solved, "not finished after the limit of " + std::to_string(limit) +
-                    " iterations. Start nearer, or raise max_iterations or the tolerances.");
 }
 
 }  // namespace lamina::internal

@@ -15,8 +15,6 @@ class System {
   Tensor operator()(const Tensor& x) const;
 
   const char* call() const { return call_; }
-  void check_finite(const Tensor& x) const;
-  void check_solved(const Tensor& solved, int64_t limit) const;
 
  private:
   const char* call_;

@@ -10,7 +10,7 @@ namespace lamina::internal {
 /// Whether the spelling of a `T` tells it from every other. A pointer's does not, since what it points to can change.
 template <class T, class... Outer>
 consteval bool has_whole_spelling() {
-  constexpr bool kIsSpelled = std::same_as<T, Tensor> || std::is_empty_v<T> || Number<T> || std::is_enum_v<T> ||
+  constexpr bool kIsSpelled = std::same_as<T, Tensor> || std::is_empty_v<T> || AnyNumber<T> || std::is_enum_v<T> ||
                               OptionTag<T> || std::same_as<T, Dim> || std::same_as<T, Scalar> ||
                               std::same_as<T, Operand> || std::same_as<T, const char*> ||
                               std::is_function_v<std::remove_pointer_t<T>>;

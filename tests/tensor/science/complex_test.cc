@@ -129,5 +129,26 @@ TEST(Complex, CrossesFilesAndLibraries) {
   EXPECT_LT(std::abs(out - in * std::exp(in)), 1e-15);
 }
 
+struct Gate {
+  Tensor weight;
+  std::complex<double> phase;
+  Scalar shift = 0;
+  LAMINA_FIELDS(weight, phase, shift);
+};
+
+using ComplexFields = WithFolder;
+
+TEST_F(ComplexFields, AreSavedAndCompared) {
+  const Gate gate{ones({2}), {1, -2}, std::complex(0.5, 3.0)};
+  save_npz(path, gate);
+  Gate loaded = load_npz<Gate>(path);
+  EXPECT_EQ(loaded.phase, gate.phase);
+  EXPECT_EQ(loaded.shift.imag(), 3);
+  const auto turned = jit([](const Gate& g) { return g.weight * g.phase + g.shift; }, gate);
+  EXPECT_EQ(turned(loaded)[0].item<std::complex<double>>(), std::complex(1.5, 1.0));
+  loaded.phase = std::conj(gate.phase);
+  EXPECT_ERROR(turned(loaded), "differs from its example");
+}
+
 }  // namespace
 }  // namespace lamina::test
