@@ -6,13 +6,20 @@
 #include <lamina/transforms/tree/leaf_checks.h>
 #include <lamina/transforms/tree/ravel.h>
 
+#include <cmath>
 #include <string>
 
 namespace lamina::internal {
 namespace {
 
-/// Beyond this, factorials leave the range of float32.
 constexpr int kHighestJetOrder = 32;
+
+/// What turns derivative `k` into a term. Time runs faster by a power of two that makes up for the factorials, which
+/// would take terms out of the range of float32.
+double term_per_derivative(size_t k, size_t order) {
+  const double doublings = std::round(std::log2(std::tgamma(order + 1)) / static_cast<double>(order));
+  return std::exp2(doublings * static_cast<double>(k)) / std::tgamma(k + 1);
+}
 
 Tensors moving_leaves(const FlatTree& x) {
   Tensors leaves;
@@ -43,13 +50,12 @@ void wrap_series(JetLevel& level, const FlatTree& x, std::span<const FlatTree> s
   if (series.size() > kHighestJetOrder)
     fail("the series has ", series.size(), " terms, and the limit is ", kHighestJetOrder, ".");
   SeriesList list = unpacked(moving_leaves(x), Flags(x.size()), 0);
-  double factorial = 1;
   for (size_t k = 0; k < series.size(); ++k) {
     const std::string name = "series[" + std::to_string(k) + "]";
     check_same_shapes(series[k], name, x, "the argument");
-    factorial *= static_cast<double>(k + 1);
     for (size_t leaf = 0; leaf < x.size(); ++leaf)
-      list[leaf].terms.push_back(series[k].usable_leaf(leaf, name.c_str()).to(x[leaf].dtype()) / factorial);
+      list[leaf].terms.push_back(series[k].usable_leaf(leaf, name.c_str()).to(x[leaf].dtype()) *
+                                 term_per_derivative(k + 1, series.size()));
   }
   for (size_t leaf = 0; leaf < x.size(); ++leaf) x[leaf] = level.wrap(list[leaf]);
 }
@@ -63,9 +69,8 @@ std::vector<TensorList> run_jet(const FlatTree& x, std::span<const FlatTree> ser
   wrap_series(*level, x, series);
   const SeriesList results = unwrap_series(*level, body());
   std::vector<TensorList> derivatives;
-  double factorial = 1;
   for (size_t k = 0; k < series.size(); ++k)
-    derivatives.push_back(scaled_terms(results, k, factorial *= static_cast<double>(k + 1)));
+    derivatives.push_back(scaled_terms(results, k, 1 / term_per_derivative(k + 1, series.size())));
   return derivatives;
 }
 

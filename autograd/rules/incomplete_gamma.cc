@@ -27,7 +27,10 @@ Tensor gamma_density(int order, const Tensor& a, const Tensor& x) {
   const Tensor at_zero = eq(x, 0);
   const Tensor at_end = eq(x, INFINITY);
   const Tensor point = where(at_zero | at_end, 1, x.to(kFloat64));
-  Tensors derivatives = {exp((shape - 1) * log(point) - point - lgamma(shape))};
+  // Near 0, derivatives of the logarithm by x would cancel, and those of a power do not.
+  const Tensor is_small = point < 1;
+  Tensors derivatives = {power(where(is_small, point, 1), shape - 1) *
+                         exp((shape - 1) * log(where(is_small, 1, point)) - point - lgamma(shape))};
   for (int n = 0; n < order; ++n) {
     Tensor next = derivatives[n] * (log(point) - digamma(shape));
     double binomial = 1;

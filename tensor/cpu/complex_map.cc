@@ -2,12 +2,14 @@
 #include <lamina/tensor/cpu/complex_map.h>
 #include <lamina/tensor/cpu/complex_math.h>
 #include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/simd/complex_products.h>
 
 namespace lamina::internal::backend {
 namespace {
 
 template <class Z, class Function>
-void write_complex(const Tensor& out, const Tensor& a, const Tensor& b, const Function& function) {
+void write_complex(const Tensor& out, const Tensor& a, const Tensor& b, const Function& function,
+                   bool is_product = false) {
   using Result = decltype(function(Z(), Z()));
   constexpr int64_t kRun = 1024;
   constexpr int64_t kCost = 4;
@@ -28,8 +30,12 @@ void write_complex(const Tensor& out, const Tensor& a, const Tensor& b, const Fu
     const std::array steps = {inner.steps[0] / int64_t{sizeof(Result)}, inner.steps[1] / int64_t{sizeof(Z)},
                               inner.steps[2] / int64_t{sizeof(Z)}};
     constexpr std::integral_constant<int64_t, 1> kAdjacent;
-    steps == std::array<int64_t, 3>{1, 1, 1} ? loop(kAdjacent, kAdjacent, kAdjacent)
-                                             : loop(steps[0], steps[1], steps[2]);
+    const bool are_adjacent = steps == std::array<int64_t, 3>{1, 1, 1};
+    if (are_adjacent && is_product) {
+      const auto start = [&](int i) { return tensors[i]->bytes() + offsets[i] + first * inner.steps[i]; };
+      first += multiply_complex_vectors(out.dtype(), start(1), start(2), start(0), last - first);
+    }
+    are_adjacent ? loop(kAdjacent, kAdjacent, kAdjacent) : loop(steps[0], steps[1], steps[2]);
   };
   const int64_t runs = ceil_div(inner.size, kRun);
   parallel_for(rows.count() * runs, kCost * std::min(inner.size, kRun), [&](int64_t begin, int64_t end) {
@@ -67,7 +73,8 @@ void map_complex_into(const Tensor& out, Binary::Function function, std::span<co
   with_complex_type(operands[0].dtype(), [&]<class Z> {
 #define LAMINA_CASE(id, name) \
   case Binary::id:            \
-    return write_complex<Z>(out, operands[0], operands[1], [](Z a, Z b) { return complex_math::name(a, b); });
+    return write_complex<Z>(  \
+        out, operands[0], operands[1], [](Z a, Z b) { return complex_math::name(a, b); }, function == Binary::kMul);
     switch (function) {
       LAMINA_COMPLEX_BINARY_FUNCTIONS(LAMINA_CASE)
       default: fail_no_arithmetic(operands[0].dtype());

@@ -23,7 +23,9 @@ double cotangent_derivative(int order, double x) {
     }
     polynomial = derivative;
   }
-  const double cotangent = 1 / std::tan(pi * (x - std::nearbyint(x)));
+  const double rest = x - std::nearbyint(x);
+  const double cotangent =
+      std::abs(rest) < 0.25 ? 1 / std::tan(pi * rest) : std::tan(pi * (std::copysign(0.5, rest) - rest));
   double value = 0;
   for (size_t power = polynomial.size(); power-- > 0;) value = value * cotangent + polynomial[power];
   return value;

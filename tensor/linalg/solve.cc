@@ -117,7 +117,7 @@ linalg::SolveExResult linalg::solve_ex(const Tensor& a, const Tensor& b, bool le
   check_square(a);
   const System system(a, b, left, /*allow_batch_of_vectors=*/true);
   const TensorList lu = factorize(Lu{}, system.a);
-  const Tensor info = first_failure(zero_pivots(lu[0]));
+  const Tensor info = first_failure(zero_pivots(lu[0]) | ~all(isfinite(lu[0]), -2));
   const Tensor is_good = as_column(as_column(eq(info, 0)));
   const Tensor harmless = where(is_good, lu[0], identity_for(system.a));
   const Tensor x = apply_primitive(Solve{.transposed = !left}, system.a, system.b, harmless, lu[1]);

@@ -16,7 +16,7 @@ Tensor solve(const Tensor& a, const Tensor& b, bool left = true);
 
 struct SolveExResult {
   Tensor result;
-  Tensor info;  ///< int32, for each matrix of `a`: 0, or the number from 1 of the first pivot that was 0.
+  Tensor info;  ///< int32, for each matrix of `a`: 0, or the number from 1 of the first pivot that was 0 or not finite.
   LAMINA_FIELDS(result, info);
 };
 

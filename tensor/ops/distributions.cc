@@ -21,12 +21,23 @@ namespace {
 
 Tensor open_uniform(const Tensor& key, const Shape& shape) { return maximum(rand(key, shape, kFloat64), 0x1p-54); }
 
+/// Beyond a large shape this is Cornish and Fisher's expansion, which is exact to rounding there and far quicker.
+Tensor gamma_sample(const Tensor& shape, const Tensor& u) {
+  const Tensor is_large = shape > 1e5;
+  const Tensor z = normal_quantile(u);
+  const Tensor zz = square(z);
+  const Tensor root = sqrt(shape);
+  const Tensor tail =
+      (z * (zz - 7) / 36 - ((3 * zz + 7) * zz - 16 - z * ((9 * zz + 256) * zz - 433) / 48 / root) / 810 / root) / root;
+  return where(is_large, shape + z * root + (zz - 1) / 3 + tail, gamma_quantile(where(is_large, 1, shape), u));
+}
+
 /// Samples of small concentrations underflow, but their logarithms do not.
 Tensor log_gamma_sample(const Tensor& key, const Tensor& concentration) {
   const Tensor a = floating(concentration).to(kFloat64);
   check((a > 0) & isfinite(a), "concentrations must be finite and above 0.");
   const Tensor u = open_uniform(key, with_dim(a.shape(), 0, 2));
-  return log(gamma_quantile(a + 1, select(u, 0, 0))) + log(select(u, 0, 1)) / a;
+  return log(gamma_sample(a + 1, select(u, 0, 0))) + log(select(u, 0, 1)) / a;
 }
 
 Tensor above_zero(const Tensor& x, DType dtype) { return clamp(x, smallest_normal_of(dtype)).to(dtype); }
@@ -72,8 +83,13 @@ Tensor rand_truncated_normal(const Tensor& key, const Tensor& low, const Tensor&
   const Tensor u = where(is_mirrored, 1 - drawn, drawn);
   const Tensor log_end = special::log_ndtr(end);
   const Tensor x = quantile_of_log(log_end + log(u + (1 - u) * exp(special::log_ndtr(start) - log_end)));
+  // Probabilities cannot tell apart the points of a narrow interval, where the density is a straight line.
+  const Tensor is_narrow = (to - from) * (1 + abs(from)) < 1e-5;
+  const Tensor left = where(is_narrow, from, 0);
+  const Tensor width = where(is_narrow, to, 0) - left;
+  const Tensor nearly_uniform = left + width * drawn * (1 - (left + width / 2) * width * (1 - drawn) / 2);
   // Rounding can take it just past an end, where it still has its own derivatives.
-  const Tensor sample = where(is_mirrored, -x, x);
+  const Tensor sample = where(is_narrow, nearly_uniform, where(is_mirrored, -x, x));
   return (detach(clamp(sample, from, to)) + (sample - detach(sample))).to(dtype);
 }
 

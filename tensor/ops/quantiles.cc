@@ -1,5 +1,6 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/indexing.h>
@@ -51,21 +52,27 @@ Tensor quantile(const Tensor& x, const Operand& q, std::optional<Dim> dim, bool 
   const Tensor lines = dims.size() == 1 ? movedim(x, dims, 0) : flatten(x);
   check_has_elements(lines, 0);
   const Tensor sorted = sort(lines, 0).values;
-  const Tensor place = flatten(fractions) * (lines.size(0) - 1);
+  Tensor place = flatten(fractions) * (lines.size(0) - 1);
+  if (interpolation != kLinear && q.tensor().defined() && q.tensor().dtype() == kFloat32) {
+    // A float32 0.7 is a little below 7 / 10, which must not make it choose another element.
+    const Tensor meant = round(2 * place) / 2;
+    place = where(abs(place - meant) <= epsilon_of(kFloat32) / 2 * place, meant, place);
+  }
   const auto at = [&](const Tensor& whole) { return index_select(sorted, 0, whole.to(kInt64)); };
-  Tensor values = at(interpolation == kNearest       ? round(place)
-                     : interpolation == kHigherValue ? ceil(place)
-                                                     : floor(place));
+  // At an element itself, the slope by `q` is that toward the next one, if there is one.
+  const int64_t last = lines.size(0) - 1;
+  const Tensor below =
+      interpolation == kLinear ? clamp(floor(place), {}, std::max<int64_t>(last - 1, 0)) : floor(place);
+  Tensor values = at(interpolation == kNearest ? round(place) : interpolation == kHigherValue ? ceil(place) : below);
   if (interpolation == kLinear || interpolation == kMidpoint) {
-    // At an element itself, the slope by `q` is that toward the next one.
-    const Tensor next = at(interpolation == kLinear ? minimum(floor(place) + 1, lines.size(0) - 1) : ceil(place));
+    const Tensor next = at(interpolation == kLinear ? minimum(below + 1, last) : ceil(place));
     const Tensor weight =
-        along_dim(interpolation == kLinear ? place - floor(place) : full_like(place, 0.5), 0, values.dim())
-            .to(x.dtype());
+        along_dim(interpolation == kLinear ? place - below : full_like(place, 0.5), 0, values.dim()).to(x.dtype());
     const Tensor is_plain = isfinite(values) & isfinite(next);
-    const Tensor unbounded = detach(values + next);
-    values = where(is_plain, lerp(where(is_plain, values, 0), where(is_plain, next, 0), weight),
-                   where(eq(weight, 0), values, unbounded));
+    const Tensor unbounded = where(eq(weight, 0), values, where(eq(weight, 1), next, detach(values + next)));
+    const Tensor scale = where(isfinite(next - values), 1, 2).to(x.dtype());
+    values = where(is_plain, scale * lerp(where(is_plain, values, 0) / scale, where(is_plain, next, 0) / scale, weight),
+                   unbounded);
   }
   values = where(isnan(narrow(sorted, 0, -1, 1)), NAN, values);
   return reshape(values, joined(fractions.shape(), reduced_shape(x.shape(), dims, keepdim)));

@@ -1,6 +1,7 @@
 // Leaving out one of n examples moves the parameters by (G + damping)⁻¹ g / n, where g is its gradient and G the mean
 // Gauss-Newton matrix. That is symmetric, so one solve for a query's gradient serves for all the examples.
 
+#include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/reduction.h>
@@ -56,6 +57,7 @@ class Curvature {
         conjugate_gradients(Call::current(), times, std::identity(), b, options_.rtol / 2, options_.max_iterations);
     const Tensor residual = length_of(b - times(u));
     check(isfinite(residual), "the gradient of a query, or the curvature of a training example, is not finite.");
+    check(dot(u, b) >= 0, "the curvature is negative, so the loss is not convex in the model's output.");
     if (!options_.stop_at_limit) {
       check(residual <= options_.rtol * length_of(b),
             "conjugate gradients did not converge. Raise the damping, max_iterations or rtol, and see that the loss is "

@@ -2,6 +2,7 @@
 
 #include <lamina/transforms/attribution/examples.h>
 #include <lamina/transforms/attribution/projection.h>
+#include <lamina/transforms/tree/plain_fields.h>
 
 // What gradients say of each training example. `loss(params, example)` is for one example, and is run under `compile`
 // on a batch at a time, so its gradients are seldom stored.
@@ -41,8 +42,16 @@ template <class Params>
 Checkpoints flat_checkpoints(const std::vector<attribution::Checkpoint<Params>>& checkpoints) {
   if (checkpoints.empty()) fail("there are no checkpoints.");
   Checkpoints flat;
-  for (const auto& [params, learning_rate] : checkpoints)
+  const auto plain_fields = [](const Params& params) {
+    Spelling fields{.is_for_comparison = true};
+    spell(params, fields);
+    return fields.words;
+  };
+  for (const auto& [params, learning_rate] : checkpoints) {
     add_checkpoint(flat, FlatTree::of(params), learning_rate, FlatTree::of(checkpoints[0].params));
+    if (plain_fields(params) != plain_fields(checkpoints[0].params))
+      fail("the checkpoints differ in a field that is not a tensor. Score each by itself, and add the scores.");
+  }
   return flat;
 }
 

@@ -10,7 +10,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/solvers/anderson.h>
-#include <lamina/transforms/solvers/rounding_noise.h>
+#include <lamina/transforms/solvers/newton.h>
 
 #include <cmath>
 
@@ -24,9 +24,8 @@ struct AndersonState {
   Tensor residual_changes;  ///< and how the residual did.
   Tensor largest;           ///< The largest size that each unknown has had.
   Tensor amplification;     ///< The most by which `x` has had to move, for each unit that the residual did.
-  Tensor was_accurate;
   Progress progress;
-  LAMINA_FIELDS(x, residual, image_changes, residual_changes, largest, amplification, was_accurate, progress);
+  LAMINA_FIELDS(x, residual, image_changes, residual_changes, largest, amplification, progress);
 };
 
 class Anderson {
@@ -42,7 +41,7 @@ class Anderson {
                         no_changes,
                         maximum(abs(guess), abs(guess + residual)),
                         ones({}, guess.dtype()),
-                        zeros({}, kBool),
+
                         Progress(all(isfinite(residual)), all(eq(residual, 0)))};
     auto goes_on = [](const AndersonState& at) { return at.progress.goes_on(); };
     auto next = [&](const AndersonState& from) { return advance(from); };
@@ -89,30 +88,14 @@ class Anderson {
     const Tensor rounding = epsilon_of(move.dtype()) * length_of(to.x / units);
     to.amplification =
         maximum(from.amplification, length_of(move / units) / nonzero_or_one(length_of(change / units) + rounding));
-    judge(to, from, move);
-    return to;
-  }
-
-  void judge(AndersonState& to, const AndersonState& from, const Tensor& move) const {
-    const Tensor lagging = maximum(abs(move), to.amplification * abs(to.residual)) > tolerance_.at(to.x);
-    to.was_accurate = ~any(lagging);
+    const Tensor seems_accurate =
+        all(maximum(abs(move), to.amplification * abs(to.residual)) <= tolerance_.at(to.largest));
+    const Tensor is_small = all(abs(to.residual) <= 16 * epsilon_of(move.dtype()) * amax(to.largest));
+        const Tensor has_stalled = is_small & (length_of(to.residual) >= length_of(from.residual));
     // A residual can also vanish because x has run off to where it hides the step.
     const Tensor has_meaning = to.amplification * std::pow(epsilon_of(move.dtype()), 0.75) < 1;
-    to.progress.end_where(to.was_accurate & from.was_accurate & has_meaning, SolverStatus::kConverged);
-
-    // Unknowns that head for 0 are tried at 0 itself, since no step is small beside that.
-    const Tensor is_small = abs(to.residual) <= std::sqrt(epsilon_of(move.dtype())) * to.largest;
-    const Tensor has_stalled = length_of(to.residual) >= length_of(from.residual);
-    const Tensor vanishing = lagging & is_vanishing(to.x, to.largest);
-    const Tensor is_due = all(is_small) & (has_stalled | (any(vanishing) & all(eq(vanishing, lagging))));
-    const Tensor candidate = where(vanishing, 0, to.x);
-    const auto is_root = [&] {
-      return is_root_up_to_rounding(
-          map_.call(), [&](const Tensor& x) { return residual_at(x); }, candidate, to.progress.iteration);
-    };
-    const Tensor found = test_where(is_due & has_meaning & to.progress.goes_on(), is_root, /*otherwise=*/false);
-    to.x = where(found, candidate, to.x);
-    to.progress.end_where(found, SolverStatus::kConverged);
+    to.progress.end_where((seems_accurate | has_stalled) & has_meaning, SolverStatus::kConverged);
+return to;
   }
 
   const System& map_;
@@ -121,14 +104,23 @@ class Anderson {
 
 }  // namespace
 
-Outcome accelerated(const System& map, const Tolerance& tolerance, const Tensor& guess, int64_t history,
-                    int64_t limit) {
+Outcome accelerated(const System& map, const Tolerance& tolerance, const LinearSolver& linear, const Tensor& guess,
+                    int64_t history, int64_t limit) {
   constexpr int64_t kLongestHistory = 100;
   if (history < 0 || history > kLongestHistory) {
     const Call scope(map.call());
     fail("anderson must be from 0 to ", kLongestHistory, ", but is ", history, ".");
   }
-  return Anderson(map, tolerance).solve(guess, std::min(history, guess.numel()), limit);
+  const Outcome near = Anderson(map, tolerance).solve(guess, std::min(history, guess.numel()), limit);
+  // A slow mode can hide in a small residual, and only the Jacobian shows it.
+  const auto confirm = [&] {
+    const auto residual = [&](const Tensor& x) { return map(x) - x; };
+    Outcome confirmed =
+        iterate_newton(System(map.call(), "the step", residual), tolerance, linear, near.x, kUsualNewtonLimit);
+    confirmed.progress.iteration += near.progress.iteration;
+    return confirmed;
+  };
+  return cond(eq(near.progress.status, SolverStatus::kConverged), confirm, [&] { return Outcome(near); });
 }
 
 }  // namespace lamina::internal

@@ -3,8 +3,8 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/logic.h>
 #include <lamina/tensor/ops/operators.h>
-#include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/solvers/conjugate_gradients.h>
+#include <lamina/transforms/solvers/whole_batch.h>
 
 namespace lamina::internal {
 namespace {
@@ -42,7 +42,7 @@ Tensor conjugate_gradients(const char* call, VectorFunction times, VectorFunctio
                    .stride = stride,
                    .goes_on = logical_and(is_definite, dot(residual, residual) > rtol * rtol)};
   };
-  loop_as(call, goes_on, step, state, {.max_iterations = max_iterations, .stop_at_limit = true});
+  loop_on_whole_batch(call, goes_on, step, state, max_iterations);
   return state.u * scale;
 }
 

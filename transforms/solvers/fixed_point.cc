@@ -138,12 +138,12 @@ Tensor run_fixed_point(const SolverOptions& options, Report* report, VectorFunct
   const System map("fixed_point", "the step", step);
   const Tolerance tolerance(map.call(), options.rtol, options.atol, guess.dtype());
   const int64_t limit = options.max_iterations.value_or(10'000);
+  const LinearSolver linear(map.call(), options.linear);
   const auto iterate = [&] {
-    return options.anderson != 0 ? accelerated(map, tolerance, guess, options.anderson, limit)
+    return options.anderson != 0 ? accelerated(map, tolerance, linear, guess, options.anderson, limit)
                                  : Contraction(map, tolerance).solve(guess, limit);
   };
-  return concluded(
-      LinearSolver(map.call(), options.linear), [&](const Tensor& x) { return map(x) - x; }, iterate, limit, report);
+  return concluded(linear, [&](const Tensor& x) { return map(x) - x; }, iterate, limit, report);
 }
 
 }  // namespace lamina::internal

@@ -19,6 +19,7 @@
 #include <lamina/transforms/solvers/conjugate_gradients.h>
 #include <lamina/transforms/solvers/sparse_system.h>
 #include <lamina/transforms/solvers/system.h>
+#include <lamina/transforms/solvers/whole_batch.h>
 #include <cmath>
 
 namespace lamina::internal {
@@ -193,12 +194,14 @@ Tensor Linearization::solve_by_products(const Tensor& b, double rtol) const {
   KrylovState state{zeros_like(b), target, length_of(target), any(ne(target, 0))};
   auto is_unfinished = [](const KrylovState& at) { return at.is_unfinished & isfinite(at.error); };
   auto restart = [&](const KrylovState& at) { return state_at(at.u + correction(at.lag, scales, rtol)); };
-  loop_as(linear_.call(), is_unfinished, restart, state, {.max_iterations = restarts, .stop_at_limit = true});
+  loop_on_whole_batch(linear_.call(), is_unfinished, restart, state, restarts);
   const auto answer = [&] { return where(isfinite(state.error) & ~state.is_unfinished, state.u, NAN); };
   if (!can_be_stored) return answer();
-  return cond(
-      state.is_unfinished,
-      [&] { return solve_dense(linear_.call(), jacfwd(scaled_times)(b), target, /*throws=*/false); }, answer);
+  const auto from_stored = [&] {
+    return where(state.is_unfinished, solve_dense(linear_.call(), jacfwd(scaled_times)(b), target, /*throws=*/false),
+                 answer());
+  };
+  return cond(for_whole_batch(state.is_unfinished), from_stored, answer);
 }
 
 }  // namespace lamina::internal

@@ -8,6 +8,7 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/solvers/linearization.h>
+#include <lamina/transforms/solvers/newton.h>
 #include <lamina/transforms/solvers/outcome.h>
 #include <lamina/transforms/solvers/rounding_noise.h>
 #include <lamina/transforms/solvers/system.h>
@@ -151,6 +152,11 @@ class Newton {
 
 }  // namespace
 
+Outcome iterate_newton(const System& f, const Tolerance& tolerance, const LinearSolver& linear, const Tensor& guess,
+                       int64_t limit) {
+  return Newton(f, tolerance, linear).solve(guess, limit);
+}
+
 Tensor run_newton(const SolverOptions& options, Report* report, VectorFunction residual, const Tensor& guess) {
   const System f("newton", "the residual", residual);
   const Tolerance tolerance(f.call(), options.rtol, options.atol, guess.dtype());
@@ -159,8 +165,8 @@ Tensor run_newton(const SolverOptions& options, Report* report, VectorFunction r
     const Call scope(f.call());
     fail("Anderson's acceleration is for fixed_point.");
   }
-  const int64_t limit = options.max_iterations.value_or(200);
-  return concluded(linear, f, [&] { return Newton(f, tolerance, linear).solve(guess, limit); }, limit, report);
+  const int64_t limit = options.max_iterations.value_or(kUsualNewtonLimit);
+  return concluded(linear, f, [&] { return iterate_newton(f, tolerance, linear, guess, limit); }, limit, report);
 }
 
 }  // namespace lamina::internal

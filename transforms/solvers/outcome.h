@@ -22,6 +22,7 @@ struct Progress {
 struct Outcome {
   Tensor x;
   Progress progress;
+  LAMINA_FIELDS(x, progress);
 };
 
 /// What `iterate` finds, with the derivatives that `residual(x) = 0` implies. Failure goes to `report` if there is one.

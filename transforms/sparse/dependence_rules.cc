@@ -168,13 +168,17 @@ Dependence dependence_rule(const Put& p, const DependenceStep& step) {
 Dependence dependence_rule(const Recurrence& p, const DependenceStep& step) {
   std::vector<IndexSet> sets = *element_by_element(step);
   const int64_t length = step.shape[p.dim];
+  const Tensor support = support_of(step.operands[0]);
+  const std::vector<uint8_t> carries =
+      support.defined() ? support.to(kUInt8).to_vector<uint8_t>() : std::vector<uint8_t>(sets.size(), 1);
   const std::vector<int64_t> lines = movedim(step.algebra.numbers(step.shape), p.dim, -1).to_vector<int64_t>();
   for (int64_t line = 0; line < std::ssize(lines); line += length) {
-    const auto at = [&](int64_t i) -> IndexSet& { return sets[lines[line + (p.reverse ? length - 1 - i : i)]]; };
+    const auto at = [&](int64_t i) { return lines[line + (p.reverse ? length - 1 - i : i)]; };
     for (int64_t i = 1; i < length; ++i) {
-      step.algebra.uniter().add(at(i - 1));
-      step.algebra.uniter().add(at(i));
-      at(i) = step.algebra.uniter().take();
+      if (carries[at(i)] == 0) continue;
+      step.algebra.uniter().add(sets[at(i - 1)]);
+      step.algebra.uniter().add(sets[at(i)]);
+      sets[at(i)] = step.algebra.uniter().take();
     }
   }
   return shared(std::move(sets));

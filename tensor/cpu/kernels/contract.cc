@@ -8,6 +8,7 @@
 #include <lamina/tensor/cpu/factors.h>
 #include <lamina/tensor/cpu/kernels/lanewise_product.h>
 #include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/simd/complex_products.h>
 #include <lamina/tensor/cpu/simd/gemm.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <cmath>
@@ -49,8 +50,9 @@ GemmKernel own_gemm_kernel(const Gemm& gemm, DType dtype) {
 }
 
 void run_products(const Gemm& gemm, const Loop& batch, DType dtype) {
-  const GemmKernel blas = blas_gemm_kernel(gemm, dtype);
-  const GemmKernel multiply = blas != nullptr ? blas : own_gemm_kernel(gemm, dtype);
+  const GemmKernel thin = is_complex(dtype) ? thin_complex_gemm_kernel(gemm, dtype) : nullptr;
+  const GemmKernel blas = thin == nullptr ? blas_gemm_kernel(gemm, dtype) : nullptr;
+  const GemmKernel multiply = thin != nullptr ? thin : blas != nullptr ? blas : own_gemm_kernel(gemm, dtype);
 
   // With few products, each is cut along its longer side, at multiples of a cache line.
   constexpr int64_t kUnit = 16;
@@ -80,7 +82,17 @@ void run_products(const Gemm& gemm, const Loop& batch, DType dtype) {
   });
 }
 
-Tensor product_of(Factor a, Factor b, const Roles& roles, const Dims& labels, const TensorType& result) {
+/// The most elements of an operand or result that is so small that the other operand is best read where it lies.
+constexpr int64_t kTinyMatrix = 64;
+
+Tensor product_of(Factor a, Factor b, Roles roles, const Dims& labels, const TensorType& result) {
+  if (is_complex(result.dtype)) {
+    if (b.x.numel() <= kTinyMatrix && b.merged_stride(roles.n) != 1) b.x = repacked(b.x, b.order_of({roles.n}));
+    while (a.x.numel() <= kTinyMatrix && !b.merged_stride(roles.n) && b.stride(roles.n[0]) == 1) {
+      roles.batch.push_back(roles.n.back());
+      roles.n.pop_back();
+    }
+  }
   // An outer product reads b once for each of its rows.
   if (roles.k.empty() && !roles.m.empty() && b.merged_stride(roles.n) != 1) b.x = repacked(b.x, b.order_of({roles.n}));
   Gemm gemm{.m = a.merged_size(roles.m),
@@ -120,6 +132,14 @@ TensorList kernel(const Contract& p, std::span<Tensor> operands, ResultTypes&& r
   const Factor lhs{operands[0], p.lhs};
   const Factor rhs{operands[1], p.rhs};
   Roles roles(lhs, rhs, p.result);
+  if (is_complex(results[0].dtype) && numel_of(results[0].shape) <= kTinyMatrix && !lhs.merged_stride(roles.k) &&
+      lhs.size(roles.k[0]) >= 16) {
+    // The outermost dim of the sum becomes a batch, which spares both operands a copy.
+    Contract partial = p;
+    partial.result.push_back(roles.k.back());
+    Tensor terms = run_kernel(partial, operands)[0];
+    return run_kernel(Sum{{terms.dim() - 1}, /*keepdim=*/false}, {&terms, 1});
+  }
   if (const std::optional<int> lane = lane_label(lhs, rhs, roles)) {
     return lanewise_product_of(lhs, rhs, std::move(roles), *lane, p.result, results[0]);
   }

@@ -129,6 +129,33 @@ TEST(Complex, CrossesFilesAndLibraries) {
   EXPECT_LT(std::abs(out - in * std::exp(in)), 1e-15);
 }
 
+TEST(ComplexProducts, OfEveryFormAgreeWithSumsOfParts) {
+  manual_seed(0);
+  const auto by_parts = [](const char* equation, const Tensor& a, const Tensor& b) {
+    const auto product = [&](const Tensor& x, const Tensor& y) { return einsum(equation, {x, y}); };
+    return stack(
+        {product(real(a), real(b)) - product(imag(a), imag(b)), product(real(a), imag(b)) + product(imag(a), real(b))},
+        -1);
+  };
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    const auto check = [&](const char* equation, const Shape& left, const Shape& right) {
+      const Tensor a = complex(randn(left, dtype), randn(left, dtype));
+      const Tensor b = complex(randn(right, dtype), randn(right, dtype));
+      EXPECT_TRUE(near(values_of(view_as_real(einsum(equation, {a, b}))), values_of(by_parts(equation, a, b)),
+                       dtype == kFloat32 ? 2e-4 : 1e-12))
+          << equation << left << right;
+    };
+    for (const int64_t side : {1, 2, 3, 7}) {
+      for (const int64_t length : {1, 2, 5, 16, 31, 700}) {
+        check("ij,bjn->bin", {side, 3}, {5, 3, length});
+        check("nj,ij->ni", {length, 3}, {side, 3});
+        check("bin,bjn->ij", {3, side, length}, {3, 2, length});
+        check("in,in->in", {side, length}, {side, length});
+      }
+    }
+  }
+}
+
 struct Gate {
   Tensor weight;
   std::complex<double> phase;

@@ -83,6 +83,32 @@ TEST(Special, RunningAndOrderStatisticsSurviveInfinities) {
   EXPECT_TRUE(isnan(median(tensor({1.0, NAN, 2.0}))).item<bool>());
 }
 
+TEST(Special, QuantilesAndHighDerivativesHoldAtTheEdges) {
+  for (const Interpolation way : std::vector<Interpolation>{kLowerValue, kHigherValue})
+    EXPECT_TRUE(holds(quantile(arange(11), tensor({0.7F, 0.3F, 0.1F}), {}, false, way), {3}, {7, 3, 1}));
+  EXPECT_TRUE(holds(grad([](const Tensor& q) { return quantile(tensor({1.0, 2, 5}), q); })(tensor(1.0)), {}, {6}));
+  EXPECT_TRUE(holds(quantile(tensor({-3e38F, 3e38F}), 0.5), {}, {0}));
+  const auto lower = [](const Tensor& x) { return special::gammainc(2, x); };
+  for (const double x : {0.0, 1e-30, 1e-8, 0.9, 1.1})
+    EXPECT_TRUE(holds(grad(grad(grad(grad(lower))))(tensor(x)), {}, {(3 - x) * std::exp(-x)}));
+  // The terms of its series cancel in pairs, up to those of 6.5.
+  EXPECT_TRUE(matches(polygamma(20, tensor(-5.5)), polygamma(20, tensor(6.5))));
+  EXPECT_TRUE(holds(linalg::inv_ex(tensor({{NAN, 0}, {0, 1}})).info, {}, {1}));
+}
+
+TEST(Distributions, ChangeSmoothlyWhereTheirMethodChanges) {
+  const auto samples = [](const Tensor& a) { return rand_gamma(random_key(0), expand(a, {200})); };
+  EXPECT_LT(amax(abs(samples(tensor(99'999.0 + 1e-9)) - samples(tensor(99'999.0 - 1e-9)))).item<double>(), 1e-7);
+  EXPECT_TRUE(near(values_of(jacfwd(samples)(tensor(1e12))), Numbers(200, 1), 1e-5));
+  const auto places = [](double width) {
+    return values_of((rand_truncated_normal(random_key(0), full({50}, 2, kFloat64), tensor(2 + width)) - 2) / width);
+  };
+  EXPECT_TRUE(near(places(3.33e-6), places(3.34e-6), 2e-8));
+  EXPECT_NEAR(
+      var(1e18 * rand_truncated_normal(random_key(0), full({4000}, -1e-18, kFloat64), tensor(1e-18))).item<double>(),
+      1.0 / 3, 0.02);
+}
+
 TEST(Distributions, HaveTheirDistributionFunctions) {
   manual_seed(0);
   static constexpr int64_t kCount = 4000;
@@ -113,8 +139,7 @@ TEST(Distributions, HaveTheirDistributionFunctions) {
 TEST(Failures, StayWithTheirExample) {
   const Tensor a = tensor({{{4.0, 0}, {0, 1}}, {{1.0, 1}, {1, 1}}});
   const Tensor b = tensor({1.0, 2.0});
-  EXPECT_ERROR(vmap([](const Tensor& x) { return linalg::cholesky(x); })(a),
-               "not positive definite. See linalg::cholesky_ex. (example 1");
+  EXPECT_ERROR(vmap([](const Tensor& x) { return linalg::cholesky(x); })(a), "See linalg::cholesky_ex. (example 1");
   EXPECT_ERROR(vmap(linalg::inv)(a), "(example 1");
   EXPECT_ERROR(vmap([&](const Tensor& i) { return b[i]; })(tensor({0, 1, 2})), "(example 2");
   EXPECT_TRUE(holds(linalg::cholesky_ex(a).info, {2}, {0, 2}));

@@ -88,6 +88,13 @@ TEST(TracIn, MatchesStoredGradients) {
   EXPECT_TRUE(matches(tracin(spread, checkpoints, shards, std::pair(queries.tokens, queries.label)), expected));
 }
 
+TEST(Attribution, RefusesCheckpointsThatDifferInAPlainField) {
+  using Params = std::pair<Tensor, int>;
+  const auto loss = [](const Params& p, const Tensor& x) { return p.second * dot(p.first, x); };
+  const std::vector<attribution::Checkpoint<Params>> checkpoints = {{{ones({2}), 1}}, {{ones({2}), 2}}};
+  EXPECT_ERROR(attribution::self_influence(loss, checkpoints, ones({2, 2})), "a field that is not a tensor");
+}
+
 TEST(Attribution, RefusesBadInput) {
   const Classifier c = random_classifier();
   const Texts texts = random_texts(3);

@@ -29,6 +29,21 @@ TEST(Jet, ReachesOrdersThatNestingCannot) {
   EXPECT_ERROR(nth_derivative([](const Tensor& y) { return y; }, x, 33), "the limit is 32");
 }
 
+TEST(Jet, KeepsHighOrdersWithinFloat32) {
+  for (const double x : {-30.0, 0.0, 60.0})
+    EXPECT_TRUE(
+        has_digits(nth_derivative([](const Tensor& y) { return exp(y); }, full({}, x), 32), {std::exp(x)}, 1e-4));
+}
+
+TEST(Laplacian, OfContactAndPairPotentials) {
+  const auto contact = [](const Tensor& x) { return sum(pow(relu(x), 1.5)); };
+  EXPECT_TRUE(holds(laplacian(strong_zeros(contact))(tensor({-1.0, 4})), {}, {0.375}));
+  const auto pairs = [](const Tensor& x) { return sum(cdist(x, x)); };
+  EXPECT_TRUE(holds(laplacian(strong_zeros(pairs))(tensor({{0.0, 0}, {3, 4}})), {}, {0.8}));
+  EXPECT_TRUE(
+      holds(nth_derivative([](const Tensor& x) { return square(linalg::vector_norm(x)); }, zeros({2}), 1), {}, {0}));
+}
+
 TEST(Jet, ComposesWithTheOtherTransforms) {
   const VectorFunction f = [](const Tensor& x) { return tanh(x) * exp(x); };
   const auto third = [&](const Tensor& x) { return nth_derivative(f, x, 3); };

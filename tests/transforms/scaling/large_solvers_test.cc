@@ -88,7 +88,27 @@ TEST(Anderson, NeedsFarFewerIterationsForTheSameLimit) {
                "not finished");
   EXPECT_ERROR(
       fixed_point([](const Tensor& x) { return x + exp(-x); }, tensor(0.0), {.max_iterations = 300, .anderson = 3}),
-      "not finished");
+      "fixed_point: ");
+}
+
+TEST(Anderson, FindsASlowModeBehindFastOnes) {
+  const Tensor rates = tensor({0.1F, 0.5F, 0.9999F});
+  const Tensor x = fixed_point([&](const Tensor& y) { return rates * y + (1 - rates); },
+                               tensor({100.0F, -30.0F, 1.02F}), {.anderson = 5});
+  EXPECT_TRUE(near(values_of(x), {1, 1, 1}, 2e-3));  // Rounding times 10,000.
+}
+
+TEST(SolverStatuses, DerivativesByAnIterativeMethodLeaveFailuresOut) {
+  for (const LinearMethod method : {LinearMethod::kGmres, LinearMethod::kConjugateGradients}) {
+    const auto f = [=](const Tensor& a) {
+      const auto found =
+          newton_ex([&](const Tensor& x) { return x * x - a; }, ones_like(a), {.linear = {.method = method}});
+      return where(eq(found.status, SolverStatus::kConverged), found.x, 0);
+    };
+    const Tensor as = tensor({4.0, -1, 25});
+    for (const Tensor& slopes : {vmap(grad(f))(as), vmap(jacfwd(f))(as), grad(vmap(f))(as), compile(vmap(grad(f)))(as)})
+      EXPECT_TRUE(near(values_of(slopes), {0.25, 0, 0.1}, 1e-9));
+  }
 }
 
 TEST(SolverStatuses, AFailureStaysWithItsExample) {

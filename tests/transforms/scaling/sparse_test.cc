@@ -35,6 +35,7 @@ TEST(SparseJacobian, IsTightThroughMovesAndConstants) {
   expect_tight([](const Tensor& x) { return where(arange(6) < 3, x, flip(x, 0)); }, {6}, 1);
   const Tensor cross = reshape(tensor({{0.0, 1, 0}, {1, -4, 1}, {0, 1, 0}}), {1, 1, 3, 3});
   expect_tight([&](const Tensor& x) { return conv2d(x, cross, {}, {.padding = 1}); }, {1, 1, 7, 6}, 7);
+  expect_tight([](const Tensor& x) { return scatter_reduce(x, 0, arange(9, kInt64), sin(x), kProd); }, {9}, 1);
   expect_tight([](const Tensor& x) { return softmax(cumsum(x, 0), 1); }, {3, 2}, 6);
   expect_tight(vmap([](const Tensor& a) { return linalg::inv(a + 3 * eye(2)); }), {5, 2, 2}, 4);
 }

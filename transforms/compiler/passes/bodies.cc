@@ -35,6 +35,8 @@ struct OperandRoles {
 
 bool is_control_flow(const Node& node) { return node.primitive.is_one_of<Jit, Cond, Scan, While>(); }
 
+void hoist_invariants(Graph& graph, Node& node);
+
 /// Lowers and tidies the bodies, with the small constants among the operands built into them.
 void specialize(const Graph& graph, Node& node) {
   constexpr int64_t kLargest = 256;
@@ -54,6 +56,11 @@ void specialize(const Graph& graph, Node& node) {
       for (size_t i = 0; i < inner.inputs.size(); ++i) inner.constants[inner.inputs[i]] = known[roles.first_input + i];
       inner.inputs = chosen(inner.inputs, sublist(stays, roles.first_input));
       tidy(inner);
+      for (Node& nested : std::exchange(inner.nodes, {})) {
+        if (is_control_flow(nested)) specialize(inner, nested);
+        if (nested.primitive.is_one_of<Scan, While>()) hoist_invariants(inner, nested);
+        inner.nodes.push_back(std::move(nested));
+      }
       return body->sibling(std::move(inner));
     });
   });

@@ -64,9 +64,9 @@ std::optional<Tensor> by_formula(Primitive primitive, const Tensors& x) {
   }
 }
 
-/// Whether BLAS would multiply the complex matrices faster than their real forms.
+/// Whether the kernel would multiply the complex matrices faster than their real forms. Only tiny ones gain by fusing.
 bool is_large_complex_product(const Node& node, const Tensors& x, const ResultTypes& results) {
-  constexpr int64_t kShortestSide = 32;
+  constexpr int64_t kLongSide = 32;
   const auto* p = node.primitive.get_if<Contract>();
   if (p == nullptr) return false;
   const auto size_apart_from = [](const Shape& shape, const Dims& labels, const Dims& others) {
@@ -75,8 +75,8 @@ bool is_large_complex_product(const Node& node, const Tensors& x, const ResultTy
     return size;
   };
   const Shape& shape = results[0].shape;
-  return std::min({size_apart_from(shape, p->result, p->lhs), size_apart_from(shape, p->result, p->rhs),
-                   size_apart_from(x[0].shape(), p->lhs, p->result)}) >= kShortestSide;
+  return std::max({size_apart_from(shape, p->result, p->lhs), size_apart_from(shape, p->result, p->rhs),
+                   size_apart_from(x[0].shape(), p->lhs, p->result)}) >= kLongSide;
 }
 
 Tensors through_kernel(const Node& node, const Tensors& operands, const ResultTypes& results) {
