@@ -69,6 +69,7 @@ std::vector<TensorList> run_jet(const FlatTree& x, std::span<const FlatTree> ser
   wrap_series(*level, x, series);
   const SeriesList results = unwrap_series(*level, body());
   std::vector<TensorList> derivatives;
+  derivatives.reserve(series.size());
   for (size_t k = 0; k < series.size(); ++k)
     derivatives.push_back(scaled_terms(results, k, 1 / term_per_derivative(k + 1, series.size())));
   return derivatives;

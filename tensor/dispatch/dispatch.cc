@@ -6,6 +6,9 @@
 #include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/primitives/shape_rules.h>
+#include <algorithm>
+#include <array>
+#include <functional>
 #include "lamina/tensor/dispatch/kernel_watcher.h"
 
 namespace lamina::internal {
@@ -53,10 +56,12 @@ bool takes_halves(Primitive primitive) {
 }
 
 bool takes_complex(Primitive primitive) {
-#define LAMINA_IS(id, name) p.function == P::id ||
+#define LAMINA_IS(id, name) p.function == P::id,
   return primitive.visit([]<class P>(const P& p) {
-    if constexpr (std::same_as<P, Unary>) return LAMINA_COMPLEX_UNARY_FUNCTIONS(LAMINA_IS) false;
-    if constexpr (std::same_as<P, Binary>) return LAMINA_COMPLEX_BINARY_FUNCTIONS(LAMINA_IS) false;
+    if constexpr (std::same_as<P, Unary>)
+      return std::ranges::any_of(std::array{LAMINA_COMPLEX_UNARY_FUNCTIONS(LAMINA_IS)}, std::identity());
+    if constexpr (std::same_as<P, Binary>)
+      return std::ranges::any_of(std::array{LAMINA_COMPLEX_BINARY_FUNCTIONS(LAMINA_IS)}, std::identity());
     return !kIsOneOf<P, Cast, IncompleteGamma, Extremum, ScatterExtremum, ArgExtremum, RunningArgExtremum, Argsort,
                      SearchSorted, Norm, Softmax, LogSumExp, CrossEntropy, Standardize, RowSlope, MaxPool, SumPool>;
   });

@@ -91,11 +91,11 @@ class Anderson {
     const Tensor seems_accurate =
         all(maximum(abs(move), to.amplification * abs(to.residual)) <= tolerance_.at(to.largest));
     const Tensor is_small = all(abs(to.residual) <= 16 * epsilon_of(move.dtype()) * amax(to.largest));
-        const Tensor has_stalled = is_small & (length_of(to.residual) >= length_of(from.residual));
+    const Tensor has_stalled = is_small & (length_of(to.residual) >= length_of(from.residual));
     // A residual can also vanish because x has run off to where it hides the step.
     const Tensor has_meaning = to.amplification * std::pow(epsilon_of(move.dtype()), 0.75) < 1;
     to.progress.end_where((seems_accurate | has_stalled) & has_meaning, SolverStatus::kConverged);
-return to;
+    return to;
   }
 
   const System& map_;

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <numeric>
 #include <optional>
+#include <tuple>
+#include <utility>
 
 namespace lamina::internal {
 namespace {
@@ -22,7 +23,7 @@ Lines all_lines(int32_t count) {
 
 Lines longest_first(const Pattern& pattern) {
   Lines rows = all_lines(pattern.rows());
-  std::ranges::stable_sort(rows, std::greater(), [&](int32_t i) { return pattern.row(i).size(); });
+  std::ranges::sort(rows, {}, [&](int32_t i) { return std::pair(-std::ssize(pattern.row(i)), i); });
   return rows;
 }
 
@@ -56,7 +57,7 @@ Colors color_rows(const Pattern& pattern, Lines rows, int32_t fewest_possible) {
   std::ranges::sort(rows);
   Colors best = color_in_order(pattern, rows);
   for (int round = 0; round < kRounds && best.count > fewest_possible; ++round) {
-    std::ranges::stable_sort(rows, std::greater(), [&](int32_t i) { return best.of[i]; });
+    std::ranges::sort(rows, {}, [&](int32_t i) { return std::pair(-best.of[i], i); });
     best = color_in_order(pattern, rows);
   }
   return best;
