@@ -40,7 +40,12 @@ Tensor log_gamma_sample(const Tensor& key, const Tensor& concentration) {
   return log(gamma_sample(a + 1, select(u, 0, 0))) + log(select(u, 0, 1)) / a;
 }
 
-Tensor above_zero(const Tensor& x, DType dtype) { return clamp(x, smallest_normal_of(dtype)).to(dtype); }
+/// `sample` with the value of `inside`. Rounding can take it to an end of its range, where it keeps its derivatives.
+Tensor kept_inside(const Tensor& sample, const Tensor& inside) { return detach(inside) + (sample - detach(sample)); }
+
+Tensor above_zero(const Tensor& x, DType dtype) {
+  return kept_inside(x, clamp(x, smallest_normal_of(dtype))).to(dtype);
+}
 
 }  // namespace
 
@@ -56,7 +61,8 @@ Tensor rand_beta(const Tensor& key, const Tensor& a, const Tensor& b) {
   const DType dtype = floating(result_type(a, b));
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
   const Tensor logs = log_gamma_sample(key, stack({expand(a, shape), expand(b, shape)}));
-  return above_zero(clamp(sigmoid(select(logs, 0, 0) - select(logs, 0, 1)), {}, 1 - epsilon_of(dtype) / 2), dtype);
+  const Tensor share = sigmoid(select(logs, 0, 0) - select(logs, 0, 1));
+  return above_zero(kept_inside(share, clamp(share, {}, 1 - epsilon_of(dtype) / 2)), dtype);
 }
 
 Tensor rand_dirichlet(const Tensor& concentration) { return rand_dirichlet(next_key("rand_dirichlet"), concentration); }
@@ -88,9 +94,8 @@ Tensor rand_truncated_normal(const Tensor& key, const Tensor& low, const Tensor&
   const Tensor left = where(is_narrow, from, 0);
   const Tensor width = where(is_narrow, to, 0) - left;
   const Tensor nearly_uniform = left + width * drawn * (1 - (left + width / 2) * width * (1 - drawn) / 2);
-  // Rounding can take it just past an end, where it still has its own derivatives.
   const Tensor sample = where(is_narrow, nearly_uniform, where(is_mirrored, -x, x));
-  return (detach(clamp(sample, from, to)) + (sample - detach(sample))).to(dtype);
+  return kept_inside(sample, clamp(sample, from, to)).to(dtype);
 }
 
 Tensor rand_poisson(const Tensor& rate) { return rand_poisson(next_key("rand_poisson"), rate); }

@@ -54,6 +54,7 @@ ResultTypes shape_rule(const Eigh& p, Operands operands) {
 }
 
 ResultTypes shape_rule(const Eig& /*p*/, Operands operands) {
+  check_shape(joined(operands[0].shape(), {2}));  // Complex numbers are handled as pairs.
   const DType dtype = complex_dtype(operands[0].dtype());
   return {TensorType{each(operands, operands[0].size(-1)).shape, dtype}, TensorType{operands[0].shape(), dtype}};
 }

@@ -72,6 +72,7 @@ ResultTypes shape_rule(const IncompleteGamma& /*p*/, Operands operands) {
 
 ResultTypes shape_rule(const Fourier& p, Operands operands) {
   const Tensor& x = operands[0];
+  check_shape(joined(x.shape(), {2}));  // Complex numbers are handled as pairs.
   return result(with_size(x.shape(), p.dim, p.kind == Fourier::kOfReal ? p.size / 2 + 1 : p.size),
                 p.kind == Fourier::kToReal ? real_dtype(x.dtype()) : complex_dtype(x.dtype()));
 }

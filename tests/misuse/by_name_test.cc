@@ -31,7 +31,8 @@ bool names(const std::string& message, const std::string& operation) {
 /// Reads every element, so that a sanitizer sees a view that strays from its memory.
 void read_all(const Tensors& results) {
   for (const Tensor& x : results) {
-    if (x.device() == kCpu && x.numel() < 10'000) (is_complex(x.dtype()) ? view_as_real(x) : x).to_vector<double>();
+    if (x.device() == kCpu && x.numel() < 10'000)
+      (is_complex(x.dtype()) ? view_as_real(flatten(x)) : x).to_vector<double>();
   }
 }
 

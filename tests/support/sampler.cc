@@ -68,8 +68,12 @@ Tensor Sampler::scatter(const Tensor& x) {
     }
     positions = std::move(finer);
   }
-  const Tensor buffer =
-      is_floating_point(x.dtype()) ? placed<double>(x, positions, stored) : placed<int64_t>(x, positions, stored);
+  const auto place_parts = [&] {
+    return complex(placed<double>(real(x), positions, stored), placed<double>(imag(x), positions, stored));
+  };
+  const Tensor buffer = is_complex(x.dtype())          ? place_parts()
+                        : is_floating_point(x.dtype()) ? placed<double>(x, positions, stored)
+                                                       : placed<int64_t>(x, positions, stored);
   return permute(buffer, place)[slices];
 }
 
