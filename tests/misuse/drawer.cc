@@ -106,6 +106,8 @@ Value Drawer::draw(const Type& type, bool wild) {
     case Kind::kBool: return one_in(2);
     case Kind::kInt: return wild ? wild_integer() : below(3);
     case Kind::kFloat: return wild ? wild_float() : pick({0.5, 1.0, 2.0});
+    case Kind::kComplex: return Value::complex(wild ? wild_float() : 1, 0.5);
+    case Kind::kNumber: return draw(one_in(8) ? Type::complex() : one_in(2) ? Type::integer() : Type::floating(), wild);
     case Kind::kStr: return one_in(5) ? wild_equation() : words_[below(words_.size())];
     case Kind::kList:
       for (int64_t count = !wild ? 1 + below(3) : one_in(30) ? 40 : below(5); count > 0; --count) {

@@ -16,28 +16,28 @@ Tensor call_unnamed(const ExampleFunction& f, const Tensors& first, const Tensor
 
 }  // namespace
 
-Tensor Batch::output(const Tensors& params, const Tensors& example) const {
+Tensor ExampleBatch::output(const Tensors& params, const Tensors& example) const {
   return call_unnamed(model, params, example);
 }
 
-Tensor Batch::loss_from(const Tensor& output, const Tensors& example) const {
+Tensor ExampleBatch::loss_from(const Tensor& output, const Tensors& example) const {
   const Tensor value = loss_of_output ? call_unnamed(loss_of_output, {output}, example) : output;
   if (value.numel() != 1 || !is_floating_point(value.dtype()))
     fail("the loss must be one floating number, but is ", value.dtype(), " of shape ", value.shape(), ".");
   return sum(value);
 }
 
-Tensors Batch::gradient(const Tensors& params, const Tensors& example) const {
+Tensors ExampleBatch::gradient(const Tensors& params, const Tensors& example) const {
   Tensors leaves = grad([&](const Tensors& own) { return loss_from(output(own, example), example); })(params);
   for (Tensor& x : leaves) x = widened(x);
   return leaves;
 }
 
-void Examples::for_each_batch(int64_t batch_size, absl::FunctionRef<void(const Batch&)> visit) const {
+void ExampleStream::for_each_batch(int64_t batch_size, absl::FunctionRef<void(const ExampleBatch&)> visit) const {
   if (batch_size < 1) fail("a batch must hold at least 1 example, but its size is given as ", batch_size, ".");
   bool has_any = false;
   for (int64_t index = 0; index < shards_; ++index) {
-    Batch batch = load_(index);
+    ExampleBatch batch = load_(index);
     const Tensors shard = batch.examples;
     const int64_t count = batch.size();
     for (int64_t first = 0; first < count; first += batch.size()) {

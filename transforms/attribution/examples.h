@@ -30,7 +30,7 @@ namespace internal {
 using ExampleFunction = std::function<Tensor(const Tensors&, const Tensors&)>;
 
 /// Some examples, and the functions that give their losses.
-struct Batch {
+struct ExampleBatch {
   Tensors examples;
   ExampleFunction model;
   /// Of the model's output. Without one, that output is the loss.
@@ -42,19 +42,19 @@ struct Batch {
   int64_t size() const { return examples[0].size(0); }
 };
 
-class Examples {
+class ExampleStream {
  public:
   /// `role` names them in errors.
-  Examples(const char* role, int64_t shards, std::function<Batch(int64_t)> load)
+  ExampleStream(const char* role, int64_t shards, std::function<ExampleBatch(int64_t)> load)
       : role_(role), shards_(shards), load_(std::move(load)) {}
 
   /// Calls `visit` with all of them, in order. It is an error if there are none.
-  void for_each_batch(int64_t batch_size, absl::FunctionRef<void(const Batch&)> visit) const;
+  void for_each_batch(int64_t batch_size, absl::FunctionRef<void(const ExampleBatch&)> visit) const;
 
  private:
   const char* role_;
   int64_t shards_;
-  std::function<Batch(int64_t)> load_;
+  std::function<ExampleBatch(int64_t)> load_;
 };
 
 /// The leaves of parameters, which must be floating.
@@ -85,13 +85,13 @@ ExampleFunction of_leaves(const F& f, const First& first_like, const Example& ex
 
 /// `data` under a model, and under any loss of its output. The arguments must outlive the result.
 template <class Data, class Params, class Model, class... Loss>
-Examples examples_of(const char* role, const Data& data, const Params& params, const Model& model,
-                     const Loss&... loss) {
+ExampleStream examples_of(const char* role, const Data& data, const Params& params, const Model& model,
+                          const Loss&... loss) {
   const auto batch_of = [&, role]<class Shard>(const Shard& shard) {
     static_assert(contains_tensor<Params>() && contains_tensor<Shard>(),
                   "lamina: attribution needs parameters and data that hold tensors.");
-    return Batch{example_leaves(FlatTree::of(shard), role), of_leaves(model, params, shard),
-                 of_leaves(loss, Tensor(), shard)...};
+    return ExampleBatch{example_leaves(FlatTree::of(shard), role), of_leaves(model, params, shard),
+                        of_leaves(loss, Tensor(), shard)...};
   };
   if constexpr (requires { []<class Load>(const attribution::Shards<Load>& /*shards*/) {}(data); }) {
     return {role, data.count, [&data, batch_of](int64_t index) {

@@ -31,13 +31,13 @@ void check_influence_options(const InfluenceOptions& options) {
 }
 
 /// The sum over a batch of Jᵀ H J `direction`, where J is the model's Jacobian and H the Hessian of the loss.
-Tensors gauss_newton_product(const Batch& batch, const Tensors& params, const Tensors& examples,
+Tensors gauss_newton_product(const ExampleBatch& batch, const Tensors& params, const Tensors& examples,
                              const Tensors& direction) {
   const auto outputs = [&](const Tensors& own) {
     return vmap([&](const Tensors& example) { return batch.output(own, example); })(examples);
   };
   const auto total_loss = [&](const Tensor& all) {
-    return sum(vmap(std::bind_front(&Batch::loss_from, &batch))(all, examples));
+    return sum(vmap(std::bind_front(&ExampleBatch::loss_from, &batch))(all, examples));
   };
   const Tensor change = jvp(outputs, std::make_tuple(params), std::make_tuple(direction)).second;
   const auto [all, pullback] = vjp(outputs, params);
@@ -46,7 +46,7 @@ Tensors gauss_newton_product(const Batch& batch, const Tensors& params, const Te
 
 class Curvature {
  public:
-  Curvature(const Tensors& params, const Examples& train, const InfluenceOptions& options)
+  Curvature(const Tensors& params, const ExampleStream& train, const InfluenceOptions& options)
       : params_(params), train_(train), options_(options), unravel_(ravel(params).second) {}
 
   Tensors solve(const Tensors& gradient) const {
@@ -71,7 +71,7 @@ class Curvature {
     const Tensors direction = unravel_(u);
     Tensor total;
     int64_t count = 0;
-    train_.for_each_batch(options_.batch_size, [&](const Batch& batch) {
+    train_.for_each_batch(options_.batch_size, [&](const ExampleBatch& batch) {
       const auto of_batch = [&](const Tensors& params, const Tensors& examples, const Tensors& along) {
         return ravel(gauss_newton_product(batch, params, examples, along)).first;
       };
@@ -84,14 +84,14 @@ class Curvature {
   }
 
   const Tensors& params_;
-  const Examples& train_;
+  const ExampleStream& train_;
   const InfluenceOptions& options_;
   std::function<Tensors(const Tensor&)> unravel_;
 };
 
 }  // namespace
 
-Tensor predict_removals(const Tensors& params, const Examples& train, const Examples& queries,
+Tensor predict_removals(const Tensors& params, const ExampleStream& train, const ExampleStream& queries,
                         const InfluenceOptions& options) {
   check_influence_options(options);
   for (const Tensor& x : params) {
@@ -99,11 +99,11 @@ Tensor predict_removals(const Tensors& params, const Examples& train, const Exam
   }
   const Curvature curvature(params, train, options);
   Tensors rows;
-  queries.for_each_batch(options.queries_at_once, [&](const Batch& asked) {
+  queries.for_each_batch(options.queries_at_once, [&](const ExampleBatch& asked) {
     const Tensors solutions =
         vmap(std::bind_front(&Curvature::solve, &curvature))(gradients_of(asked, params, asked.examples));
     Tensors columns;
-    train.for_each_batch(options.batch_size, [&](const Batch& batch) {
+    train.for_each_batch(options.batch_size, [&](const ExampleBatch& batch) {
       const auto products = [&](const Tensors& own, const Tensors& examples, const Tensors& directions) {
         return inner_products(directions, gradients_of(batch, own, examples));
       };

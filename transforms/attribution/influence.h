@@ -23,7 +23,7 @@ struct InfluenceOptions {
 
 namespace internal {
 
-Tensor predict_removals(const Tensors& params, const Examples& train, const Examples& queries,
+Tensor predict_removals(const Tensors& params, const ExampleStream& train, const ExampleStream& queries,
                         const attribution::InfluenceOptions& options);
 
 }  // namespace internal

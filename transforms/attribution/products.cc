@@ -5,7 +5,7 @@
 
 namespace lamina::internal {
 
-Tensors gradients_of(const Batch& batch, const Tensors& params, const Tensors& examples) {
+Tensors gradients_of(const ExampleBatch& batch, const Tensors& params, const Tensors& examples) {
   return vmap([&](const Tensors& example) { return batch.gradient(params, example); })(examples);
 }
 

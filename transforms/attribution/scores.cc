@@ -13,10 +13,10 @@
 namespace lamina::internal {
 namespace {
 
-Tensor joined_over_batches(const Examples& data, int64_t batch_size, int dim,
-                           absl::FunctionRef<Tensor(const Batch&)> f) {
+Tensor joined_over_batches(const ExampleStream& data, int64_t batch_size, int dim,
+                           absl::FunctionRef<Tensor(const ExampleBatch&)> f) {
   Tensors parts;
-  data.for_each_batch(batch_size, [&](const Batch& batch) { parts.push_back(f(batch)); });
+  data.for_each_batch(batch_size, [&](const ExampleBatch& batch) { parts.push_back(f(batch)); });
   return cat(parts, dim);
 }
 
@@ -38,9 +38,9 @@ void add_checkpoint(Checkpoints& checkpoints, const FlatTree& params, double lea
   check_same_shapes(params, name, first, "the first");
 }
 
-Tensor project_each(const Tensors& params, const Examples& data, const attribution::Projection& projection,
+Tensor project_each(const Tensors& params, const ExampleStream& data, const attribution::Projection& projection,
                     int64_t batch_size) {
-  return joined_over_batches(data, batch_size, 0, [&](const Batch& batch) {
+  return joined_over_batches(data, batch_size, 0, [&](const ExampleBatch& batch) {
     const auto project = [&](const Tensors& own, const Tensors& example) {
       return projection(batch.gradient(own, example));
     };
@@ -49,10 +49,10 @@ Tensor project_each(const Tensors& params, const Examples& data, const attributi
 }
 
 // The queries' gradients are found again for each batch, so that both sides of a product can stay as factors.
-Tensor trace_influence(const Checkpoints& checkpoints, const Examples& train, const Examples& queries,
+Tensor trace_influence(const Checkpoints& checkpoints, const ExampleStream& train, const ExampleStream& queries,
                        int64_t batch_size) {
-  return joined_over_batches(train, batch_size, 1, [&](const Batch& batch) {
-    return joined_over_batches(queries, batch_size, 0, [&](const Batch& asked) {
+  return joined_over_batches(train, batch_size, 1, [&](const ExampleBatch& batch) {
+    return joined_over_batches(queries, batch_size, 0, [&](const ExampleBatch& asked) {
       const auto products = compile([&](const Tensors& params, const Tensors& rows, const Tensors& columns) {
         return inner_products(gradients_of(asked, params, rows), gradients_of(batch, params, columns));
       });
@@ -62,8 +62,8 @@ Tensor trace_influence(const Checkpoints& checkpoints, const Examples& train, co
   });
 }
 
-Tensor trace_self_influence(const Checkpoints& checkpoints, const Examples& train, int64_t batch_size) {
-  return joined_over_batches(train, batch_size, 0, [&](const Batch& batch) {
+Tensor trace_self_influence(const Checkpoints& checkpoints, const ExampleStream& train, int64_t batch_size) {
+  return joined_over_batches(train, batch_size, 0, [&](const ExampleBatch& batch) {
     const auto norms = compile([&](const Tensors& params, const Tensors& examples) {
       return per_example_norms(gradients_of(batch, params, examples));
     });

@@ -29,11 +29,11 @@ namespace internal {
 
 using Checkpoints = std::vector<attribution::Checkpoint<Tensors>>;
 
-Tensor project_each(const Tensors& params, const Examples& data, const attribution::Projection& projection,
+Tensor project_each(const Tensors& params, const ExampleStream& data, const attribution::Projection& projection,
                     int64_t batch_size);
-Tensor trace_influence(const Checkpoints& checkpoints, const Examples& train, const Examples& queries,
+Tensor trace_influence(const Checkpoints& checkpoints, const ExampleStream& train, const ExampleStream& queries,
                        int64_t batch_size);
-Tensor trace_self_influence(const Checkpoints& checkpoints, const Examples& train, int64_t batch_size);
+Tensor trace_self_influence(const Checkpoints& checkpoints, const ExampleStream& train, int64_t batch_size);
 
 /// Adds `params`, which must be like the `first`.
 void add_checkpoint(Checkpoints& checkpoints, const FlatTree& params, double learning_rate, const FlatTree& first);

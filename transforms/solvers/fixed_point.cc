@@ -134,7 +134,7 @@ class Contraction {
 
 }  // namespace
 
-Tensor run_fixed_point(const SolverOptions& options, Report* report, VectorFunction step, const Tensor& guess) {
+Tensor run_fixed_point(const SolverOptions& options, SolverReport* report, VectorFunction step, const Tensor& guess) {
   const System map("fixed_point", "the step", step);
   const Tolerance tolerance(map.call(), options.rtol, options.atol, guess.dtype());
   const int64_t limit = options.max_iterations.value_or(10'000);

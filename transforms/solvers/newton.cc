@@ -157,7 +157,7 @@ Outcome iterate_newton(const System& f, const Tolerance& tolerance, const Linear
   return Newton(f, tolerance, linear).solve(guess, limit);
 }
 
-Tensor run_newton(const SolverOptions& options, Report* report, VectorFunction residual, const Tensor& guess) {
+Tensor run_newton(const SolverOptions& options, SolverReport* report, VectorFunction residual, const Tensor& guess) {
   const System f("newton", "the residual", residual);
   const Tolerance tolerance(f.call(), options.rtol, options.atol, guess.dtype());
   const LinearSolver linear(f.call(), options.linear);

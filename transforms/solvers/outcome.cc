@@ -37,7 +37,7 @@ void Progress::end_where(const Tensor& condition, int32_t reason) {
 }
 
 Tensor concluded(const LinearSolver& linear, VectorFunction residual, absl::FunctionRef<Outcome()> iterate,
-                 int64_t limit, Report* report) {
+                 int64_t limit, SolverReport* report) {
   if (report == nullptr) {
     return implicit_root(linear, residual, [&] {
       const Outcome outcome = iterate();

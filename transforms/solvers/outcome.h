@@ -27,6 +27,6 @@ struct Outcome {
 
 /// What `iterate` finds, with the derivatives that `residual(x) = 0` implies. Failure goes to `report` if there is one.
 Tensor concluded(const LinearSolver& linear, VectorFunction residual, absl::FunctionRef<Outcome()> iterate,
-                 int64_t limit, Report* report);
+                 int64_t limit, SolverReport* report);
 
 }  // namespace lamina::internal

@@ -28,13 +28,13 @@ struct Solution {
 namespace internal {
 
 /// Where a solver tells how it ended. Without one, a failure is an error.
-struct Report {
+struct SolverReport {
   Tensor status, iterations;
 };
 
 Tensor run_custom_root(const RootOptions& options, VectorFunction residual, VectorFunction solve, const Tensor& guess);
-Tensor run_fixed_point(const SolverOptions& options, Report* report, VectorFunction step, const Tensor& guess);
-Tensor run_newton(const SolverOptions& options, Report* report, VectorFunction residual, const Tensor& guess);
+Tensor run_fixed_point(const SolverOptions& options, SolverReport* report, VectorFunction step, const Tensor& guess);
+Tensor run_newton(const SolverOptions& options, SolverReport* report, VectorFunction residual, const Tensor& guess);
 
 void check_unknown(const char* call, const FlatTree& guess);
 
@@ -92,7 +92,7 @@ T newton(Residual residual, const T& guess, const SolverOptions& options = {}) {
 /// As `fixed_point` and `newton`, but an example that fails gets a status, and adds nothing to any derivative.
 template <class Step = internal::TensorFunction, class T>
 Solution<T> fixed_point_ex(Step step, const T& guess, const SolverOptions& options = {}) {
-  internal::Report report;
+  internal::SolverReport report;
   T x = internal::solve_on_vectors("fixed_point", std::bind_front(internal::run_fixed_point, options, &report), guess,
                                    step);
   return {std::move(x), report.status, report.iterations};
@@ -100,7 +100,7 @@ Solution<T> fixed_point_ex(Step step, const T& guess, const SolverOptions& optio
 
 template <class Residual = internal::TensorFunction, class T>
 Solution<T> newton_ex(Residual residual, const T& guess, const SolverOptions& options = {}) {
-  internal::Report report;
+  internal::SolverReport report;
   T x = internal::solve_on_vectors("newton", std::bind_front(internal::run_newton, options, &report), guess, residual);
   return {std::move(x), report.status, report.iterations};
 }
