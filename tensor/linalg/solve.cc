@@ -117,10 +117,17 @@ linalg::SolveExResult linalg::solve_ex(const Tensor& a, const Tensor& b, bool le
   check_square(a);
   const System system(a, b, left, /*allow_batch_of_vectors=*/true);
   const TensorList lu = factorize(Lu{}, system.a);
-  const Tensor info = first_failure(zero_pivots(lu[0]) | ~all(isfinite(lu[0]), -2));
+  const auto solved = [&](const Tensor& is_good, const Tensor& matrix, const Tensor& sides) {
+    return apply_primitive(Solve{.transposed = !left}, matrix, sides, where(is_good, lu[0], identity_for(matrix)),
+                           lu[1]);
+  };
+  const Tensor bad_pivots = zero_pivots(lu[0]) | ~all(isfinite(lu[0]), -2);
+  // Only solving shows an overflow. Its derivatives would be NaN, so this first attempt takes none.
+  const Tensor attempt = solved(as_column(as_column(~any(bad_pivots, -1))), detach(system.a), detach(system.b));
+  const Tensor overflows = any(~isfinite(attempt) & all(isfinite(system.b), -2, /*keepdim=*/true), -1);
+  const Tensor info = first_failure(bad_pivots | (sum_to(overflows.to(kInt64), bad_pivots.shape()) > 0));
   const Tensor is_good = as_column(as_column(eq(info, 0)));
-  const Tensor harmless = where(is_good, lu[0], identity_for(system.a));
-  const Tensor x = apply_primitive(Solve{.transposed = !left}, system.a, system.b, harmless, lu[1]);
+  const Tensor x = solved(is_good, system.a, system.b);
   return {system.restored(where(is_good, x, NAN)), reshape(info, batch_shape(a))};
 }
 

@@ -20,7 +20,8 @@ struct SolveExResult {
   LAMINA_FIELDS(result, info);
 };
 
-/// `solve` and `inv` without the error. A singular matrix gets NaN for its result, and passes on no gradient.
+/// `solve` and `inv` without the error. A matrix that is singular, or whose result overflows, gets NaN for its result
+/// and passes on no gradient.
 SolveExResult solve_ex(const Tensor& a, const Tensor& b, bool left = true);
 SolveExResult inv_ex(const Tensor& a);
 

@@ -153,6 +153,18 @@ TEST(Failures, StayWithTheirExample) {
   EXPECT_TRUE(holds(jit(grad(total), tensor(1.0))(tensor(1.0)), {}, {1.5}));
 }
 
+TEST(Failures, IncludeAResultThatOverflows) {
+  const Tensor a = tensor({{{1e-40, 0.0}, {0, 1}}, {{1e-25, 1}, {0, 1e-25}}, {{2, 0}, {0, 4}}}, kFloat32);
+  EXPECT_TRUE(holds(ne(linalg::inv_ex(a).info, 0), {3}, {1, 1, 0}));
+  EXPECT_TRUE(holds(ne(linalg::solve_ex(a, tensor({1, 1}, kFloat32)).info, 0), {3}, {1, 1, 0}));
+  EXPECT_TRUE(holds(linalg::solve_ex(a[2], tensor({INFINITY, 1.0F})).info, {}, {0}));
+  const auto total = [&](const Tensor& scale) {
+    const auto [inverse, info] = linalg::inv_ex(scale * a);
+    return sum(where(eq(info, 0), sum(inverse, {1, 2}), 0));
+  };
+  EXPECT_TRUE(holds(grad(total)(ones({})), {}, {-0.75}));
+}
+
 TEST(ScalarStyle, NumbersBoolsAndVectorsAreEasy) {
   const Tensor x = tensor(2.0);
   EXPECT_TRUE(matches(stack({x, 0, 0.1}), tensor({2, 0, 0.1})));
