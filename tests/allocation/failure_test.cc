@@ -3,6 +3,7 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/transforms/compiler/plan_cache.h>
 
+#include <cstdlib>
 #include <set>
 #include <thread>
 
@@ -58,7 +59,10 @@ void expect_a_clean_thread() {
 /// Tries one workload with a fault at each point.
 class FaultSweep {
  public:
-  FaultSweep(const Workload& workload, Fault fault) : workload_(workload), fault_(fault) {}
+  /// With `is_sampled`, the gaps between the points that it tries grow, so that a long workload takes a few hundred
+  /// runs.
+  FaultSweep(const Workload& workload, Fault fault, bool is_sampled = false)
+      : workload_(workload), fault_(fault), is_sampled_(is_sampled) {}
 
   /// Gives the number of points.
   int64_t run() {
@@ -67,7 +71,7 @@ class FaultSweep {
     // Once a plan is cached, its making is skipped and later points have other numbers.
     for (size_t plans = SIZE_MAX; plans != internal::plan_cache_stats().plans;) {
       plans = internal::plan_cache_stats().plans;
-      for (int64_t point = 0; !testing::Test::HasFailure() && try_without_leaks(point); ++point) ++points;
+      for (int64_t point = 0; !testing::Test::HasFailure() && try_without_leaks(point); point = next(point)) ++points;
     }
     // Only now, so that nothing was cached beforehand.
     const Numbers expected = all_values(workload_.run());
@@ -76,6 +80,8 @@ class FaultSweep {
   }
 
  private:
+  int64_t next(int64_t point) const { return point + 1 + (is_sampled_ ? point / 32 : 0); }
+
   static Numbers all_values(const Tensors& results) {
     Numbers values;
     for (const Tensor& result : results) std::ranges::copy(values_of(result), std::back_inserter(values));
@@ -111,6 +117,7 @@ class FaultSweep {
 
   const Workload& workload_;
   Fault fault_;
+  bool is_sampled_;
   std::set<Numbers> survivors_;  // The results of the runs that did not throw.
 };
 
@@ -122,11 +129,11 @@ class Failures : public testing::Test {
     schema::operations();
   }
 
-  static void fail_each_allocation(const std::vector<Workload>& workloads) {
+  static void fail_each_allocation(const std::vector<Workload>& workloads, bool is_sampled = false) {
     for (const Workload& workload : workloads) {
       // The first also sees the plans being made. The second finds any allocation during unwinding.
-      EXPECT_GT(FaultSweep(workload, Fault::kOneAllocation).run(), 0);
-      EXPECT_GT(FaultSweep(workload, Fault::kAllLaterAllocations).run(), 0);
+      EXPECT_GT(FaultSweep(workload, Fault::kOneAllocation, is_sampled).run(), 0);
+      EXPECT_GT(FaultSweep(workload, Fault::kAllLaterAllocations, is_sampled).run(), 0);
     }
   }
 };
@@ -135,8 +142,13 @@ TEST_F(Failures, OfAnyAllocationInATransformLeaveNothingBehind) { fail_each_allo
 
 TEST_F(Failures, OfAnyAllocationInAParallelKernelLeaveNothingBehind) { fail_each_allocation(large_workloads()); }
 
+TEST_F(Failures, OfAllocationsInALongWorkloadLeaveNothingBehind) {
+  fail_each_allocation(long_workloads(), /*is_sampled=*/std::getenv("LAMINA_EVERY_ALLOCATION") == nullptr);
+}
+
 TEST_F(Failures, OfAnyCallbackLeaveNothingBehind) {
   int64_t points = 0;
+  for (const Workload& workload : long_workloads()) points += FaultSweep(workload, Fault::kCallback).run();
   for (const Workload& workload : small_workloads()) points += FaultSweep(workload, Fault::kCallback).run();
   EXPECT_GT(points, 50);
 }

@@ -2,7 +2,7 @@
 set(mpi_environment
     OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=sm OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo
     OMPI_MCA_btl_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo HWLOC_COMPONENTS=-gl
-    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "LAMINA_MODELS_DIR=${LAMINA_MODELS_DIR}")
 set(mpirun "${MPIEXEC_EXECUTABLE}" --oversubscribe --bind-to none -x OMP_NUM_THREADS=1 -n)
 
 # Adds the test distributed.<name>. Two mpiruns that start at once race to make their shared session folder.
@@ -12,7 +12,7 @@ function(lamina_mpi_test name)
 endfunction()
 
 lamina_program(distributed_test distributed/collectives_test.cc distributed/data_parallel_test.cc
-               distributed/disagreement_test.cc distributed/main.cc)
+               distributed/disagreement_test.cc distributed/exported_test.cc distributed/main.cc)
 target_link_libraries(distributed_test PRIVATE test_support lamina::mpi)
 lamina_program(failing_job distributed/failing_job.cc)
 target_link_libraries(failing_job PRIVATE lamina::mpi)

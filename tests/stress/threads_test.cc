@@ -59,6 +59,16 @@ TEST_F(Threads, RunDifferentTransformsAtOnce) {
   expect_results_of_one_thread(workloads, 2 * workloads.size());
 }
 
+TEST_F(Threads, SolveTrainAndAttributeAtOnce) { expect_results_of_one_thread(long_workloads(), 2); }
+
+TEST_F(Threads, RaceToBuildOneSparseJacobian) {
+  const Tensor x = linspace(0, 1, 40, kFloat64);
+  const Callback f = [](const Tensor& u) { return diff(u, 2) * exp(u[Slice(2)]); };
+  const auto shared = sparse_jacobian(f, x);
+  on_every_thread(
+      [&](int number) { EXPECT_TRUE(matches(shared(x + number / 64.0).to_dense(), jacfwd(f)(x + number / 64.0))); });
+}
+
 TEST_F(Threads, ShareTensorsThatAreLargeEnoughForParallelKernels) {
   expect_results_of_one_thread(large_workloads(), 2);
 }

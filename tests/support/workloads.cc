@@ -8,19 +8,6 @@ namespace lamina::test {
 namespace {
 
 using internal::Tensors;
-// One type of function keeps down the number of templates to compile.
-using Callback = std::function<Tensor(const Tensor&)>;
-
-void enter_callback() {
-  if (on_callback != nullptr) on_callback();
-}
-
-Callback observed(Callback f) {
-  return [f = std::move(f)](const Tensor& x) {
-    enter_callback();
-    return f(x);
-  };
-}
 
 Callback each(const Callback& f, const VmapOptions& options = {}) { return observed(vmap(observed(f), options)); }
 
@@ -28,10 +15,6 @@ Callback gradient(const Callback& f) { return observed(grad(observed(f))); }
 
 Callback tangent(const Callback& f) {
   return [f = observed(f)](const Tensor& x) { return jvp(f, std::make_tuple(x), std::make_tuple(cos(x))).second; };
-}
-
-Workload applying(const char* name, const Callback& f, const Tensor& x) {
-  return {name, [=] { return Tensors{f(x)}; }};
 }
 
 Tensor branch_by_sign(const Tensor& x) {
