@@ -120,4 +120,22 @@ bool is_elementwise(const Node& node) { return node.primitive.is_one_of<Unary, B
 
 bool is_view(const Node& node) { return node.primitive.is_one_of<Reshape, Permute, Expand, Narrow, Detach>(); }
 
+bool runs_as_kernel(const Node& node) {
+  return node.primitive.visit([]<class P>(const P& /*p*/) { return !kRunsItself<P>; });
+}
+
+bool has_graph_bodies(const Node& node) { return node.primitive.is_one_of<Jit, Cond, Scan, While>(); }
+
+Shape unit_shape(size_t rank) {
+  Shape shape;
+  shape.resize(rank, 1);
+  return shape;
+}
+
+int unused_label(const Contract& product) {
+  int label = 0;
+  while (contains(product.lhs, label) || contains(product.rhs, label)) ++label;
+  return label;
+}
+
 }  // namespace lamina::internal

@@ -5,7 +5,7 @@
 #include <lamina/tensor/graph/step.h>
 #include <vector>
 
-// Which dims of a node's operands and results are independent slices of its work.
+// What the passes ask of a node: above all, which dims of its operands and results are independent slices of its work.
 namespace lamina::internal {
 
 /// Where `item` is in `list`, or `Axis::kShared`.
@@ -24,5 +24,17 @@ bool is_elementwise(const Node& node);
 
 /// Whether the result is usually the operand's own memory.
 bool is_view(const Node& node);
+
+/// Whether a kernel computes it, rather than a body, a user's function or a step.
+bool runs_as_kernel(const Node& node);
+
+/// Whether it is a call, a branch or a loop, whose bodies are graphs.
+bool has_graph_bodies(const Node& node);
+
+/// `rank` dims of size 1.
+Shape unit_shape(size_t rank);
+
+/// The least label that neither operand of `product` has.
+int unused_label(const Contract& product);
 
 }  // namespace lamina::internal

@@ -40,7 +40,10 @@ class PlanCache {
  public:
   Subgraph find(const std::string& key) {
     const auto found = index_.find(key);
-    if (found == index_.end()) return ++stats_.misses, nullptr;
+    if (found == index_.end()) {
+      ++stats_.misses;
+      return nullptr;
+    }
     entries_.splice(entries_.begin(), entries_, found->second);
     return found->second->plan;
   }

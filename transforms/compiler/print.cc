@@ -47,8 +47,8 @@ void for_each_body(const Node& node, bool is_optimized, absl::FunctionRef<void(c
 
 void append_machine_code(const Graph& graph, bool is_optimized, MachineCode& all) {
   for (const Node& node : graph.nodes) {
-    if (const std::optional<MachineCode> own =
-            as_step(node) != nullptr ? as_step(node)->machine_code() : std::nullopt) {
+    const Step* step = as_step(node);
+    if (const std::optional<MachineCode> own = step != nullptr ? step->machine_code() : std::nullopt) {
       all.loops += own->loops;
       all.assembly += own->assembly;
     }

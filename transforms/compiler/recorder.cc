@@ -37,20 +37,15 @@ constexpr size_t kMostTinyNodes = 4'000;
 
 /// On fewer elements than this, an operation takes about as long as recording it does.
 constexpr int64_t kFewElements = 512;
+/// An operation on this many elements is recorded even after a graph that was too fine for a plan.
+constexpr int64_t kWorthRecording = 8 * kFewElements;
 
-/// So many times may large products wait for the end, and be computed from their factors for each branch on the way.
+/// How many times in a row large products may stay pending. Each value that is read meanwhile comes from their factors.
 constexpr int kMostPostponements = 4;
 
 /// The nodes that make the large products among `held`, from values that are not such products.
 Flags large_products(const Graph& graph, const std::vector<ValueId>& held, Tuning tuning) {
-  const std::vector<int> producers = producers_of(graph);
-  Inflation inflation(graph, tuning, [&](ValueId value) {
-    return producers[value] == kNoNode ? nullptr : &graph.nodes[producers[value]];
-  });
-  Flags is_large(graph.types.size());
-  for (const Node& node : graph.nodes) {
-    for (const ValueId result : node.results) is_large[result] = inflation.is_inflated(result);
-  }
+  const Flags is_large = inflated_values(graph, tuning);
   Flags is_needed(graph.types.size());
   for (const ValueId value : held) is_needed[value] = true;
   Flags waits(graph.nodes.size());
@@ -94,11 +89,11 @@ TensorList Recorder::process(Primitive primitive, std::span<Tensor> operands) {
 
 bool Recorder::is_quicker_at_once(Primitive primitive, std::span<const Tensor> operands) const {
   if (!works_at_once_ || node_count() > 0 || marks_results_ || primitive.has_body()) return false;
-  if (std::ranges::any_of(operands, [](const Tensor& x) { return x.numel() >= 8 * kFewElements; })) return false;
+  if (std::ranges::any_of(operands, [](const Tensor& x) { return x.numel() >= kWorthRecording; })) return false;
   // Only these can make much from little.
   const bool is_small = !primitive.is_one_of<Binary, Contract, ScatterAdd, Convolution>() ||
-                        operands[0].numel() * operands[1].numel() < 8 * kFewElements;
-  return is_small || numel_of(result_types(primitive, operands)[0].shape) < 8 * kFewElements;
+                        operands[0].numel() * operands[1].numel() < kWorthRecording;
+  return is_small || numel_of(result_types(primitive, operands)[0].shape) < kWorthRecording;
 }
 
 TensorList Recorder::compute_now(Primitive primitive, std::span<Tensor> operands) {
@@ -183,7 +178,8 @@ void Recorder::compute_pending(bool is_last, const TracedTensor* goal) {
   if (std::ranges::any_of(later, [&](const Node& node) { return node.results[0] == goal->id; })) later.clear();
   postponements_ = later.empty() ? 0 : postponements_ + 1;
   std::unordered_map<ValueId, Tensor> values;
-  for (const Node& node : later) values[node.results[0]];
+  // Those that wait get an entry first, so that they do not become outputs.
+  for (const Node& node : later) values.try_emplace(node.results[0]);
   const auto want = [&](ValueId value) {
     if (values.try_emplace(value).second) graph.outputs.push_back(value);
   };
@@ -198,7 +194,9 @@ void Recorder::compute_pending(bool is_last, const TracedTensor* goal) {
     for (const ValueId operand : node.operands) operands.push_back(values[operand]);
     const auto unnamed = Call::pause();
     const Call call(node.call);
-    elements_ += (values[node.results[0]] = record(node.primitive, operands)[0]).numel();
+    const Tensor pending = record(node.primitive, operands)[0];
+    values[node.results[0]] = pending;
+    elements_ += pending.numel();
   }
   for (const Tensor& result : all.results) {
     TracedTensor& wrapper = *traced(result);

@@ -8,7 +8,8 @@ namespace lamina::internal {
 enum class Code : uint8_t { kNone, kNative, kAvx2, kBaseline };
 
 inline const char* processor_for(Code code) {
-  return code == Code::kAvx2 ? "x86-64-v3" : code == Code::kBaseline ? "x86-64" : "native";
+  if (code == Code::kAvx2) return "x86-64-v3";
+  return code == Code::kBaseline ? "x86-64" : "native";
 }
 
 /// What the passes weigh.

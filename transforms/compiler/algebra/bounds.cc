@@ -60,7 +60,11 @@ class Products {
     for (size_t i = 0; i < term.factors.size(); ++i) {
       if (!is_open_(term.factors[i].value)) continue;
       is_quadratic = is_quadratic || other || !sums.empty();
-      adds(rewriter_, *rewriter_.producer(term.factors[i].value)) ? sums.push_back(i) : void(other = i);
+      if (adds(rewriter_, *rewriter_.producer(term.factors[i].value))) {
+        sums.push_back(i);
+      } else {
+        other = i;
+      }
     }
     has_sums = has_sums || !sums.empty();
     if (other || sums.size() == 1) {
@@ -204,7 +208,7 @@ std::optional<BoundedSum> bounded_sum(Rewriter& rewriter, const Node& sum, IsOpe
   }
 
   const ValueId wide = evaluate_terms(rewriter, *terms, {type.shape, kFloat64});
-  const bool is_norm = sum.primitive.get_if<Norm>() != nullptr;
+  const bool is_norm = sum.primitive.is_one_of<Norm>();
   const ValueId value = rewriter.cast(is_norm ? rewriter.add(Unary{Unary::kSqrt}, wide) : wide, type.dtype);
   ValueId is_accurate = bounds.is_finite(value);
   // Products of a few float32 numbers cannot underflow in float64.

@@ -39,14 +39,9 @@ std::optional<ValueId> split(Rewriter& rewriter, const Node& node, size_t operan
     const int label = (operand == 0 ? product->lhs : product->rhs)[whole.dim];
     dims = {position_of(product->lhs, label), position_of(product->rhs, label)};
   }
-  ValueIds parts = piece_by_piece(rewriter, node, whole, dims, nullptr);
-  if (node.primitive.get_if<Norm>() == nullptr) return rewriter.add_up(parts);
-  Assemble stack{0, std::ssize(parts), {}};
-  for (ValueId& part : parts) {
-    stack.ranges.push_back({std::ssize(stack.ranges), 1});
-    part = rewriter.reshape(part, with_dim(rewriter.shape(part), 0, 1));
-  }
-  return rewriter.add(Norm{0, /*keepdim=*/false}, rewriter.add(stack, parts));
+  const ValueIds parts = piece_by_piece(rewriter, node, whole, dims, nullptr);
+  if (!node.primitive.is_one_of<Norm>()) return rewriter.add_up(parts);
+  return rewriter.add(Norm{0, /*keepdim=*/false}, rewriter.stack(parts));
 }
 
 }  // namespace

@@ -25,11 +25,11 @@ double cost_of(const Graph& graph, const Node& node) {
     }
     // A Gram matrix is symmetric, so half of it is computed.
     if (node.operands[0] == node.operands[1] && product->lhs != product->rhs) terms /= 2;
-  } else if (node.primitive.get_if<Convolution>() != nullptr) {
+  } else if (node.primitive.is_one_of<Convolution>()) {
     // Only a weight's gradient is ever costed. It sums over the output's images and pixels.
     const Shape& output = graph.shape(node.operands[1]);
     terms = static_cast<double>(numel_of(output)) / static_cast<double>(output[0] * output[2]);
-  } else if (node.primitive.get_if<Gather>() != nullptr) {
+  } else if (node.primitive.is_one_of<Gather>()) {
     // It moves elements one at a time.
     written *= 4;
   }

@@ -1,5 +1,6 @@
 #include <lamina/tensor/ops/literal.h>
 #include <lamina/transforms/compiler/algebra/expansion.h>
+#include <lamina/transforms/compiler/axes.h>
 
 #include <map>
 
@@ -111,9 +112,7 @@ class Substitution {
         const int64_t position = i / axis.output * axis.dilation + i % axis.output * axis.stride - axis.before;
         positions.push_back(position >= 0 && position < axis.input ? position : kPadding);
       }
-      Shape column;
-      column.resize(shape(0).size(), 1);
-      column[dim] = std::ssize(positions);
+      const Shape column = with_size(unit_shape(shape(0).size()), dim, std::ssize(positions));
       patches = rewriter_.add(Gather{dim, {.skipped = {true, kPadding}}},
                               {patches, rewriter_.constant(tensor(positions, column))});
       output_dims.push_back(new_label(axis.output));
@@ -152,7 +151,7 @@ class Substitution {
 
 std::optional<Terms> substitute(Rewriter& rewriter, Term term, size_t factor, const Node& node) {
   Shape shape = rewriter.shape(node.results[0]);
-  if (node.primitive.get_if<Reshape>() != nullptr) shape = {numel_of(shape)};
+  if (node.primitive.is_one_of<Reshape>()) shape = {numel_of(shape)};
   if (const auto* convolution = node.primitive.get_if<Convolution>()) {
     shape[1] /= convolution->groups;
     shape = with_dim(shape, 1, convolution->groups);

@@ -11,17 +11,27 @@ int64_t growth_needed(const Node& node) {
   const auto* binary = node.primitive.get_if<Binary>();
   const auto* convolution = node.primitive.get_if<Convolution>();
   if (binary != nullptr) return binary->function == Binary::kMul ? kForBroadcast : 0;
-  // One of distinct rows only puts a branch's examples among the others.
+  // A scatter of distinct rows only puts a branch's examples among the others.
   if (const auto* scatter = node.primitive.get_if<ScatterAdd>()) return scatter->rules.are_distinct ? 0 : 1;
-  return node.primitive.get_if<Contract>() != nullptr ||
-         (convolution != nullptr && convolution->result == Convolution::kWeight);
+  if (convolution != nullptr) return convolution->result == Convolution::kWeight ? 1 : 0;
+  return node.primitive.is_one_of<Contract>() ? 1 : 0;
 }
 
 }  // namespace
 
-bool is_summation(const Node& node) {
-  return node.primitive.visit([]<class P>(const P& /*p*/) { return kIsOneOf<P, Sum, Contract, Norm>; });
+Flags inflated_values(const Graph& graph, Tuning tuning) {
+  const std::vector<int> producers = producers_of(graph);
+  Inflation inflation(graph, tuning, [&](ValueId value) {
+    return producers[value] == kNoNode ? nullptr : &graph.nodes[producers[value]];
+  });
+  Flags is_inflated(graph.types.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId result : node.results) is_inflated[result] = inflation.is_inflated(result);
+  }
+  return is_inflated;
 }
+
+bool is_summation(const Node& node) { return node.primitive.is_one_of<Sum, Contract, Norm>(); }
 
 bool is_polynomial_in(const Graph& graph, const Node& node, size_t operand) {
   return node.primitive.visit([&]<class P>(const P& p) {
@@ -52,7 +62,7 @@ int64_t Inflation::factor_size(ValueId value) {
 int64_t Inflation::measure(const Node& node) {
   const Shape& shape = graph_.shape(node.results[0]);
   const int64_t own = numel_of(shape);
-  if (node.primitive.get_if<Norm>() != nullptr) return own;
+  if (node.primitive.is_one_of<Norm>()) return own;
   int64_t total = 0;
   bool inherits = false;
   for (size_t i = 0; i < node.operands.size(); ++i) {
@@ -62,14 +72,16 @@ int64_t Inflation::measure(const Node& node) {
     inherits = inherits || (is_factor && is_inflated(operand));
     total += is_factor ? factor_size(operand) : graph_.numel(operand);
   }
-  if (tuning_.ignores_cost) {
-    const bool is_product = inherits ? !is_summation(node) : growth_needed(node) > 0;
-    return is_product ? 0 : own;
+  if (inherits) {
+    if (!tuning_.ignores_cost) return std::min(total, own);
+    return is_summation(node) ? own : 0;
   }
-  if (inherits) return std::min(total, own);
+  const int64_t growth = growth_needed(node);
+  if (growth == 0) return own;
+  if (tuning_.ignores_cost) return 0;
   // Tiny examples are unrolled instead.
   const bool is_tiny = std::ranges::count_if(shape, [&](int64_t size) { return size > tuning_.small_dim_limit(); }) < 2;
-  return !is_tiny && growth_needed(node) > 0 && total < own / growth_needed(node) ? total : own;
+  return !is_tiny && total < own / growth ? total : own;
 }
 
 }  // namespace lamina::internal

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/graph/flags.h>
 #include <lamina/tensor/graph/graph.h>
 
 #include <lamina/transforms/compiler/tuning.h>
@@ -28,6 +29,9 @@ class Inflation {
   std::function<const Node*(ValueId)> producer_;
   std::vector<int64_t> sizes_;
 };
+
+/// For each value of a graph that is not changing, whether it is inflated.
+Flags inflated_values(const Graph& graph, Tuning tuning);
 
 /// Whether the node's result, or the square of a norm, is a sum of products in which this operand can be a factor.
 bool is_polynomial_in(const Graph& graph, const Node& node, size_t operand);

@@ -19,21 +19,18 @@
 namespace lamina::internal {
 namespace {
 
-/// The inflated values that can be done without, in clusters that stand or fall together with the sums that use them.
+/// The inflated values that can be done without, which are called open, and the sums that use them, which are roots.
+/// They form clusters, each of which is rewritten whole or not at all.
 class Candidates {
  public:
   Candidates(const Graph& graph, Tuning tuning)
-      : open_(graph.types.size()), is_root_(graph.types.size()), clusters_(graph.types.size()) {
-    const std::vector<int> producers = producers_of(graph);
-    Inflation inflation(graph, tuning, [&](ValueId value) {
-      return producers[value] == kNoNode ? nullptr : &graph.nodes[producers[value]];
-    });
-    for (const Node& node : graph.nodes) {
-      for (const ValueId result : node.results) open_[result] = inflation.is_inflated(result);
-    }
+      : is_inflated_(inflated_values(graph, tuning)),
+        open_(is_inflated_),
+        is_root_(graph.types.size()),
+        clusters_(graph.types.size()) {
     for (const ValueId output : graph.outputs) open_[output] = false;
     close_what_is_needed(graph);
-    while (close_what_spares_nothing(graph, inflation)) close_what_is_needed(graph);
+    while (close_what_spares_nothing(graph)) close_what_is_needed(graph);
     for (const Node& node : graph.nodes) {
       for (const ValueId operand : node.operands) {
         if (!open_[operand]) continue;
@@ -61,11 +58,11 @@ class Candidates {
   }
 
   /// Closes each value that is no larger than a product which has to be made anyway. Gives whether there was one.
-  bool close_what_spares_nothing(const Graph& graph, Inflation& inflation) {
+  bool close_what_spares_nothing(const Graph& graph) {
     bool has_closed = false;
     for (const Node& node : graph.nodes) {
       const auto is_made_anyway = [&](ValueId x) {
-        return !open_[x] && inflation.is_inflated(x) && graph.numel(x) >= graph.numel(node.results[0]);
+        return !open_[x] && is_inflated_[x] && graph.numel(x) >= graph.numel(node.results[0]);
       };
       if (node.results.empty() || !open_[node.results[0]] || std::ranges::none_of(node.operands, is_made_anyway))
         continue;
@@ -75,13 +72,14 @@ class Candidates {
     return has_closed;
   }
 
-  std::vector<bool> open_;
-  std::vector<bool> is_root_;
+  Flags is_inflated_;
+  Flags open_;
+  Flags is_root_;
   DisjointSets clusters_;
   bool any_ = false;
 };
 
-/// Replaces sums by their factors' way, with a repair of what that gets wrong.
+/// Computes sums from their factors, and adds a step that repairs what that gets wrong.
 class Reordering {
  public:
   explicit Reordering(const Candidates& candidates) : is_open_(std::bind_front(&Candidates::is_open, &candidates)) {}
@@ -127,7 +125,11 @@ class Reordering {
       nodes.pop_back();
       for (const ValueId operand : node->operands) {
         if (!seen.insert(operand).second) continue;
-        is_open_(operand) ? nodes.push_back(rewriter.producer(operand)) : closed.push_back(operand);
+        if (is_open_(operand)) {
+          nodes.push_back(rewriter.producer(operand));
+        } else {
+          closed.push_back(operand);
+        }
       }
     }
     return closed;

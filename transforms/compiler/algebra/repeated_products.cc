@@ -1,9 +1,11 @@
 
 #include <lamina/tensor/primitives/parameters.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/passes/passes.h>
 #include <lamina/transforms/compiler/passes/rewriter.h>
 
 #include <map>
+#include <utility>
 
 namespace lamina::internal {
 namespace {
@@ -18,19 +20,13 @@ bool is_addition(const Graph& graph, const Node* node) {
 ValueId one_product(Rewriter& rewriter, const std::vector<ValueId>& products) {
   Contract product = *rewriter.made_by<Contract>(products[0]);
   rewriter.follow(*rewriter.producer(products[0]));
-  int label = 0;
-  while (contains(product.lhs, label) || contains(product.rhs, label)) ++label;
+  const int label = unused_label(product);
   ValueIds stacks;
   for (Dims* labels : {&product.lhs, &product.rhs}) {
     labels->insert(labels->begin(), label);
-    Assemble stack{0, std::ssize(products), {}};
-    ValueIds pieces;
-    for (const ValueId value : products) {
-      const ValueId factor = rewriter.producer(value)->operands[stacks.size()];
-      stack.ranges.push_back({std::ssize(pieces), 1});
-      pieces.push_back(rewriter.reshape(factor, with_dim(rewriter.shape(factor), 0, 1)));
-    }
-    stacks.push_back(rewriter.add(stack, pieces));
+    ValueIds factors;
+    for (const ValueId value : products) factors.push_back(rewriter.producer(value)->operands[stacks.size()]);
+    stacks.push_back(rewriter.stack(std::move(factors)));
   }
   return rewriter.add(product, stacks);
 }
@@ -48,7 +44,7 @@ void cut_long_sums(const Graph& graph, const std::vector<int>& uses, std::vector
       if (held[result] > kMostTimesOwnSize * graph.numel(result)) is_added[result] = false;
       continue;
     }
-    const bool is_product = node.primitive.get_if<Contract>() != nullptr;
+    const bool is_product = node.primitive.is_one_of<Contract>();
     held[result] = graph.numel(result);
     if (is_product)
       held[result] = std::min(held[result], graph.numel(node.operands[0]) + graph.numel(node.operands[1]));
@@ -59,14 +55,10 @@ void cut_long_sums(const Graph& graph, const std::vector<int>& uses, std::vector
 
 void stack_repeated_products(Graph& graph) {
   constexpr size_t kFewest = 3;
-  std::vector<int> uses(graph.types.size());
+  const std::vector<int> uses = use_counts(graph);
   std::vector<bool> is_added(graph.types.size());
-  for (const ValueId output : graph.outputs) ++uses[output];
   for (const Node& node : graph.nodes) {
-    for (const ValueId operand : node.operands) {
-      ++uses[operand];
-      is_added[operand] = is_addition(graph, &node);
-    }
+    for (const ValueId operand : node.operands) is_added[operand] = is_addition(graph, &node);
   }
   cut_long_sums(graph, uses, is_added);
   const auto is_only_added = [&](ValueId value) {
@@ -83,7 +75,7 @@ void stack_repeated_products(Graph& graph) {
       const Node* maker = is_only_added(value) ? rewriter.producer(value) : nullptr;
       if (is_addition(graph, maker)) {
         open.insert(open.end(), maker->operands.begin(), maker->operands.end());
-      } else if (maker != nullptr && maker->primitive.get_if<Contract>() != nullptr &&
+      } else if (maker != nullptr && maker->primitive.is_one_of<Contract>() &&
                  graph.numel(maker->operands[0]) + graph.numel(maker->operands[1]) < graph.numel(value)) {
         alike[describe(maker->primitive) + to_string(graph.shape(maker->operands[0]))].push_back(value);
       } else {

@@ -31,14 +31,15 @@ int64_t step_along(const Graph& graph, const Axis& axis) {
 Tensor sum_in_parts(const Graph& graph, std::span<const Tensor> inputs) {
   std::optional<Axis> best;
   int64_t least = bytes_computed(graph);
-  for (const Axis& axis : least > kSliceBytes ? summed_axes(graph) : std::vector<Axis>()) {
+  const std::vector<Axis> axes = least > kSliceBytes ? summed_axes(graph) : std::vector<Axis>();
+  for (const Axis& axis : axes) {
     const std::optional<Sliced> one = Sliced::of(graph, axis, 1);
     if (!one || 2 * bytes_computed(one->graph()) > least) continue;
     best = axis;
     least = bytes_computed(one->graph());
   }
   if (!best) return Program(graph).compute({inputs.begin(), inputs.end()})[0];
-  const bool is_norm = graph.nodes.back().primitive.get_if<Norm>() != nullptr;
+  const bool is_norm = graph.nodes.back().primitive.is_one_of<Norm>();
   Tensor total;
   for (int64_t start = 0, step = step_along(graph, *best); start < best->size; start += step) {
     const Sliced part = Sliced::of(graph, *best, std::min(step, best->size - start)).value();

@@ -105,7 +105,8 @@ class Chunking {
       (axes_[index]->operands[i] == Axis::kShared ? shared : own) += graph_.bytes(node.operands[i]);
     const int64_t examples = axes_[index]->size;
     const int64_t written = bytes_written(graph_, node);
-    if (is_view(node) || shared > kCacheBytes) return is_view(node) && feeds_member;
+    if (is_view(node)) return feeds_member;
+    if (shared > kCacheBytes) return false;
     return feeds_member || (own > kLightBytes * examples && written <= 4 * own);
   }
 
@@ -204,11 +205,13 @@ class Chunking {
       const Axis& axis = axes_[index].value();
       Node copy{resized(node, axis, *size), {}, {}, node.call};
       for (size_t i = 0; i < node.operands.size(); ++i) {
+        if (const auto found = inner.find(node.operands[i]); found != inner.end()) {
+          copy.operands.push_back(found->second);
+          continue;
+        }
         const int dim = axis.operands[i];
-        const auto found = inner.find(node.operands[i]);
-        copy.operands.push_back(found != inner.end() ? found->second
-                                                     : input_for(node.operands[i], dim,
-                                                                 dim == Axis::kShared ? best_layout(node, i) : Dims()));
+        const Dims layout = dim == Axis::kShared ? best_layout(node, i) : Dims();
+        copy.operands.push_back(input_for(node.operands[i], dim, layout));
       }
       for (size_t i = 0; i < node.results.size(); ++i)
         copy.results.push_back(inner[node.results[i]] = add_value(node.results[i], axis.results[i]));

@@ -64,7 +64,7 @@ bool shows_sign_of_zero(const Node& node, size_t operand) {
            unary->function == Unary::kDigamma;
   }
   const auto* binary = node.primitive.get_if<Binary>();
-  if (binary == nullptr) return node.primitive.get_if<SolveTriangular>() != nullptr && operand == 0;
+  if (binary == nullptr) return node.primitive.is_one_of<SolveTriangular>() && operand == 0;
   switch (binary->function) {
     case Binary::kAtan2: return true;
     case Binary::kCopysign:
@@ -135,9 +135,9 @@ class Fusion {
         std::ranges::any_of(group.nodes, [&](int index) { return is_elementwise(graph_.nodes[index]); });
     return std::ranges::any_of(group.nodes, [&](int index) {
       const Node& node = graph_.nodes[index];
-      const bool mixes = !is_elementwise(node) && (!is_view(node) || node.primitive.get_if<Narrow>() != nullptr);
+      const bool mixes = !is_elementwise(node) && (!is_view(node) || node.primitive.is_one_of<Narrow>());
       const bool has_good_kernel =
-          node.primitive.get_if<Sum>() != nullptr || (node.primitive.get_if<Assemble>() != nullptr && !computes);
+          node.primitive.is_one_of<Sum>() || (node.primitive.is_one_of<Assemble>() && !computes);
       const bool ends = has_good_kernel && std::ranges::count(group.outputs, node.results[0]) > 0;
       return mixes && !ends && !placements_[index]->is_final;
     });
@@ -167,7 +167,8 @@ class Fusion {
       const std::string name = describe(graph_.nodes[index].primitive);
       if (++operations <= kNamesShown) names += (operations > 1 ? " " : "") + name.substr(0, name.find('{'));
     }
-    if (!(operations > 1 && pays(group, domain)) && !tuning_.ignores_cost) return std::nullopt;
+    const bool gains = operations > 1 && pays(group, domain);
+    if (!gains && !tuning_.ignores_cost) return std::nullopt;
     if (operations > kNamesShown) names += " and " + std::to_string(operations - kNamesShown) + " more";
 
     auto [program, inputs] = unroll(graph_, group, placements_, drops_zeros_);

@@ -24,9 +24,7 @@ bool fits(const Shape& shape, const Dims& axes, int limit) {
   return components > 0 && components <= kMostComponents;
 }
 
-bool is_reduction(const Node& node) {
-  return node.primitive.get_if<Sum>() != nullptr || node.primitive.get_if<Extremum>() != nullptr;
-}
+bool is_reduction(const Node& node) { return node.primitive.is_one_of<Sum, Extremum>(); }
 
 bool has_scalar_form(const Graph& graph, const Node& node) {
   if (is_observable(graph, node)) return false;
@@ -36,8 +34,7 @@ bool has_scalar_form(const Graph& graph, const Node& node) {
     return !is_power || graph.is_constant(node.operands[1]) || graph.numel(node.operands[1]) > 1;
   }
   if (const auto* product = node.primitive.get_if<Contract>()) return !product->ignores_non_finite;
-  return is_elementwise(node) || is_view(node) || is_reduction(node) || node.primitive.get_if<Assemble>() != nullptr ||
-         node.primitive.get_if<Cross>() != nullptr;
+  return is_elementwise(node) || is_view(node) || is_reduction(node) || node.primitive.is_one_of<Assemble, Cross>();
 }
 
 /// A product of matrices that are long on both sides belongs to the kernels that block it.
@@ -80,7 +77,7 @@ std::optional<Placement> place(const Graph& graph, const Node& node, int limit) 
   for (size_t i = 0; i < node.operands.size(); ++i) {
     if (!fits(graph.shape(node.operands[i]), placement.operand_axes[i], limit)) return std::nullopt;
   }
-  if (node.primitive.get_if<Contract>() != nullptr && (limit == 1 || !is_batch_of_small_products(placement)))
+  if (node.primitive.is_one_of<Contract>() && (limit == 1 || !is_batch_of_small_products(placement)))
     return std::nullopt;
   return placement;
 }

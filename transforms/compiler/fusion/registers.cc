@@ -22,8 +22,12 @@ void assign_registers(backend::ScalarProgram& program, size_t value_count) {
     for (int& operand : instruction.operands) {
       Value& value = values[operand];
       operand = value.place;
-      if (--value.uses_left == 0)
-        value.dtype == instruction.dtype ? spare.push_back(operand) : spare_afterwards.push_back(operand);
+      if (--value.uses_left != 0) continue;
+      if (value.dtype == instruction.dtype) {
+        spare.push_back(operand);
+      } else {
+        spare_afterwards.push_back(operand);
+      }
     }
     if (instruction.kind != Instruction::kStore && instruction.kind != Instruction::kWatch) {
       if (spare.empty() || instruction.keeps_register) spare.push_back(program.register_count++);

@@ -156,9 +156,10 @@ void Scalars::write_instructions(backend::ScalarProgram& program) const {
       stack.pop_back();
       if (written[x]) continue;
       written[x] = true;
-      (expressions_[x].kind == Instruction::kConstant ? program.instructions : instructions)
-          .emplace_back(expressions_[x])
-          .result = static_cast<int>(x);
+      // Constants go before all else.
+      auto& list = expressions_[x].kind == Instruction::kConstant ? program.instructions : instructions;
+      list.push_back(expressions_[x]);
+      list.back().result = static_cast<int>(x);
       if (watched_[x]) instructions.push_back({.kind = Instruction::kWatch, .dtype = dtype_of(x), .operands = x});
     }
   };

@@ -18,6 +18,7 @@
 #include <lamina/transforms/compiler/plan.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <ranges>
@@ -49,9 +50,10 @@ Flags summed_into_large_gradients(const Graph& graph) {
     const bool is_large_sum = is_summation(node) && node.differentiated != nullptr && !is_unfinished[result] &&
                               graph.bytes(result) >= kLargeSumBytes;
     for (const ValueId x : node.operands) {
-      is_unfinished[x] = is_unfinished[x] || (only_collects ? is_unfinished[result] : node.differentiated != nullptr);
-      leads_there[x] = leads_there[x] || (is_large_sum && graph.bytes(x) / kLeastGrowth >= graph.bytes(result)) ||
-                       (leads_there[result] && graph.bytes(x) >= graph.bytes(result));
+      if (only_collects ? is_unfinished[result] : node.differentiated != nullptr) is_unfinished[x] = true;
+      const bool is_summed_here = is_large_sum && graph.bytes(x) / kLeastGrowth >= graph.bytes(result);
+      const bool is_summed_later = leads_there[result] && graph.bytes(x) >= graph.bytes(result);
+      if (is_summed_here || is_summed_later) leads_there[x] = true;
     }
   }
   return leads_there;
@@ -66,8 +68,8 @@ int64_t bytes_after_algebra(Graph graph, Tuning tuning) {
   remove_dead_code(graph);
   int64_t largest = 1;
   for (const Node& node : graph.nodes) {
-    for (const ValueId result : is_view(node) ? ValueIds() : node.results)
-      largest = std::max(largest, graph.bytes(result));
+    if (is_view(node)) continue;
+    for (const ValueId result : node.results) largest = std::max(largest, graph.bytes(result));
   }
   return kAliveAtOnce * largest;
 }
@@ -94,27 +96,13 @@ class Streaming {
       follow_examples();
     } while (drop_sources_needed_whole());
     const Flags members = nodes_between_heavy_values();
-    std::vector<Edge> edges;
-    for (int index = 0; index < count_; ++index) {
-      const Node& node = graph_.nodes[index];
-      for (size_t i = 0; i < node.operands.size(); ++i) {
-        const int from = producers_[node.operands[i]];
-        if (from != kNoNode)
-          edges.push_back({from, index, members[from] && members[index] && joins(index, i), node.operands[i]});
-      }
-    }
-    for (int index = 0; const int earlier : observed_before(graph_)) {
-      if (earlier != kNoNode) edges.push_back({earlier, index, /*joins=*/false, 0});
-      ++index;
-    }
-    std::ranges::sort(edges, {}, &Edge::to);
-    replace_members(members, stages_of(members, std::move(edges)));
+    std::vector<Edge> edges = edges_of(graph_, producers_, members, std::bind_front(&Streaming::joins, this));
+    replace_members(members, stages_of(members, with_order_of_effects(graph_, std::move(edges))));
   }
 
  private:
   bool can_be_sliced(const Node& node) const {
-    const bool is_kernel = node.primitive.visit([]<class P>(const P& /*p*/) { return !kRunsItself<P>; });
-    return is_kernel && !node.results.empty() && !(has_effects_ && can_fail(graph_, node));
+    return runs_as_kernel(node) && !node.results.empty() && !(has_effects_ && can_fail(graph_, node));
   }
 
   std::optional<LoopAxis> examples_of_source(const Node& node) const {
@@ -180,11 +168,15 @@ class Streaming {
       const Node& node = graph_.nodes[index];
       const bool is_kept =
           std::ranges::any_of(node.results, [&](ValueId value) -> bool { return is_needed_whole[value]; });
-      if (is_kept && is_source_[index]) has_dropped = true, is_source_[index] = false;
+      if (is_kept && is_source_[index]) {
+        is_source_[index] = false;
+        has_dropped = true;
+      }
       for (size_t i = 0; i < node.operands.size(); ++i) {
         const ValueId operand = node.operands[i];
-        if (is_kept ? dim_of(operand).has_value() : is_heavy(operand) && !joins(index, i))
-          is_needed_whole[operand] = true;
+        // A node that is kept whole needs all its operands so. Any other needs the heavy ones that it cannot slice.
+        const bool needs_whole = is_kept ? dim_of(operand).has_value() : is_heavy(operand) && !joins(index, i);
+        if (needs_whole) is_needed_whole[operand] = true;
       }
     }
     return has_dropped;
@@ -227,8 +219,8 @@ class Streaming {
     Flags is_needed_outside(graph_.types.size());
     for (const ValueId output : graph_.outputs) is_needed_outside[output] = true;
     for (int index = 0; index < count_; ++index) {
-      for (const ValueId operand : members[index] ? ValueIds() : graph_.nodes[index].operands)
-        is_needed_outside[operand] = true;
+      if (members[index]) continue;
+      for (const ValueId operand : graph_.nodes[index].operands) is_needed_outside[operand] = true;
     }
     for (const auto& [place, group] : groups) {
       for (const int index : group) {

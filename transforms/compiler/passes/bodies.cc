@@ -6,6 +6,7 @@
 #include <lamina/tensor/graph/program.h>
 #include <lamina/tensor/graph/prune.h>
 #include <lamina/tensor/primitives/parameters.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/passes/loop_sums.h>
 #include <lamina/transforms/compiler/passes/passes.h>
 #include <lamina/transforms/compiler/passes/splice.h>
@@ -33,8 +34,6 @@ struct OperandRoles {
   int first_fixed = 0;
 };
 
-bool is_control_flow(const Node& node) { return node.primitive.is_one_of<Jit, Cond, Scan, While>(); }
-
 void hoist_invariants(Graph& graph, Node& node);
 
 /// Lowers and tidies the bodies, with the small constants among the operands built into them.
@@ -57,7 +56,7 @@ void specialize(const Graph& graph, Node& node) {
       inner.inputs = chosen(inner.inputs, sublist(stays, roles.first_input));
       tidy(inner);
       for (Node& nested : std::exchange(inner.nodes, {})) {
-        if (is_control_flow(nested)) specialize(inner, nested);
+        if (has_graph_bodies(nested)) specialize(inner, nested);
         if (nested.primitive.is_one_of<Scan, While>()) hoist_invariants(inner, nested);
         inner.nodes.push_back(std::move(nested));
       }
@@ -106,10 +105,10 @@ void hoist_invariants(Graph& graph, Node& node) {
 }  // namespace
 
 void optimize_across_bodies(Graph& graph, Tuning tuning) {
-  if (std::ranges::none_of(graph.nodes, is_control_flow)) return;
+  if (std::ranges::none_of(graph.nodes, has_graph_bodies)) return;
   prune(graph);
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (is_control_flow(node)) specialize(graph, node);
+    if (has_graph_bodies(node)) specialize(graph, node);
     if (node.primitive.is_one_of<Scan, While>()) hoist_invariants(graph, node);
     if (node.primitive.is_one_of<Scan>()) {
       append_with_sums_after(graph, std::move(node), tuning);

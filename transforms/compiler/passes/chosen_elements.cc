@@ -70,17 +70,12 @@ class ChosenElements {
   }
 
   ValueId in_rank(ValueId value, size_t rank) const {
-    Shape padded;
-    padded.resize(rank - shape(value).size(), 1);
-    return rewriter_->reshape(value, joined(padded, shape(value)));
+    return rewriter_->reshape(value, joined(unit_shape(rank - shape(value).size()), shape(value)));
   }
 
-  /// Checks the indices, by a lookup in a table that is one element in memory.
+  /// Checks the indices, and makes them count from 0.
   Picks picks_of(ValueId index, int dim, int64_t size, const IndexRules& rules) const {
-    Shape table;
-    table.resize(shape(index).size(), 1);
-    if (!rules.are_valid)
-      add(Gather{dim, rules}, {rewriter_->expand(rewriter_->number(false, kBool), with_size(table, dim, size)), index});
+    if (!rules.are_valid) rewriter_->check_indices({dim, rules}, shape(index).size(), size, index);
     if (!rules.negative && rules.are_valid) return {dim, index};
     // The check may come later, so the positions must be safe without it.
     const ValueId from_zero =
@@ -94,8 +89,7 @@ class ChosenElements {
     const Shape& to = shape(is_forward ? view.results[0] : view.operands[0]);
     if (!view.primitive.is_one_of<Reshape>()) return std::nullopt;
     // Only dims of size 1 may come and go.
-    Shape index_shape;
-    index_shape.resize(to.size(), 1);
+    Shape index_shape = unit_shape(to.size());
     int dim = -1;
     int64_t covered = 1;
     for (const Axis& axis : parallel_axes(rewriter_->graph(), view)) {
@@ -228,8 +222,7 @@ class ChosenElements {
     rewriter_->add(RunStep{std::make_shared<Assumption>()}, is_alone, {shape(is_alone), kBool});
     const int dim = sum->dims[0];
     const int64_t size = shape(ties)[dim];
-    Shape line;
-    line.resize(shape(ties).size(), 1);
+    const Shape line = unit_shape(shape(ties).size());
     const ValueId positions = rewriter_->reshape(add(Iota{size}, {}), with_size(line, dim, size));
     const ValueId index =
         add(Extremum{Binary::kMinimum, {dim}, /*keepdim=*/true}, add(Where{}, {is_tie, positions, integer(size - 1)}));

@@ -28,7 +28,7 @@ std::optional<ValueId> fold(Rewriter& rewriter, const Node& node) {
     const auto long_dims = [](const Shape& s) {
       return std::ranges::count_if(s, [](int64_t size) { return size > 1; });
     };
-    const bool may_copy = node.primitive.get_if<Reshape>() != nullptr && !uniform_value(operands[0]) &&
+    const bool may_copy = node.primitive.is_one_of<Reshape>() && !uniform_value(operands[0]) &&
                           std::ssize(parallel_axes(graph, node)) != long_dims(shape);
     if (may_copy && is_large(operands[0])) return std::nullopt;
   } else if (numel_of(result_types(node.primitive, operands)[0].shape) > kLargestConstant ||

@@ -58,8 +58,8 @@ std::vector<int> last_uses_of(const Graph& graph) {
   return last_use;
 }
 
-/// Whether the values that enter and leave a group, which it needs all at once, come to far more than was ever held of
-/// them without it.
+/// A group holds all its inputs and outputs at once. This says whether they take far more memory than they would at
+/// their peak if its nodes ran one by one.
 bool hoards(const Graph& graph, const std::vector<int>& producers, const std::vector<int>& last_use,
             const Group& group) {
   std::set<ValueId> crossing(group.outputs.begin(), group.outputs.end());
@@ -83,6 +83,28 @@ bool hoards(const Graph& graph, const std::vector<int>& producers, const std::ve
 }
 
 }  // namespace
+
+std::vector<Edge> edges_of(const Graph& graph, const std::vector<int>& producers, const std::vector<bool>& members,
+                           absl::FunctionRef<bool(int, int)> joins) {
+  std::vector<Edge> edges;
+  for (int to = 0; to < std::ssize(graph.nodes); ++to) {
+    const ValueIds& operands = graph.nodes[to].operands;
+    for (int i = 0; i < std::ssize(operands); ++i) {
+      const int from = producers[operands[i]];
+      if (from != kNoNode) edges.push_back({from, to, members[from] && members[to] && joins(to, i), operands[i]});
+    }
+  }
+  return edges;
+}
+
+std::vector<Edge> with_order_of_effects(const Graph& graph, std::vector<Edge> edges) {
+  for (int node = 0; const int earlier : observed_before(graph)) {
+    if (earlier != kNoNode) edges.push_back({earlier, node, /*joins=*/false, 0});
+    ++node;
+  }
+  std::ranges::sort(edges, {}, &Edge::to);
+  return edges;
+}
 
 std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> edges) {
   const auto rise = [&](const Edge& edge) { return static_cast<int>(members[edge.from] && !edge.joins); };
@@ -112,24 +134,10 @@ void merge_groups(Graph& graph, std::vector<bool> members, absl::FunctionRef<boo
     for (int node = 0; node < count; ++node)
       members[node] = members[node] && (as_step(graph.nodes[node]) != nullptr || !can_fail(graph, graph.nodes[node]));
   }
-  std::vector<Edge> edges;
-  for (int node = 0; node < count; ++node) {
-    for (int operand = 0; operand < std::ssize(graph.nodes[node].operands); ++operand) {
-      const int from = producers[graph.nodes[node].operands[operand]];
-      if (from != kNoNode)
-        edges.push_back(
-            {from, node, members[from] && members[node] && joins(node, operand), graph.nodes[node].operands[operand]});
-    }
-  }
+  std::vector<Edge> edges = edges_of(graph, producers, members, joins);
   limit_what_is_held(graph, members, edges);
   // No group may wait for an effect that comes after one which waits for the group.
-  std::vector<Edge> ordering = edges;
-  for (int node = 0; const int earlier : observed_before(graph)) {
-    if (earlier != kNoNode) ordering.push_back({earlier, node, /*joins=*/false, 0});
-    ++node;
-  }
-  std::ranges::sort(ordering, {}, &Edge::to);
-  const std::vector<int> stages = stages_of(members, std::move(ordering));
+  const std::vector<int> stages = stages_of(members, with_order_of_effects(graph, edges));
   DisjointSets sets(count);
   for (const Edge& edge : edges) {
     if (edge.joins && stages[edge.from] == stages[edge.to]) sets.unite(edge.from, edge.to);

@@ -15,6 +15,13 @@ struct Edge {
   ValueId value;
 };
 
+/// One for each operand that a node computes. `joins(node, operand)` is asked only where both ends are `members`.
+std::vector<Edge> edges_of(const Graph& graph, const std::vector<int>& producers, const std::vector<bool>& members,
+                           absl::FunctionRef<bool(int, int)> joins);
+
+/// `edges` and more that keep effects and checks in their order, all sorted by their ends.
+std::vector<Edge> with_order_of_effects(const Graph& graph, std::vector<Edge> edges);
+
 /// A stage for each node, which rises wherever a path leaves a member other than by joining. So no path leaves a set of
 /// members of one stage and comes back to it. `edges` are in the order of their ends.
 std::vector<int> stages_of(const std::vector<bool>& members, std::vector<Edge> edges);

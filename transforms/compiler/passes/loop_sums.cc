@@ -1,6 +1,7 @@
 #include <lamina/tensor/graph/flags.h>
 #include <lamina/tensor/graph/graph.h>
 #include <lamina/tensor/graph/program.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/passes/loop_sums.h>
 #include <lamina/transforms/compiler/tuning.h>
 
@@ -60,8 +61,8 @@ class LoopSums {
   }
 
  private:
-  /// The node that computes `value` for nothing else, or null.
-  const Node* sole_use_of(ValueId value) const {
+  /// The node that computes `value`, or null unless that is read exactly once.
+  const Node* sole_producer_of(ValueId value) const {
     return producers_[value] != kNoNode && uses_[value] == 1 ? &original_.nodes[producers_[value]] : nullptr;
   }
 
@@ -71,23 +72,27 @@ class LoopSums {
     for (std::vector<ValueId> stack = {value}; !stack.empty();) {
       const ValueId next = stack.back();
       stack.pop_back();
-      const Node* node = sole_use_of(next);
+      const Node* node = sole_producer_of(next);
       const Binary* binary = node != nullptr ? node->primitive.get_if<Binary>() : nullptr;
       const auto is_whole = [&](ValueId x) { return original_.shape(x) == original_.shape(value); };
       const bool is_sum =
           binary != nullptr && binary->function == Binary::kAdd && std::ranges::all_of(node->operands, is_whole);
-      is_sum ? static_cast<void>(stack.insert(stack.end(), node->operands.begin(), node->operands.end()))
-             : terms.push_back(next);
+      if (is_sum) {
+        stack.insert(stack.end(), node->operands.begin(), node->operands.end());
+      } else {
+        terms.push_back(next);
+      }
     }
     return terms;
   }
 
   bool comes_from_small_factors(ValueId term) const {
-    const Node* node = sole_use_of(term);
+    const Node* node = sole_producer_of(term);
     if (node == nullptr) return false;
     if (node->primitive.is_one_of<Reshape, Permute>()) return comes_from_small_factors(node->operands[0]);
     const auto* product = node->primitive.get_if<Contract>();
-    if (product != nullptr ? product->ignores_non_finite : !node->primitive.is_one_of<ScatterAdd>()) return false;
+    const bool is_plain_product = product != nullptr && !product->ignores_non_finite;
+    if (!is_plain_product && !node->primitive.is_one_of<ScatterAdd>()) return false;
     const int64_t factors = original_.numel(node->operands[0]) + original_.numel(node->operands[1]);
     return original_.numel(term) > 0 && (tuning_.ignores_cost || 4 * factors <= original_.numel(term));
   }
@@ -169,8 +174,7 @@ class LoopSums {
 
   ValueId product_of_stacks(const Node& node, bool keeps_steps) {
     Contract product = *node.primitive.get_if<Contract>();
-    int label = 0;
-    while (contains(product.lhs, label) || contains(product.rhs, label)) ++label;
+    const int label = unused_label(product);
     product.lhs.insert(product.lhs.begin(), label);
     product.rhs.insert(product.rhs.begin(), label);
     if (keeps_steps) product.result.insert(product.result.begin(), label);

@@ -11,6 +11,7 @@
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/passes/passes.h>
 #include <lamina/transforms/compiler/passes/real_form.h>
 #include <numeric>
@@ -55,7 +56,8 @@ std::optional<Tensor> by_formula(Primitive primitive, const Tensors& x) {
     if (unary->function == Unary::kSquare) return product_by_parts(x[0], x[0]);
   }
   const auto* binary = primitive.get_if<Binary>();
-  switch (binary != nullptr ? binary->function : Binary::kPower) {
+  if (binary == nullptr) return std::nullopt;
+  switch (binary->function) {
     case Binary::kMul: return product_by_parts(x[0], x[1]);
     case Binary::kTwiceProduct: return 2 * product_by_parts(x[0], x[1]);
     case Binary::kEq: return eq(real(x[0]), real(x[1])) & eq(imag(x[0]), imag(x[1]));
@@ -83,9 +85,8 @@ Tensors through_kernel(const Node& node, const Tensors& operands, const ResultTy
   const auto run = [primitive = node.primitive, types = types_of(operands)](const Tensors& pairs) {
     return all_as_pairs(apply_to_all(primitive, as_types(types, pairs)));
   };
-  const char* name = node.differentiated != nullptr ? node.differentiated
-                     : node.call != nullptr         ? node.call
-                                                    : "an operation";
+  const char* name = node.differentiated != nullptr ? node.differentiated : node.call;
+  if (name == nullptr) name = "an operation";
   const auto function =
       composite_function(std::string(name) + " of complex numbers", CompositeFunction::Kind::kKernel, run);
   function->types = paired_types(results);
@@ -103,8 +104,6 @@ Tensors with_real_bodies(const Node& node, const Tensors& operands, const Result
 bool stays_complex(const Node& node) {
   return node.primitive.is_one_of<Pairs, Print, CustomRule, Composite, MoveExamples>();
 }
-
-bool has_own_bodies(const Node& node) { return node.primitive.is_one_of<Jit, Cond, Scan, While>(); }
 
 bool must_change(const Graph& graph, const Node& node) {
   if (!stays_complex(node) && touches_complex(graph, node)) return true;
@@ -135,8 +134,8 @@ void cancel_pairs(Graph& graph) {
 }  // namespace
 
 bool needs_real_form(const Graph& graph) {
-  const auto is_paired = [&](ValueId x) { return is_complex(graph.dtype(x)); };
-  return std::ranges::any_of(graph.inputs, is_paired) || std::ranges::any_of(graph.outputs, is_paired) ||
+  const auto is_complex_value = [&](ValueId x) { return is_complex(graph.dtype(x)); };
+  return std::ranges::any_of(graph.inputs, is_complex_value) || std::ranges::any_of(graph.outputs, is_complex_value) ||
          std::ranges::any_of(graph.nodes, [&](const Node& node) {
            return node.primitive.is_one_of<Pairs>() || must_change(graph, node);
          });
@@ -153,7 +152,7 @@ Graph real_form(Graph graph, const StageOptions& options) {
     const ScopedValue<const char*> exact(differentiated_operation, nullptr);
     Tensors operands = moved_from(given);
     const ResultTypes results = program.graph().types_of(node.results);
-    if (has_own_bodies(node)) return to_list(with_real_bodies(node, operands, results));
+    if (has_graph_bodies(node)) return to_list(with_real_bodies(node, operands, results));
     if (std::optional<Tensor> result = by_formula(node.primitive, operands)) return std::move(*result);
     if (!is_large_complex_product(node, operands, results)) {
       if (std::optional<TensorList> parts = apply_to_parts(node.primitive, operands)) return std::move(*parts);

@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/dense.h>
 #include <lamina/tensor/graph/constants.h>
 #include <lamina/tensor/primitives/parameters.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/passes/rewriter.h>
 
 #include <lamina/tensor/graph/effects.h>
@@ -102,6 +103,20 @@ ValueId Rewriter::add_up(std::span<const ValueId> terms) {
   ValueId total = terms[0];
   for (const ValueId term : terms.subspan(1)) total = add(Binary{Binary::kAdd}, {total, term});
   return total;
+}
+
+ValueId Rewriter::stack(ValueIds pieces) {
+  Assemble stacking{0, std::ssize(pieces), {}};
+  for (ValueId& piece : pieces) {
+    stacking.ranges.push_back({std::ssize(stacking.ranges), 1});
+    piece = reshape(piece, with_dim(shape(piece), 0, 1));
+  }
+  return add(stacking, std::move(pieces));
+}
+
+ValueId Rewriter::check_indices(const Gather& lookup, size_t rank, int64_t size, ValueId index) {
+  // The table is one element in memory.
+  return add(lookup, {expand(number(false, kBool), with_size(unit_shape(rank), lookup.dim, size)), index});
 }
 
 }  // namespace lamina::internal

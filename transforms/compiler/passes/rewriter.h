@@ -47,6 +47,11 @@ class Rewriter {
   ValueId expand(ValueId value, Shape shape);
   ValueId cast(ValueId value, DType dtype);
   ValueId add_up(std::span<const ValueId> terms);
+  /// `pieces`, which have one shape, along a new dim 0.
+  ValueId stack(ValueIds pieces);
+
+  /// Fails as `lookup` would in a table of this `rank` that has `size` along its dim, but reads only the indices.
+  ValueId check_indices(const Gather& lookup, size_t rank, int64_t size, ValueId index);
 
  private:
   explicit Rewriter(Graph& graph) : graph_(graph) {}

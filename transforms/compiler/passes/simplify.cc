@@ -71,12 +71,10 @@ class Simplifier {
 
   Replacement operator()(const Reshape& p) const {
     const ValueId x = node_.operands[0];
-    // Dims that only repeat can be regrouped before a broadcast, which then meets the operation that can do it for
-    // free.
+    // Reshaping before a broadcast leaves that next to the operation which can do it for free.
     if (rewriter_.made_by<Expand>(x) != nullptr) {
       const std::vector<Axis> axes = parallel_axes(graph_, node_);
-      Shape kept;
-      kept.resize(p.shape.size(), 1);
+      Shape kept = unit_shape(p.shape.size());
       const ValueId source = rewriter_.producer(x)->operands[0];
       const int missing = rank_of(graph_.shape(x)) - rank_of(graph_.shape(source));
       for (const Axis& axis : axes) {
@@ -217,7 +215,7 @@ void remove_detaches(Graph& graph) {
   std::iota(current.begin(), current.end(), 0);
   for (Node& node : graph.nodes) {
     for (ValueId& operand : node.operands) operand = current[operand];
-    if (node.primitive.get_if<Detach>() != nullptr) current[node.results[0]] = node.operands[0];
+    if (node.primitive.is_one_of<Detach>()) current[node.results[0]] = node.operands[0];
   }
   for (ValueId& output : graph.outputs) output = current[output];
   remove_dead_nodes(graph);
