@@ -109,10 +109,8 @@ class Weights {
   void add(const std::string& name, const std::string& folder, const Json& payload) {
     if (payload.at("use_pickle").get<bool>())
       fail("it is pickled, as subclasses of Tensor are, and lamina runs no pickle.");
-    const auto& [member, facts] = places_
-                                      .try_emplace(name, Place{folder + payload.at("path_name").get<std::string>(),
-                                                               TensorFacts(payload.at("tensor_meta"))})
-                                      .first->second;
+    Place place{folder + payload.at("path_name").get<std::string>(), TensorFacts(payload.at("tensor_meta"))};
+    const auto& [member, facts] = places_.try_emplace(name, std::move(place)).first->second;
     if (numel_of(facts.shape) == 0) return;
     const auto count = saturated<int64_t>(archive_.member(member).size / facts.type->size);
     // In floating point, this cannot overflow.
@@ -194,8 +192,11 @@ void read_inputs(const Json& module, const LoadOptions& options, Weights& weight
       binding.weight = tied->second;
       if (is_new) model.weights.push_back({name, weights.load(place), role});
       if (role == Model::Weight::kConstant) continue;
-      is_new ? static_cast<void>(model.weight_numbers[name] = tied->second)
-             : static_cast<void>(model.tied_names[name] = model.weights[tied->second].name);
+      if (is_new) {
+        model.weight_numbers[name] = tied->second;
+      } else {
+        model.tied_names[name] = model.weights[tied->second].name;
+      }
     } else {
       fail("it has an input of the kind ", io::in_quotes(kind), ", which lamina lacks.");
     }

@@ -14,14 +14,15 @@ namespace lamina::internal::exported {
 namespace {
 
 DType dtype_for(const Value& number) {
-  return number.kind() == schema::Kind::kBool ? kBool : number.kind() == schema::Kind::kInt ? kInt64 : kFloat32;
+  if (number.kind() == schema::Kind::kBool) return kBool;
+  return number.kind() == schema::Kind::kInt ? kInt64 : kFloat32;
 }
 
 /// Adds `name`, `name`_like and new_`name`, which differ in where they get their shape and dtype.
 void add_family(OperationTable& table, const std::string& name,
                 const std::function<Tensor(Arguments&, const Shape&, DType)>& make) {
   add_as(table, name.c_str(), [=](Arguments& a) {
-    const DType dtype = a.dtype(name == "full" ? dtype_for(Arguments(a).take("fill_value")) : kFloat32);
+    const DType dtype = a.dtype(name == "full" ? dtype_for(a.peek("fill_value")) : kFloat32);
     return make(a, a.integers("size"), dtype);
   });
   add_as(table, (name + "_like new_" + name).c_str(), [=](Arguments& a) {

@@ -22,7 +22,8 @@ bool is_about_memory(const std::string& name) {
 
 double float_from(const Json& number) {
   if (!number.is_string()) return number.get<double>();
-  return number == "Infinity" ? INFINITY : number == "-Infinity" ? -INFINITY : NAN;
+  if (number == "Infinity") return INFINITY;
+  return number == "-Infinity" ? -INFINITY : NAN;
 }
 
 /// The operation, and whether the target is its form that works in place.
@@ -35,8 +36,12 @@ std::pair<const Operation*, bool> find_operation(std::string target) {
   const OperationTable& table = operation_table();
   if (const auto found = table.find(target); found != table.end()) return {&found->second, false};
   if (!target.ends_with('_')) return {};
-  target.starts_with("aten.__i") ? target.erase(std::string_view("aten.__").size(), 1)
-                                 : target.erase(target.size() - 1);
+  // "__iand__" is "__and__" in place, and "add_" is "add".
+  if (target.starts_with("aten.__i")) {
+    target.erase(std::string_view("aten.__").size(), 1);
+  } else {
+    target.pop_back();
+  }
   const auto found = table.find(target);
   if (found == table.end()) return {};
   // A change of shape in place, such as `unsqueeze_`, is a view that later statements use in its operand's stead.

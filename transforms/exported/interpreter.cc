@@ -2,19 +2,15 @@
 #include <lamina/tensor/io/errors.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
-#include <lamina/tensor/ops/logic.h>
-#include <lamina/tensor/ops/operators.h>
-#include <lamina/tensor/ops/reduction.h>
-#include <lamina/tensor/ops/scatter.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/widening.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/exported/interpreter.h>
 #include <lamina/transforms/exported/operations.h>
+#include <lamina/transforms/exported/variable.h>
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <memory>
 #include <ranges>
 #include <utility>
@@ -22,79 +18,6 @@
 
 namespace lamina::internal::exported {
 namespace {
-
-Tensor with_derivative_of(const Tensor& other, const Tensor& value) {
-  if (!is_floating_point(value.dtype())) return value;
-  return detach(value) + where(isfinite(other), other - detach(other), 0);
-}
-
-/// A value of PyTorch's, which others may share memory with. Tensors here are values, so a write to a view makes a new
-/// base, and other views of that are taken again when they are next read.
-class Variable {
- public:
-  using View = std::function<Tensor(const Tensor&)>;
-
-  explicit Variable(Value value) : value_(std::move(value)) {}
-  Variable(Value value, const std::shared_ptr<Variable>& parent, View view)
-      : value_(std::move(value)),
-        base_(parent->base_ != nullptr ? parent->base_ : parent),
-        views_(parent->views_),
-        writes_(base_->writes_),
-        history_(parent->history_),
-        views_to_history_(parent->views_to_history_) {
-    constexpr size_t kMostViews = 1000;
-    if (views_.size() == kMostViews) fail("it ends a chain of more than ", kMostViews, " views.");
-    views_.push_back(std::make_shared<const View>(std::move(view)));
-  }
-
-  /// What `detach` gives shares its parent's memory, but has derivatives of its own: those of what is written to it.
-  static std::shared_ptr<Variable> detached(const Tensor& value, const std::shared_ptr<Variable>& parent) {
-    const auto history = std::make_shared<Tensor>(value);
-    const auto variable = std::make_shared<Variable>(
-        value, parent, [history](const Tensor& x) { return with_derivative_of(*history, x); });
-    variable->history_ = history;
-    variable->views_to_history_ = variable->views_.size();
-    return variable;
-  }
-
-  const Value& read() {
-    if (base_ != nullptr && std::exchange(writes_, base_->writes_) != base_->writes_)
-      value_ = viewed(base_->value_.as_tensor(), 0);
-    return value_;
-  }
-
-  void write(const Tensor& result, bool has_no_grad) {
-    const Tensor before = read().as_tensor();
-    const Tensor after = expand(result.to(before.dtype()), before.shape());
-    if (history_ != nullptr && !has_no_grad) *history_ = with_part(*history_, views_to_history_, after);
-    Variable& base = base_ != nullptr ? *base_ : *this;
-    const Tensor old = base.value_.as_tensor();
-    const Tensor whole = with_part(old, 0, after);
-    // Autograd does not see such a write to the base, so its derivative is still that of the old value.
-    base.value_ = has_no_grad || history_ != nullptr ? with_derivative_of(old, whole) : whole;
-    ++base.writes_;
-  }
-
- private:
-  Tensor viewed(Tensor x, size_t first_view) const {
-    for (size_t i = first_view; i < views_.size(); ++i) x = (*views_[i])(x);
-    return x;
-  }
-
-  /// `whole`, with `part` in the place that the views from `first_view` on show.
-  Tensor with_part(const Tensor& whole, size_t first_view, const Tensor& part) const {
-    if (first_view == views_.size()) return part;
-    const Tensor positions = viewed(reshape(arange(whole.numel(), kInt64), whole.shape()), first_view);
-    return reshape(index_put(flatten(whole), positions, part), whole.shape());
-  }
-
-  Value value_;
-  std::shared_ptr<Variable> base_;
-  std::vector<std::shared_ptr<const View>> views_;
-  int64_t writes_ = 0;               // To the base, when the value was taken.
-  std::shared_ptr<Tensor> history_;  // Of the last `detach` among the views, if any.
-  size_t views_to_history_ = 0;
-};
 
 /// Widens the halves of an operation that computes on halves alone, since here it may take several steps.
 bool widen_halves(const Statement& statement, std::vector<schema::Keyword>& keywords) {

@@ -33,7 +33,7 @@ Value normalized_as(const std::string& name, Arguments& a, Renames renames = {})
 }
 
 Value convolved(Arguments& a) {
-  const std::string rank = std::to_string(Arguments(a).tensor("weight").dim() - 2) + "d";
+  const std::string rank = std::to_string(a.peek("weight").as_tensor().dim() - 2) + "d";
   if (a.flag("transposed")) return call_schema("conv_transpose" + rank, a);
   return call_schema("conv" + rank, a, {{"output_padding", ""}});
 }
@@ -121,7 +121,7 @@ Tensor nearest_pixels(Arguments& a, bool from_centres) {
 /// The first result of `batch_norm`, with or without running statistics.
 Value batch_normalized(Arguments& a) {
   if (a.has("running_mean")) return normalized_as("batch_norm", a);
-  a.flag("cudnn_enabled");
+  a.flag("cudnn_enabled");  // Taken and ignored.
   const Tensor x = a.tensor("input");
   const BatchNormOptions options{.training = a.flag("training"),
                                  .momentum = a.number("momentum", 0.1),
@@ -141,7 +141,8 @@ void add_resampling(OperationTable& table) {
                                     {"upsample_bilinear2d", "bilinear"},
                                     {"upsample_trilinear3d", "trilinear"}}) {
     add_as(table, names, [renames, mode = mode](Arguments& a) {
-      return a.put("mode", mode), call_schema("interpolate", a, renames);
+      a.put("mode", mode);
+      return call_schema("interpolate", a, renames);
     });
   }
   add_as(table, "grid_sampler grid_sampler_2d", [](Arguments& a) {
@@ -154,8 +155,10 @@ void add_resampling(OperationTable& table) {
   });
   for (const auto& [names, mode] : {std::pair("reflection_pad1d reflection_pad2d", "reflect"),
                                     {"replication_pad1d replication_pad2d", "replicate"}})
-    add_as(table, names,
-           [mode = mode](Arguments& a) { return a.put("mode", mode), call_schema("pad", a, {{"padding", "pad"}}); });
+    add_as(table, names, [mode = mode](Arguments& a) {
+      a.put("mode", mode);
+      return call_schema("pad", a, {{"padding", "pad"}});
+    });
   add_as(table, "im2col", patches_of);
 }
 

@@ -19,6 +19,12 @@ Value whole_of(double x) {
   return static_cast<int64_t>(x);
 }
 
+int64_t floor_quotient(int64_t a, int64_t b) {
+  if (b == -1) return -a;  // Dividing the least integer by -1 would trap.
+  const bool was_rounded_up = a % b != 0 && (a < 0) != (b < 0);
+  return was_rounded_up ? a / b - 1 : a / b;
+}
+
 template <class T>
 Value compute_on(std::string_view function, T a, T b) {
   if (function == "add") return a + b;
@@ -39,7 +45,7 @@ Value compute_on(std::string_view function, T a, T b) {
   if (function == "truediv") return static_cast<double>(a) / static_cast<double>(b);
   T quotient;
   if constexpr (std::integral<T>) {
-    quotient = b == -1 ? -a : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+    quotient = floor_quotient(a, b);
   } else {
     quotient = std::floor(a / b);
   }
@@ -78,9 +84,8 @@ void add_number_operations(OperationTable& table) {
   add_as(table, "sym_numel", [](Arguments& a) { return a.self().numel(); });
   add_as(table, "item _local_scalar_dense", [](Arguments& a) {
     const Tensor x = a.self();
-    return x.dtype() == kBool             ? Value(x.item<bool>())
-           : is_floating_point(x.dtype()) ? Value(x.item<double>())
-                                          : Value(x.item<int64_t>());
+    if (x.dtype() == kBool) return Value(x.item<bool>());
+    return is_floating_point(x.dtype()) ? Value(x.item<double>()) : Value(x.item<int64_t>());
   });
   add_as(table, "_assert_scalar", [](Arguments& a) {
     const std::string message = a.take("assert_msg", "").as_string();
@@ -88,11 +93,14 @@ void add_number_operations(OperationTable& table) {
     return Value();
   });
   add_as(table, "_assert_async", [](Arguments& a) {
-    return check(a.self().to(kBool), a.take("assert_msg", "an assertion failed").as_string()), Value();
+    check(a.self().to(kBool), a.take("assert_msg", "an assertion failed").as_string());
+    return Value();
   });
   // These only tell PyTorch's compiler what it may count on.
-  add_as(table, "_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size",
-         [](Arguments& a) { return a.take_rest(), Value(); });
+  add_as(table, "_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size", [](Arguments& a) {
+    a.take_rest();
+    return Value();
+  });
 }
 
 }  // namespace lamina::internal::exported

@@ -57,7 +57,8 @@ Value call_schema(const std::string& name, Arguments& arguments, const Renames& 
   std::vector<schema::Keyword> keywords;
   for (auto& [given, value] : arguments.take_rest()) {
     const auto renamed = renames.find(given);
-    std::string own = renamed != renames.end() ? renamed->second : given == "self" ? "input" : given;
+    std::string own = given == "self" ? "input" : given;
+    if (renamed != renames.end()) own = renamed->second;
     if (!own.empty() && !value.is_none()) keywords.push_back({std::move(own), std::move(value)});
   }
   return schema::call(name, {}, keywords);

@@ -23,6 +23,8 @@ class Arguments {
   bool has(std::string_view name) const;
   Value take(std::string_view name);
   Value take(std::string_view name, Value otherwise);
+  /// Leaves it to be taken later.
+  Value peek(std::string_view name) const { return Arguments(*this).take(name); }
   /// The first that is left, whatever its name.
   Value take_next();
   std::vector<schema::Keyword> take_rest() { return std::exchange(given_, {}); }
@@ -68,8 +70,7 @@ void add_factories(OperationTable& table);
 void add_layers(OperationTable& table);
 void add_number_operations(OperationTable& table);
 
-/// ATen's names for arguments, and lamina's. An empty one drops the argument. "self" becomes "input" unless it is
-/// listed.
+/// From ATen's name for an argument to lamina's, or to "" to drop it. Unless listed, "self" becomes "input".
 using Renames = std::map<std::string, std::string>;
 
 /// Hands the remaining arguments to the operation that has this schema.

@@ -43,7 +43,7 @@ Tensor put_at_indices(Arguments& a) {
   const Tensor x = a.self();
   const Tensor values = a.tensor("values");
   const bool accumulates = a.flag("accumulate");
-  const std::vector<Value> indices = Arguments(a).take("indices").items();
+  const std::vector<Value> indices = a.peek("indices").items();
   const Index index = advanced_index(a);
   const bool is_one_mask = indices.size() == 1 && !indices[0].is_none() && indices[0].as_tensor().dtype() == kBool;
   if (!is_one_mask || values.dim() > 0 || accumulates) return index_put(x, index, values, accumulates);
@@ -55,16 +55,18 @@ Tensor put_at_indices(Arguments& a) {
 
 Tensor converted(Arguments& a) {
   const Tensor x = a.self();
-  a.flag("copy");
+  a.flag("copy");  // Taken and ignored, since tensors are values.
   return x.to(a.has("other") ? a.tensor("other").dtype() : a.dtype(x.dtype()));
 }
 
-/// Channels to pixels, or with `undoes` pixels to channels.
-Tensor shuffled_pixels(const Tensor& x, int64_t factor, bool undoes) {
-  const Tensor parts =
-      undoes ? unflatten(unflatten(x, -1, {-1, factor}), -3, {-1, factor}) : unflatten(x, -3, {-1, factor, factor});
-  if (undoes) return flatten(movedim(parts, {-3, -1}, {-4, -3}), -5, -3);
+Tensor channels_to_pixels(const Tensor& x, int64_t factor) {
+  const Tensor parts = unflatten(x, -3, {-1, factor, factor});
   return flatten(flatten(movedim(parts, {-4, -3}, {-3, -1}), -2, -1), -3, -2);
+}
+
+Tensor pixels_to_channels(const Tensor& x, int64_t factor) {
+  const Tensor parts = unflatten(unflatten(x, -1, {-1, factor}), -3, {-1, factor});
+  return flatten(movedim(parts, {-3, -1}, {-4, -3}), -5, -3);
 }
 
 /// The pieces between some indices, or a number of them, of which the first are longer if they cannot be equal.
@@ -161,7 +163,7 @@ void add_shape_operations(OperationTable& table) {
     return expand(a.tensor("src").to(x.dtype()), x.shape());
   });
   add_as(table, "cat concat concatenate", [](Arguments& a) {
-    // For the sake of old code, an empty vector can be joined to anything.
+    // PyTorch lets an empty vector be joined to anything.
     std::vector<Tensor> parts = a.tensors("tensors");
     const auto is_empty_vector = [](const Tensor& x) { return x.shape() == Shape{0}; };
     if (!std::ranges::all_of(parts, is_empty_vector)) std::erase_if(parts, is_empty_vector);
@@ -185,9 +187,9 @@ void add_shape_operations(OperationTable& table) {
     return list_of(all);
   });
   add_as(table, "pixel_shuffle",
-         [](Arguments& a) { return shuffled_pixels(a.self(), a.integer("upscale_factor"), /*undoes=*/false); });
+         [](Arguments& a) { return channels_to_pixels(a.self(), a.integer("upscale_factor")); });
   add_as(table, "pixel_unshuffle",
-         [](Arguments& a) { return shuffled_pixels(a.self(), a.integer("downscale_factor"), /*undoes=*/true); });
+         [](Arguments& a) { return pixels_to_channels(a.self(), a.integer("downscale_factor")); });
 }
 
 }  // namespace lamina::internal::exported
