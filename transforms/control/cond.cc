@@ -78,14 +78,15 @@ void stage_cond(const Tensor& predicate, Branch branch) {
   const Call call("cond");
   const Cond both{stager.finish(std::move(branches[1].graph)), stager.finish(std::move(branches[0].graph))};
   Tensors values = apply_to_all(both, operands);
-  // A loop around this must see a half that passes through as unchanged. See `apply_loop`.
+  // If both branches just return a half-precision input, give that very tensor, so that `apply_loop` sees it unchanged.
   for (size_t i = 0; i < values.size(); ++i) {
     const auto input_of = [&](const Graph& graph) {
       return std::ranges::find(graph.inputs, graph.outputs[i]) - graph.inputs.begin();
     };
+    if (!is_half(values[i].dtype())) continue;
     const int64_t input = input_of(both.on_true->graph());
-    if (is_half(values[i].dtype()) && input + 1 < std::ssize(operands) && input == input_of(both.on_false->graph()))
-      values[i] = operands[input + 1];
+    const int64_t operand = input + 1;  // The predicate comes first.
+    if (operand < std::ssize(operands) && input == input_of(both.on_false->graph())) values[i] = operands[operand];
   }
   results[1].leaves.assign(values);
 }

@@ -11,8 +11,8 @@
 #include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/compiler/recorder.h>
 #include <lamina/transforms/control/control_flow.h>
+#include <lamina/transforms/control/repeated_steps.h>
 #include <lamina/transforms/control/staged_body.h>
-#include <lamina/transforms/control/step_tracer.h>
 #include <lamina/transforms/tree/flat_tree.h>
 #include <lamina/transforms/tree/leaf_checks.h>
 #include <lamina/transforms/tree/outline.h>
@@ -54,10 +54,7 @@ class Scanner {
     constexpr int64_t kFewestRolled = 8;
     if (repeats.are_worth_tracing() && (length_ >= kFewestRolled || Recorder::current()->tuning().ignores_cost))
       roll_steps(repeats);
-    while (done_ < length_) {
-      x_.assign(row());
-      add_rows(call_step(), 1);
-    }
+    while (done_ < length_) take_plain_step();
     const Call call("scan");
     for (size_t leaf = 0; leaf < y_.size(); ++leaf) y_[leaf] = joined_column(leaf);
   }
@@ -97,7 +94,12 @@ class Scanner {
     return leaves;
   }
 
-  /// The same as a function from the carry and the row to the next carry and the result. It leaves the trees empty.
+  void take_plain_step() {
+    x_.assign(row());
+    add_rows(call_step(), 1);
+  }
+
+  /// `call_step` as a function from the carry and the row to the next carry and the result. It leaves the trees empty.
   Tensors call_step_on(Tensors inputs) {
     x_.assign(std::span(inputs).last(xs_.size()));
     carry_().leaves.assign(std::span(inputs).first(inputs.size() - xs_.size()));
@@ -110,6 +112,10 @@ class Scanner {
     // A tensor that is not there yet may come at a later step.
     is_carried_ = defined_among(next);
     return concatenated(chosen(next, is_carried_), results);
+  }
+
+  Tensors step_inputs(Tensors carries, const Tensors& captures) const {
+    return concatenated(concatenated(std::move(carries), row()), captures);
   }
 
   ResultTypes step_types(ResultTypes types) const {
@@ -151,8 +157,7 @@ class Scanner {
     while (done_ < length_) {
       if (done_ == kMostChanges && !stager.is_for_shapes()) fail_changing_carry();
       if (!has_whole_carry()) {
-        x_.assign(row());
-        add_rows(call_step(), 1);
+        take_plain_step();
         continue;
       }
       const Outline before(carry_());
@@ -170,9 +175,8 @@ class Scanner {
         carries = add_steps(stager.finish(std::move(body.graph)), concatenated(std::move(carries), keys), body.captures,
                             length_ - done_);
       } else {
-        carries = add_step(
-            Program(std::move(body.graph))
-                .replay(concatenated(concatenated(concatenated(std::move(carries), row()), body.captures), keys)));
+        Tensors inputs = step_inputs(std::move(carries), concatenated(body.captures, keys));
+        carries = add_step(Program(std::move(body.graph)).replay(std::move(inputs)));
       }
       carry_().leaves.assign(spread_out(std::move(carries), is_carried_));
     }
@@ -183,8 +187,7 @@ class Scanner {
     Outline(carry_()).check_comparable("the carry");
     fail(
         "under jit, the carry must settle on its shapes, dtypes and fields that are not tensors. Count in a tensor, "
-        "and ",
-        "collect what grows as the step's result.");
+        "and collect what grows as the step's result.");
   }
 
   /// Calls the function for each step, but takes each run of equal steps as one node.
@@ -195,23 +198,24 @@ class Scanner {
     int64_t count = 0;
     const auto take_waiting = [&] {
       if (count > 1) carries = add_steps(waiting.body, std::move(carries), waiting.captures, count);
-      if (count == 1)
-        carries =
-            add_step(waiting.body->replay(concatenated(concatenated(std::move(carries), row()), waiting.captures)));
+      if (count == 1) carries = add_step(waiting.body->replay(step_inputs(std::move(carries), waiting.captures)));
       count = 0;
     };
-    const auto arguments = [&] { return take_waiting(), concatenated(carries, row()); };
+    const auto arguments = [&] {
+      take_waiting();
+      return concatenated(carries, row());
+    };
     const auto f = std::bind_front(&Scanner::call_step_on, this);
     ResultTypes types = step_types(types_of(carries));
     is_carried_.assign(carries.size(), true);
     while (done_ + count < length_ && repeats.are_worth_tracing() && count_of(is_carried_) == std::ssize(is_carried_)) {
       Tensors outputs;
-      const RepeatedSteps::Outcome outcome = repeats.trace(types, arguments, f, outputs);
-      if (outcome == RepeatedSteps::Outcome::kComputed) {
+      const RepeatedSteps::Verdict verdict = repeats.trace(types, arguments, f, outputs);
+      if (verdict == RepeatedSteps::Verdict::kComputed) {
         carries = add_step(std::move(outputs));
         break;
       }
-      if (outcome == RepeatedSteps::Outcome::kChanged) {
+      if (verdict == RepeatedSteps::Verdict::kChanged) {
         take_waiting();
         waiting = repeats.last();
         types = step_types(sublist(waiting.body->output_types(), 0, count_of(is_carried_)));

@@ -10,8 +10,8 @@
 #include <lamina/transforms/call/nesting.h>
 #include <lamina/transforms/control/control_flow.h>
 #include <lamina/transforms/control/predicate.h>
+#include <lamina/transforms/control/repeated_steps.h>
 #include <lamina/transforms/control/staged_body.h>
-#include <lamina/transforms/control/step_tracer.h>
 #include <lamina/transforms/tree/outline.h>
 
 #include <absl/functional/function_ref.h>
@@ -93,10 +93,9 @@ void stage_while(const UserLoop& loop, const Tensors& state, const Tensor& predi
   loop.check_finished(results[carries - 1]);
 }
 
-/// One step for the `active` examples. Under `compile`, steps that repeat are one node each, with one plan for them
-/// all.
+/// One step for the `active` examples. Under `compile`, each step that repeats is one node, and all share a plan.
 Tensors take_step(const UserLoop& loop, RepeatedSteps& steps, const Predicate& active, const Tensors& before) {
-  // The plan works on idle examples too.
+  // The plan works on idle examples too, so it does not pay once few are active.
   constexpr double kLeastShare = 0.125;
   if (!steps.are_worth_tracing() || active.share() < kLeastShare) {
     return active.run_where(true, [&] { return loop.advance(before); });
@@ -104,9 +103,9 @@ Tensors take_step(const UserLoop& loop, RepeatedSteps& steps, const Predicate& a
   bool is_computed = false;
   Tensors after = active.run_where(true, [&] {
     Tensors results;
-    const auto outcome = steps.trace(
+    const auto verdict = steps.trace(
         types_of(before), [&] { return before; }, std::bind_front(&UserLoop::advance_traced, &loop), results);
-    is_computed = outcome == RepeatedSteps::Outcome::kComputed;
+    is_computed = verdict == RepeatedSteps::Verdict::kComputed;
     return results;
   });
   if (!is_computed) {

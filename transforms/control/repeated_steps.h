@@ -20,7 +20,7 @@ class RepeatedSteps {
     Tensors captures;
   };
 
-  enum class Outcome : uint8_t {
+  enum class Verdict : uint8_t {
     kRepeated,  ///< The step is `last()`, as the one before was.
     kChanged,   ///< It is `last()`, which is new.
     kComputed,  ///< It needed values, so it has been run.
@@ -35,7 +35,7 @@ class RepeatedSteps {
 
   /// Calls `f` on stand-ins of these types. If it needs values after all, as to branch or to store a tensor, it gets
   /// them from `arguments`, and what it returns goes to `results`.
-  Outcome trace(std::span<const TensorType> types, absl::FunctionRef<Tensors()> arguments, StagedFunction f,
+  Verdict trace(std::span<const TensorType> types, absl::FunctionRef<Tensors()> arguments, StagedFunction f,
                 Tensors& results);
 
  private:

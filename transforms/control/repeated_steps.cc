@@ -13,7 +13,7 @@
 #include <lamina/transforms/compiler/plan_cache.h>
 #include <lamina/transforms/compiler/recorder.h>
 #include <lamina/transforms/compiler/tuning.h>
-#include <lamina/transforms/control/step_tracer.h>
+#include <lamina/transforms/control/repeated_steps.h>
 
 #include <absl/functional/function_ref.h>
 #include <algorithm>
@@ -50,7 +50,10 @@ class StepTracer final : public Tracer {
   /// Notes what the step returned. If it has stored a tensor elsewhere, this computes the outputs.
   Tensors end(Tensors outputs) {
     for (Tensor& output : outputs) live_wrapper(output);
-    if (has_values_) return unwrap_computed(outputs), outputs;
+    if (has_values_) {
+      unwrap_computed(outputs);
+      return outputs;
+    }
     if (model_ != nullptr && !(position_ == model_->nodes.size() && are_expected(outputs, model_->outputs))) depart();
     std::vector<ValueId> ids = model_ != nullptr ? model_->outputs : std::vector<ValueId>();
     for (size_t i = ids.size(); i < outputs.size(); ++i) ids.push_back(id_of(outputs[i]));
@@ -101,7 +104,10 @@ class StepTracer final : public Tracer {
     if (level() > 0 || is_inside_hidden_transform()) get_values();
   }
 
-  Tensor next_random_key() override { return get_values(), Tracer::next_random_key(); }
+  Tensor next_random_key() override {
+    get_values();
+    return Tracer::next_random_key();
+  }
 
   void notice_write() override {
     get_values();
@@ -131,8 +137,7 @@ class StepTracer final : public Tracer {
     return false;
   }
 
-  /// Whether each of `tensors` is that value of the model. Captures come last among its inputs, in the order of their
-  /// ids.
+  /// Whether `tensors` are the model's values `ids`. Its captures are its last inputs, sorted by id.
   bool are_expected(std::span<const Tensor> tensors, std::span<const ValueId> ids) const {
     const std::span captures = std::span(model_->inputs).last(expected_.captures.size());
     return std::ranges::equal(tensors, ids, [&](const Tensor& x, ValueId id) {
@@ -196,7 +201,7 @@ RepeatedSteps::RepeatedSteps(const char* name) : name_(name) {
   chances_ = kChances;
 }
 
-RepeatedSteps::Outcome RepeatedSteps::trace(std::span<const TensorType> types, absl::FunctionRef<Tensors()> arguments,
+RepeatedSteps::Verdict RepeatedSteps::trace(std::span<const TensorType> types, absl::FunctionRef<Tensors()> arguments,
                                             StagedFunction f, Tensors& results) {
   const Running<StepTracer> tracer(name_, last_, arguments);
   try {
@@ -208,12 +213,12 @@ RepeatedSteps::Outcome RepeatedSteps::trace(std::span<const TensorType> types, a
   }
   if (tracer->has_values()) {
     chances_ = 0;
-    return Outcome::kComputed;
+    return Verdict::kComputed;
   }
-  if (tracer->has_repeated()) return Outcome::kRepeated;
+  if (tracer->has_repeated()) return Verdict::kRepeated;
   --chances_;
   last_ = tracer->take_step(tuning_);
-  return Outcome::kChanged;
+  return Verdict::kChanged;
 }
 
 }  // namespace lamina::internal
