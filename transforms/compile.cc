@@ -30,7 +30,7 @@ FlatTree record_call(Recorder& recorder, std::span<const FlatTree> arguments, ab
 
 /// Runs `work` under a recorder of its own, and computes all that it did.
 void compile_work(Tuning tuning, Report* report, absl::FunctionRef<void(Recorder&)> work) {
-  // The tapes that are running have the backward pass of this work compiled too.
+  // Note where this work starts on each running tape, so that its backward pass is compiled too.
   std::vector<std::pair<Tape*, size_t>> tapes;
   for (Interpreter* level = Interpreter::innermost(); level != nullptr; level = level->parent()) {
     if (const auto* reverse = dynamic_cast<const GradLevel*>(level))

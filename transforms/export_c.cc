@@ -24,16 +24,12 @@ namespace {
 /// The keywords of C and C++, and the names that the header uses.
 constexpr const char* kTakenNames =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return co_yield "
-    "compl "
-    "concept const const_cast consteval constexpr constinit continue decltype default delete do double dynamic_cast "
-    "else "
-    "enum explicit export extern false float for friend goto if inline int long main mutable namespace new noexcept "
-    "not "
-    "not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires restrict return "
-    "short "
-    "signed sizeof static static_assert static_cast std struct switch template this thread_local throw true try "
-    "typedef "
-    "typeid typename typeof union unsigned using virtual void volatile while xor xor_eq linux unix";
+    "compl concept const const_cast consteval constexpr constinit continue decltype default delete do double "
+    "dynamic_cast else enum explicit export extern false float for friend goto if inline int long main mutable "
+    "namespace new noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast "
+    "requires restrict return short signed sizeof static static_assert static_cast std struct switch template this "
+    "thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile while xor "
+    "xor_eq linux unix";
 
 void check_function_name(const std::string& name) {
   const auto is_word = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };

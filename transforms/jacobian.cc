@@ -17,8 +17,9 @@ Tensors inputs_of(const char* name, const JacobianOptions& options, std::span<co
   const Call call(name);
   check_chunk_size(options.chunk_size);
   Tensors inputs;
-  for (int position = 0; position < std::ssize(arguments); ++position, differentiated >>= 1) {
-    for (size_t leaf = 0; (differentiated & 1) != 0 && leaf < arguments[position].size(); ++leaf) {
+  for (int position = 0; position < std::ssize(arguments); ++position) {
+    if (!has_position(differentiated, position)) continue;
+    for (size_t leaf = 0; leaf < arguments[position].size(); ++leaf) {
       inputs.push_back(differentiable_leaf(arguments[position], leaf, position));
     }
   }

@@ -30,15 +30,11 @@ namespace {
 
 [[noreturn]] void fail_other_fields(int position) {
   fail(name_of("argument", position),
-       " differs from its example in a value that is not a tensor. Make it a tensor, or ",
-       "call jit again for the new value.");
+       " differs from its example in a value that is not a tensor. Make it a tensor, or call jit again for the new "
+       "value.");
 }
 
-Words plain_fields_of(const WholeTree& tree) {
-  Spelling fields{.is_for_comparison = true};
-  if (tree.tree != nullptr) tree.spell_fields(tree.tree, fields);
-  return std::move(fields.words);
-}
+Words plain_fields_of(const WholeTree& tree) { return tree.spelling(/*is_for_comparison=*/true).words; }
 
 }  // namespace
 

@@ -32,7 +32,7 @@ void run_staged(const StagedCall& staged, std::span<const WholeTree> arguments, 
 
 [[noreturn]] void fail_other_value(size_t position);
 
-/// A parameter that is a number. It notices one that would equal the example only once it had been converted.
+/// A parameter that is a number. It notes whether converting changed it, so that 2.5 does not pass for an example of 2.
 template <class T>
 struct NumberParameter {
   template <std::convertible_to<T> Given>
@@ -80,7 +80,8 @@ class Jitted {
     const auto stage_on = [&](const Args&... copies) {
       staged_ = stage_call(tuning, trees_of(copies...), [&] {
         if constexpr (std::is_void_v<Result>) {
-          return f(copies...), FlatTree::of(skeleton->result.emplace());
+          f(copies...);
+          return FlatTree::of(skeleton->result.emplace());
         } else {
           return FlatTree::of(skeleton->result.emplace(f(copies...)));
         }

@@ -10,10 +10,10 @@ void wrap_arguments(const Running<JvpLevel>& level, std::span<const FlatTree> ar
                     const FlatTree& tangents) {
   const Call call(level->name());
   size_t next = 0;
-  for (int position = 0; position < std::ssize(arguments); ++position, differentiated >>= 1) {
+  for (int position = 0; position < std::ssize(arguments); ++position) {
     const FlatTree& argument = arguments[position];
     for (size_t leaf = 0; leaf < argument.size(); ++leaf) {
-      if ((differentiated & 1) == 0) {
+      if (!has_position(differentiated, position)) {
         if (argument[leaf].defined())
           argument[leaf] = level->wrap(argument.usable_leaf(leaf, "argument", position), Tensor());
         continue;

@@ -58,7 +58,7 @@ PushForward run_linearize(const FlatTree& arguments, absl::FunctionRef<ResultTre
     points = arguments.usable_leaves("the arguments");
   }
   ResultTrees result;
-  // Within a level of forward mode, what asks for the order of derivatives is told of this one.
+  // This level wraps nothing. It is there to be counted by operations that ask how many derivatives may be taken.
   const Running<JvpLevel> level("linearize");
   const Trace run = trace("linearize", points, [&](const Tensors& traced) {
     arguments.assign(to_list(traced));

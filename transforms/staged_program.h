@@ -24,7 +24,7 @@ struct StagedProgram {
     return *program;
   }
 
-  /// Those of the arguments, and then those of the result. It must make no draws.
+  /// The tensors of the arguments, and then those of the result. The program must make no draws.
   std::vector<NamedTensor> tensors() const {
     std::vector<NamedTensor> all;
     for (const TensorType& type : concatenated(program->input_types(), program->output_types()))

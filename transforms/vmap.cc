@@ -107,8 +107,7 @@ void run_vmap(const VmapOptions& options, std::span<const FlatTree> arguments, b
     unwrap_result(level, size, result, dims);
     if (first == 0 && last) return;
     if (first > 0 && chunks.size() != result.size()) fail("the function returned a different tree for each chunk.");
-    Spelling fields;
-    if (whole.tree != nullptr) whole.spell_fields(whole.tree, fields);
+    Spelling fields = whole.spelling(/*is_for_comparison=*/false);
     if (first > 0 && fields.words != plain_fields)
       fail("the chunks' results differ in a field that is not a tensor. Make it one.");
     plain_fields = std::move(fields.words);

@@ -2,6 +2,7 @@
 // gradient that is a sum of outer products can be projected from its factors, as `compile` finds by itself. One block
 // would be a plain Kronecker product, whose error for a gradient of rank one falls only as the fourth root of `dims`.
 
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/nn/padding.h>
 #include <lamina/tensor/ops/contraction.h>
 #include <lamina/tensor/ops/elementwise.h>
@@ -18,8 +19,6 @@ namespace {
 
 using namespace internal;
 
-int64_t divided_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 int64_t root_rounded_up(int64_t x) { return std::max<int64_t>(1, std::ceil(std::sqrt(static_cast<double>(x)))); }
 
 /// The rows and columns of the matrix that holds a leaf. It parts the leaf's own dims as evenly as it can.
@@ -34,7 +33,7 @@ std::pair<int64_t, int64_t> matrix_for(const Shape& shape) {
   constexpr int64_t kThinnest = 32;
   if (std::min(best, count / best) >= kThinnest) return {best, count / best};
   const int64_t side = root_rounded_up(count);
-  return {side, std::max<int64_t>(1, divided_up(count, side))};
+  return {side, std::max<int64_t>(1, backend::ceil_div(count, side))};
 }
 
 Tensor as_matrix(const Tensor& x, int64_t rows, int64_t columns) {
@@ -51,8 +50,8 @@ Projection::Projection(const ProjectionOptions& options, const FlatTree& params)
   constexpr int64_t kMost = 1 << 24;
   if (dims_ < 1 || dims_ > kMost) fail("dims must be from 1 to 2^24, but is ", dims_, ".");
   if (options.width < 1 || options.width > kMost) fail("width must be from 1 to 2^24, but is ", options.width, ".");
-  const int64_t side = std::min(divided_up(dims_, options.width), root_rounded_up(dims_));
-  const int64_t blocks = divided_up(dims_, side * side);
+  const int64_t side = std::min(backend::ceil_div(dims_, options.width), root_rounded_up(dims_));
+  const int64_t blocks = backend::ceil_div(dims_, side * side);
   const Tensors leaves = parameter_leaves(params);
   const Tensor keys = split_key(random_key(options.seed), 2 * std::ssize(leaves));
   for (int64_t drawn = 0; const Tensor& leaf : leaves) {
@@ -79,7 +78,8 @@ Tensor Projection::project(const FlatTree& tree) const {
         contract(as_numbers(rows, x.dtype()), {kBlock, kLeft, kRow}, x, {kRow, kColumn}, {kBlock, kLeft, kColumn});
     const Tensor part = contract(half, {kBlock, kLeft, kColumn}, as_numbers(columns, x.dtype()),
                                  {kBlock, kRight, kColumn}, {kBlock, kLeft, kRight});
-    total = leaf++ == 0 ? part : total + part;
+    total = leaf == 0 ? part : total + part;
+    ++leaf;
   }
   return narrow(flatten(total), 0, 0, dims_) / std::sqrt(static_cast<double>(dims_));
 }

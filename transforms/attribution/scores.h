@@ -2,7 +2,7 @@
 
 #include <lamina/transforms/attribution/examples.h>
 #include <lamina/transforms/attribution/projection.h>
-#include <lamina/transforms/tree/plain_fields.h>
+#include <lamina/transforms/tree/outline.h>
 
 // What gradients say of each training example. `loss(params, example)` is for one example, and is run under `compile`
 // on a batch at a time, so its gradients are seldom stored.
@@ -43,9 +43,7 @@ Checkpoints flat_checkpoints(const std::vector<attribution::Checkpoint<Params>>&
   if (checkpoints.empty()) fail("there are no checkpoints.");
   Checkpoints flat;
   const auto plain_fields = [](const Params& params) {
-    Spelling fields{.is_for_comparison = true};
-    spell(params, fields);
-    return fields.words;
+    return WholeTree::fields_only(params).spelling(/*is_for_comparison=*/true).words;
   };
   for (const auto& [params, learning_rate] : checkpoints) {
     add_checkpoint(flat, FlatTree::of(params), learning_rate, FlatTree::of(checkpoints[0].params));

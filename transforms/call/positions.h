@@ -14,6 +14,8 @@ namespace lamina::internal {
 /// A bit for each argument that is differentiated.
 using ArgumentSet = uint64_t;
 
+constexpr bool has_position(ArgumentSet set, int position) { return position < 64 && (set >> position & 1) != 0; }
+
 /// The argument numbers given to a transform.
 template <int... kPositions>
 struct Positions {

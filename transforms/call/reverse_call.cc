@@ -68,15 +68,16 @@ class ReverseCall {
  private:
   void wrap_arguments(GradLevel& level, std::span<const FlatTree> arguments, ArgumentSet differentiated) {
     const Call call(name_);
-    for (int position = 0; position < std::ssize(arguments); ++position, differentiated >>= 1) {
+    for (int position = 0; position < std::ssize(arguments); ++position) {
       const FlatTree& argument = arguments[position];
-      const bool tracked = (differentiated & 1) != 0;
       for (size_t leaf = 0; leaf < argument.size(); ++leaf) {
-        if (!tracked && !argument[leaf].defined()) continue;
-        Tensor x =
-            tracked ? differentiable_leaf(argument, leaf, position) : argument.usable_leaf(leaf, "argument", position);
-        if (tracked) inputs_.push_back(type_of(x));
-        argument[leaf] = tracked ? pass_.input(level, std::move(x)) : level.wrap(std::move(x), kUntracked);
+        if (has_position(differentiated, position)) {
+          Tensor x = differentiable_leaf(argument, leaf, position);
+          inputs_.push_back(type_of(x));
+          argument[leaf] = pass_.input(level, std::move(x));
+        } else if (argument[leaf].defined()) {
+          argument[leaf] = level.wrap(argument.usable_leaf(leaf, "argument", position), kUntracked);
+        }
       }
     }
   }
@@ -103,10 +104,10 @@ void run_grad(const char* name, std::span<const FlatTree> arguments, ArgumentSet
 }
 
 Tensor* move_to_arguments(Tensor* first, std::span<const FlatTree> arguments, ArgumentSet differentiated) {
-  for (const FlatTree& argument : arguments) {
-    for (size_t leaf = 0; (differentiated & 1) != 0 && leaf < argument.size(); ++leaf)
-      argument[leaf] = std::move(*first++);
-    differentiated >>= 1;
+  for (int position = 0; position < std::ssize(arguments); ++position) {
+    if (!has_position(differentiated, position)) continue;
+    const FlatTree& argument = arguments[position];
+    for (size_t leaf = 0; leaf < argument.size(); ++leaf) argument[leaf] = std::move(*first++);
   }
   return first;
 }

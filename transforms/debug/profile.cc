@@ -25,6 +25,11 @@ namespace lamina {
 namespace internal {
 namespace {
 
+std::string current_operation() {
+  if (differentiated_operation != nullptr) return absl::StrCat("derivative of ", differentiated_operation);
+  return Call::current() != nullptr ? Call::current() : "lamina";
+}
+
 class Profiler final : public KernelWatcher {
  public:
   Profiler() { reset_peak_memory(); }
@@ -43,10 +48,7 @@ class Profiler final : public KernelWatcher {
     const double end = now();
     const size_t peak = take_peak();
 
-    const std::string operation = differentiated_operation != nullptr
-                                      ? absl::StrCat("derivative of ", differentiated_operation)
-                                  : Call::current() != nullptr ? Call::current()
-                                                               : "lamina";
+    const std::string operation = current_operation();
     const std::string described = given_name(primitive) != nullptr ? given_name(primitive) : describe(primitive);
     const std::string name = given_name(primitive) != nullptr ? described : described.substr(0, described.find('{'));
     Profile::Row& row = rows_.try_emplace({operation, name}, Profile::Row{operation, name}).first->second;

@@ -20,10 +20,10 @@
 namespace lamina::internal {
 namespace {
 
-/// What each example is multiplied by: its factor, and then the unit.
-class Clipping {
+/// What each example is multiplied by: a factor of its own, and then any unit that all share.
+class ExampleScales {
  public:
-  Clipping(const FlatTree& tree, const Operand& max_norm) {
+  ExampleScales(const FlatTree& tree, const Operand& max_norm) {
     const Tensor limit = hyperparameter(max_norm, "max_norm", kNormLimit);
     const Tensor norms = norms_of_examples(tree).to(kFloat64);
     // Small norms are left out, since one of 0 can neither be divided by nor be differentiated twice.
@@ -35,23 +35,27 @@ class Clipping {
     factors_ /= *unit_;
   }
 
-  Clipping(const FlatTree& tree, double max_norm, double stabilizer) : unit_(full({}, max_norm, kFloat64)) {
+  ExampleScales(const FlatTree& tree, double max_norm, double stabilizer) : unit_(full({}, max_norm, kFloat64)) {
     const Tensor norms = norms_of_examples(tree).to(kFloat64);
     factors_ = where(isfinite(norms), 1 / (norms + stabilizer), 0);
   }
 
-  Tensor apply(const Tensor& x, bool sums) const {
-    if (is_complex(x.dtype())) return from_pairs(apply(as_pairs(x), sums));
-    // Rounding the result to a half could take it past the limit.
-    if (is_half(x.dtype())) return apply(widened(x), sums);
-    // A subnormal factor has few digits, so it must be rounded down.
-    const Tensor factors = relu(factors_ - smallest_normal_of(x.dtype()) * epsilon_of(x.dtype()) / 2).to(x.dtype());
-    const Contract product{{0}, dim_range(0, x.dim()), dim_range(sums ? 1 : 0, x.dim()), /*ignores_non_finite=*/true};
-    Tensor scaled = apply_primitive(product, factors, x);
-    return unit_ ? std::move(scaled) * unit_->to(x.dtype()) : scaled;
+  void apply(const FlatTree& tree, bool sums) const {
+    for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = scaled(tree[leaf], sums);
   }
 
  private:
+  Tensor scaled(const Tensor& x, bool sums) const {
+    if (is_complex(x.dtype())) return from_pairs(scaled(as_pairs(x), sums));
+    // Rounding the result to a half could take it past the limit.
+    if (is_half(x.dtype())) return scaled(widened(x), sums);
+    // A subnormal factor has few digits, so it must be rounded down.
+    const Tensor factors = relu(factors_ - smallest_normal_of(x.dtype()) * epsilon_of(x.dtype()) / 2).to(x.dtype());
+    const Contract product{{0}, dim_range(0, x.dim()), dim_range(sums ? 1 : 0, x.dim()), /*ignores_non_finite=*/true};
+    Tensor result = apply_primitive(product, factors, x);
+    return unit_ ? std::move(result) * unit_->to(x.dtype()) : result;
+  }
+
   Tensor factors_;
   std::optional<Tensor> unit_;
 };
@@ -76,19 +80,16 @@ Tensor norms_of_examples(const FlatTree& tree) {
 
 void clip_examples(const FlatTree& tree, const Operand& max_norm) {
   const Call call("clip_per_example");
-  const Clipping clipping(tree, max_norm);
-  for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/false);
+  ExampleScales(tree, max_norm).apply(tree, /*sums=*/false);
 }
 
 void sum_clipped_examples(const FlatTree& tree, const Operand& max_norm) {
   const Call call("clipped_sum");
-  const Clipping clipping(tree, max_norm);
-  for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/true);
+  ExampleScales(tree, max_norm).apply(tree, /*sums=*/true);
 }
 
 void sum_normalized_examples(const FlatTree& tree, double max_norm, double stabilizer) {
-  const Clipping clipping(tree, max_norm, stabilizer);
-  for (size_t leaf = 0; leaf < tree.size(); ++leaf) tree[leaf] = clipping.apply(tree[leaf], /*sums=*/true);
+  ExampleScales(tree, max_norm, stabilizer).apply(tree, /*sums=*/true);
 }
 
 }  // namespace lamina::internal

@@ -27,8 +27,7 @@ struct EpsilonOptions {
   double delta = internal::kUnset;
 };
 
-/// An epsilon for which the steps together are (epsilon, delta)-differentially private. It is never below the least
-/// one.
+/// A close upper bound on the least epsilon for which the steps together are (epsilon, delta)-differentially private.
 double epsilon(const EpsilonOptions& options);
 
 struct NoiseMultiplierOptions {

@@ -33,7 +33,11 @@ double best_tilt(absl::FunctionRef<double(double)> f) {
   double high = std::log(1e9);
   while (high - low > 0.05) {
     const double third = (high - low) / 3;
-    f(std::exp(low + third)) <= f(std::exp(high - third)) ? high -= third : low += third;
+    if (f(std::exp(low + third)) <= f(std::exp(high - third))) {
+      high -= third;
+    } else {
+      low += third;
+    }
   }
   return std::exp(low);
 }
@@ -175,19 +179,22 @@ double refined_epsilon(const std::vector<Steps>& history, Neighbour neighbour, d
 /// The steps that spend anything, by their settings. Many different settings are rounded to fewer, on the safe side.
 std::vector<Steps> grouped(const std::vector<Steps>& history) {
   constexpr size_t kMostExact = 16;
-  constexpr double kRoundingsInE = 400;
+  constexpr double kRoundingsInE = 400;  // So many values are kept for each factor of e.
   const auto group = [&](bool rounds) {
     std::map<std::pair<double, double>, int64_t> counts;
     for (auto [noise, rate, count] : history) {
       if (rate == 0 || count == 0) continue;
-      if (rounds) noise = std::exp(std::floor(kRoundingsInE * std::log(noise)) / kRoundingsInE);
-      if (rounds) rate = std::exp(std::ceil(kRoundingsInE * std::log(rate)) / kRoundingsInE);
+      if (rounds) {
+        noise = std::exp(std::floor(kRoundingsInE * std::log(noise)) / kRoundingsInE);
+        rate = std::exp(std::ceil(kRoundingsInE * std::log(rate)) / kRoundingsInE);
+      }
       counts[{noise, rate}] += count;
     }
     return counts;
   };
+  const bool has_too_many = group(/*rounds=*/false).size() > kMostExact;
   std::vector<Steps> groups;
-  for (const auto& [settings, count] : group(group(false).size() > kMostExact))
+  for (const auto& [settings, count] : group(/*rounds=*/has_too_many))
     groups.push_back({settings.first, settings.second, count});
   return groups;
 }

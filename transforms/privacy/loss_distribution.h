@@ -7,8 +7,7 @@
 
 namespace lamina::internal {
 
-/// Whether the output comes from the data set that has the example, and is held against the one without, or the
-/// reverse.
+/// How the other data set differs from the one that gave the output: it lacks the example, or has it in addition.
 enum class Neighbour : uint8_t { kRemoved, kAdded };
 
 /// The distribution of one step's privacy loss, which is the logarithm of how much likelier its output is under one

@@ -1,3 +1,4 @@
+#include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/literal.h>
 #include <lamina/tensor/ops/operand.h>
@@ -33,9 +34,9 @@ std::vector<MicroBatch> Units::micro_batches(std::span<const int64_t> units, int
     const int64_t most_rows = std::max<int64_t>(examples_at_once / width, 1);
     for (int64_t first = 0; first < std::ssize(alike); first += most_rows) {
       const int64_t count = std::min(most_rows, std::ssize(alike) - first);
-      // The last is padded only to a multiple of an eighth of the rest.
-      const int64_t step = (most_rows + 7) / 8;
-      const int64_t rows = std::min((count + step - 1) / step * step, most_rows);
+      // The last batch is padded only to a multiple of an eighth of a full one.
+      const int64_t step = backend::ceil_div(most_rows, 8);
+      const int64_t rows = std::min(backend::ceil_div(count, step) * step, most_rows);
       batches.push_back(padded(std::span(alike).subspan(first, count), rows, width));
     }
   }

@@ -85,10 +85,10 @@ Tensors sum_of_micro_batch(FlatLoss loss, const GradOptions& options, const Tens
 /// Every rank draws the first one's sample, and takes a share of it.
 std::vector<int64_t> own_share_of_sample(const SecretStream& own_stream, int64_t units, const GradOptions& options) {
   const privacy::Ranks& ranks = options.ranks;
-  const Tensors settings = {
-      tensor({static_cast<double>(units), options.sampling_rate, options.noise_multiplier, options.max_norm})};
-  const Tensors firsts = ranks.from_first({own_stream.key(), settings[0]});
-  if (any(ranks.sum({ne(firsts[1], settings[0])})[0]).item<bool>())
+  const Tensor settings =
+      tensor({static_cast<double>(units), options.sampling_rate, options.noise_multiplier, options.max_norm});
+  const Tensors firsts = ranks.from_first({own_stream.key(), settings});
+  if (any(ranks.sum({ne(firsts[1], settings)})[0]).item<bool>())
     fail("the ranks differ in their settings or their number of examples. Each must be given all the data.");
   const std::vector<int64_t> all = SecretStream(firsts[0]).sample(units, options.sampling_rate);
   const auto start_of = [&](int rank) { return all.begin() + std::ssize(all) * rank / ranks.size; };

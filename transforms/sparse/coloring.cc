@@ -66,7 +66,8 @@ Colors color_rows(const Pattern& pattern, Lines rows, int32_t fewest_possible) {
 /// Some rows of a pattern are read from products of their own, and the others from products with its columns.
 struct Split {
   Lines dense_rows;
-  int32_t row_colors = 0;  ///< These two are the least that could do.
+  /// Lower bounds on the numbers of colours.
+  int32_t row_colors = 0;
   int32_t column_colors = 0;
   int64_t cost = 0;
 };
@@ -178,8 +179,9 @@ Coloring color_hessian(const Pattern& pattern) {
   for (int32_t i = 0; i < pattern.rows(); ++i) {
     for (const int32_t j : pattern.row(i)) ++crowding[color[j]];
     for (const int32_t j : pattern.row(i)) {
-      const bool stands_alone = crowding[color[j]] == 1;
-      coloring.places.push_back(int64_t{color[stands_alone ? j : i]} * pattern.rows() + (stands_alone ? i : j));
+      // An entry that shares its colour with another of its row is read from its mirror image.
+      const auto [row, column] = crowding[color[j]] == 1 ? std::pair(i, j) : std::pair(j, i);
+      coloring.places.push_back(int64_t{color[column]} * pattern.rows() + row);
     }
     for (const int32_t j : pattern.row(i)) crowding[color[j]] = 0;
   }

@@ -85,9 +85,7 @@ Dependence dependence_rule(const P& p, const DependenceStep& step) {
   } else if constexpr (kIsOneOf<P, Permute, Narrow>) {
     return DependenceAlgebra::picked(x.dependence, apply_primitive(p, algebra.numbers(x.type.shape)));
   } else if constexpr (kIsOneOf<P, Sum, Norm, Extremum>) {
-    Shape kept = x.type.shape;
-    for (const int dim : p.dims) kept[dim] = 1;
-    return algebra.mixed(x.dependence, x.type.shape, p.dims, kept);
+    return algebra.mixed(x.dependence, x.type.shape, p.dims, reduced_shape(x.type.shape, p.dims, /*keepdim=*/true));
   } else if constexpr (kIsOneOf<P, Fourier, Softmax, LogSumExp, Standardize, RowSlope, ArgExtremum, Argsort>) {
     return mixed_along(p.dim, step);
   } else if constexpr (kIsOneOf<P, Solve, SolveTriangular>) {
@@ -184,6 +182,13 @@ Dependence dependence_rule(const Recurrence& p, const DependenceStep& step) {
   return shared(std::move(sets));
 }
 
+bool has_zeros_of_first_operand(Primitive primitive) {
+  if (const auto* unary = primitive.get_if<Unary>())
+    return unary->function == Unary::kNeg || unary->function == Unary::kSquare;
+  if (const auto* binary = primitive.get_if<Binary>()) return binary->function == Binary::kDiv;
+  return primitive.is_one_of<Cast, Detach>();
+}
+
 /// Whether the result is a sum of products of its floating operands' elements, with no negative coefficient.
 bool keeps_zeros(Primitive primitive, std::span<const Facts> operands) {
   if (const Binary* binary = primitive.get_if<Binary>()) return is_product(*binary) || binary->function == Binary::kAdd;
@@ -205,26 +210,27 @@ Tensor support_of(Primitive primitive, const DependenceStep& step) {
   const auto is_floating = [](const Facts& x) { return is_floating_point(x.type.dtype); };
   if (std::ranges::none_of(step.operands, is_floating)) return {};
   const Binary subtraction_as_sum{Binary::kAdd};
-  const Unary* unary = primitive.get_if<Unary>();
   const Binary* binary = primitive.get_if<Binary>();
   if (binary != nullptr && binary->function == Binary::kSub) primitive = subtraction_as_sum;
-  if (primitive.is_one_of<Cast, Detach>() ||
-      (unary != nullptr && (unary->function == Unary::kNeg || unary->function == Unary::kSquare)) ||
-      (binary != nullptr && binary->function == Binary::kDiv)) {
+  if (has_zeros_of_first_operand(primitive)) {
     const Tensor support = support_of(step.operands[0]);
     return support.defined() ? expand(support, step.shape) : support;
   }
   if (!keeps_zeros(primitive, step.operands)) return {};
+  // On ones and zeros, the primitive counts the terms of each element that can be other than zero.
   bool has_zeros = primitive.is_one_of<Assemble, ScatterAdd>();
   Tensors counts;
   for (const Facts& x : step.operands) {
-    const Tensor support = is_floating(x) ? support_of(x) : Tensor();
+    if (!is_floating(x)) {
+      counts.push_back(x.value);
+      continue;
+    }
+    const Tensor support = support_of(x);
     has_zeros = has_zeros || support.defined();
-    counts.push_back(!is_floating(x)     ? x.value
-                     : support.defined() ? support.to(kFloat32)
-                                         : everywhere(1, x.type.shape, kFloat32));
+    counts.push_back(support.defined() ? support.to(kFloat32) : everywhere(1, x.type.shape, kFloat32));
   }
-  return has_zeros ? try_call([&] { return ne(apply_to_all(primitive, counts)[0], 0); }).value_or(Tensor()) : Tensor();
+  if (!has_zeros) return {};
+  return try_call([&] { return ne(apply_to_all(primitive, counts)[0], 0); }).value_or(Tensor());
 }
 
 }  // namespace lamina::internal

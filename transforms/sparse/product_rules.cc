@@ -14,8 +14,6 @@ std::vector<uint8_t> marks_of(const Tensor& support) {
   return support.defined() ? support.to(kUInt8).to_vector<uint8_t>() : std::vector<uint8_t>();
 }
 
-bool has_label(const Dims& labels, int label) { return std::ranges::count(labels, label) > 0; }
-
 /// `x`, whose dims have `labels`, with one dim for each group of them.
 Tensor by_groups(const Tensor& x, const Dims& labels, const std::array<Dims, 3>& groups) {
   Dims order;
@@ -36,10 +34,17 @@ Dependence through_factor(const Contract& p, const DependenceStep& step, int mov
   const Dims& own_labels = moving == 0 ? p.lhs : p.rhs;
   const Dims& other_labels = moving == 0 ? p.rhs : p.lhs;
   Dims batch, own, other, summed;
-  for (const int label : own_labels)
-    (!has_label(other_labels, label) ? own : has_label(p.result, label) ? batch : summed).push_back(label);
+  for (const int label : own_labels) {
+    if (!contains(other_labels, label)) {
+      own.push_back(label);
+    } else if (contains(p.result, label)) {
+      batch.push_back(label);
+    } else {
+      summed.push_back(label);
+    }
+  }
   for (const int label : other_labels) {
-    if (!has_label(own_labels, label)) other.push_back(label);
+    if (!contains(own_labels, label)) other.push_back(label);
   }
   const Tensor support = support_of(step.operands[1 - moving]);
   const std::vector<uint8_t> marks =
@@ -56,6 +61,7 @@ Dependence through_factor(const Contract& p, const DependenceStep& step, int mov
   std::vector<IndexSet> sets(destinations.size());
   std::vector<int64_t> counted;
   for (int64_t line = 0; line < sums.size(0) * others; ++line) {
+    // If the other factor has no known zeros, all its lines give the same sets.
     if (marks.empty() && line % others > 0) {
       for (int64_t i = 0; i < owns; ++i)
         sets[destinations[line * owns + i]] = sets[destinations[(line - 1) * owns + i]];
@@ -99,8 +105,9 @@ struct Ties {
   std::array<int64_t, 3> sizes = {1, 1, 1};
 };
 
-/// The channels of a convolution. Each part lacks one of three counts, which has that part's number: an output channel
-/// of a group, an example of the batch, and an input channel of a group.
+/// The channels of a convolution. A position has three counts: an output channel of a group, an example, and an input
+/// channel of a group. The input lacks the first, the weight the second and the output the third, so the count that a
+/// `Convolution::Part` lacks has that part's number.
 class Channels {
  public:
   struct Position {

@@ -41,10 +41,8 @@ SparseMatrix SparseMatrix::from_dense(const Tensor& matrix) {
 Tensor SparseMatrix::rows() const {
   const Call call("SparseMatrix::rows");
   check_ranks(*this);
-  return (searchsorted(row_offsets, expand(arange(columns.size(-1), row_offsets.dtype()), columns.shape()),
-                       /*right=*/true) -
-          1)
-      .to(kInt32);
+  const Tensor entries = expand(arange(columns.size(-1), row_offsets.dtype()), columns.shape());
+  return (searchsorted(row_offsets, entries, /*right=*/true) - 1).to(kInt32);
 }
 
 Tensor SparseMatrix::to_dense() const {

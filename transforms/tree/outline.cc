@@ -3,9 +3,14 @@
 
 namespace lamina::internal {
 
-Outline::Outline(const WholeTree& tree) : structure_(tree.leaves.structure()) {
-  if (tree.tree != nullptr) tree.spell_fields(tree.tree, fields_);
+Spelling WholeTree::spelling(bool is_for_comparison) const {
+  Spelling fields{.is_for_comparison = is_for_comparison};
+  if (tree != nullptr) spell_fields(tree, fields);
+  return fields;
 }
+
+Outline::Outline(const WholeTree& tree)
+    : structure_(tree.leaves.structure()), fields_(tree.spelling(/*is_for_comparison=*/true)) {}
 
 void Outline::check_comparable(const std::string& name) const {
   if (fields_.is_complete) return;

@@ -22,6 +22,9 @@ struct WholeTree {
 
   operator FlatTree() && { return std::move(leaves); }
 
+  /// Its plain fields as words.
+  Spelling spelling(bool is_for_comparison) const;
+
   FlatTree leaves{};
   const void* tree = nullptr;
   void (*spell_fields)(const void*, Spelling&) = nullptr;
@@ -45,7 +48,7 @@ class Outline {
 
  private:
   Structure structure_;
-  Spelling fields_{.is_for_comparison = true};
+  Spelling fields_;
 };
 
 /// Refuses `now` unless its leaves have the shapes and dtypes of `before`.

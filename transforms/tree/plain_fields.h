@@ -78,7 +78,8 @@ void spell(const T& value, Spelling& out) {
   } else if constexpr (std::same_as<T, Scalar>) {
     spell(value.dtype(), out);
     if (value.dtype() == kComplex128) return spell(std::pair(value.real(), value.imag()), out);
-    value.dtype() == kFloat64 ? spell(value.template as<double>(), out) : spell(value.template as<int64_t>(), out);
+    if (value.dtype() == kFloat64) return spell(value.template as<double>(), out);
+    spell(value.template as<int64_t>(), out);
   } else if constexpr (std::same_as<T, Operand>) {
     spell(value.scalar(), out);
   } else if constexpr (kIsInstance<T, Fixed>) {

@@ -130,7 +130,9 @@ consteval bool contains_tensor() {
 
 /// Entry `index` of a list such as "w1, b1".
 constexpr std::string_view field_name(const char* names, size_t index) {
-  for (; index > 0; ++names) index -= static_cast<size_t>(*names == ',');
+  for (; index > 0; ++names) {
+    if (*names == ',') --index;
+  }
   while (*names == ' ') ++names;
   size_t length = 0;
   while (names[length] != '\0' && names[length] != ',' && names[length] != ' ') ++length;
