@@ -12,6 +12,9 @@ namespace lamina::internal::backend {
 /// Copies `source`, broadcast and converted, to `out`, which no one else may be able to see.
 void copy_into(const Tensor& out, const Tensor& source);
 
+/// A new row-major tensor with the elements of `x`, as `dtype`.
+Tensor copied(const Tensor& x, DType dtype);
+
 /// `x` as row-major `dtype`; itself if it already is.
 Tensor contiguous(const Tensor& x, DType dtype);
 inline Tensor contiguous(const Tensor& x) { return contiguous(x, x.dtype()); }

@@ -64,10 +64,7 @@ Tensor Buffer::view() const {
 Tensor Buffer::snapshot() const {
   const Call call("snapshot");
   record_use(*this, Use::kRead);
-  if (device() == kMeta) return elements_;
-  Tensor copy = uninitialized(shape(), dtype());
-  backend::copy_into(copy, elements_);
-  return copy;
+  return device() == kMeta ? elements_ : backend::copied(elements_, dtype());
 }
 
 void Buffer::mark_written() const {

@@ -63,12 +63,6 @@ void check_addresses(const DenseTensor& elements) {
   }
 }
 
-Shape index_at(int64_t row_major_position, const Shape& shape) {
-  Shape index = row_major_strides(shape);
-  for (size_t dim = 0; dim < shape.size(); ++dim) index[dim] = row_major_position / index[dim] % shape[dim];
-  return index;
-}
-
 }  // namespace
 
 Tensor allocate_elements(const Shape& shape, DType dtype, bool track_writes) {

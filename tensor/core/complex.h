@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/tensor/core/dtype.h>
+#include <lamina/tensor/core/half.h>
 
 #include <complex>
 
@@ -27,6 +28,12 @@ decltype(auto) with_complex_type(DType dtype, Body&& body) {
 template <class Body>
 decltype(auto) with_inexact_type(DType dtype, Body&& body) {
   return is_complex(dtype) ? with_complex_type(dtype, body) : with_float_type(dtype, body);
+}
+
+/// The same for any dtype at all, for code that only moves or converts elements.
+template <class Body>
+decltype(auto) with_any_type(DType dtype, Body&& body) {
+  return is_complex(dtype) ? with_complex_type(dtype, body) : with_stored_type(dtype, body);
 }
 
 }  // namespace lamina::internal

@@ -37,8 +37,11 @@ Strides row_major_strides(const Shape& shape) {
   check_shape(shape);
   Strides strides = shape;
   int64_t stride = 1;
-  for (int64_t* slot = strides.end(); slot-- != strides.begin();)
-    stride *= std::max<int64_t>(std::exchange(*slot, stride), 1);
+  for (int64_t* slot = strides.end(); slot-- != strides.begin();) {
+    const int64_t size = *slot;
+    *slot = stride;
+    stride *= std::max<int64_t>(size, 1);
+  }
   return strides;
 }
 

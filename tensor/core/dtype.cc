@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/fail.h>
 
 #include <atomic>
+#include <limits>
 #include <ostream>
 
 namespace lamina {
@@ -23,6 +24,17 @@ void set_default_dtype(DType dtype) {
   const internal::Call call("set_default_dtype");
   if (dtype != kFloat32 && dtype != kFloat64) internal::fail("needs float32 or float64, but got ", dtype, ".");
   chosen_default = dtype;
+}
+
+double internal::epsilon_of(DType dtype) {
+  if (is_half(dtype)) return dtype == kFloat16 ? 0x1p-10 : 0x1p-7;
+  return with_float_type(real_dtype(dtype), []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
+}
+
+double internal::smallest_normal_of(DType dtype) {
+  if (dtype == kFloat16) return 0x1p-14;
+  return with_float_type(computing_dtype(real_dtype(dtype)),
+                         []<class T>() -> double { return std::numeric_limits<T>::min(); });
 }
 
 std::string to_string(DType dtype) { return internal::row_of(internal::checked_dtype(dtype)).name; }

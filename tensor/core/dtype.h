@@ -68,9 +68,10 @@ constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFlo
 /// Whether it is floating or complex, and so has derivatives.
 constexpr bool is_inexact(DType dtype) { return kind_of(dtype) >= NumberKind::kFloating; }
 
-/// That of the parts of a complex number, and any other itself.
+/// The dtype of a complex number's parts. A real dtype stays as it is.
 constexpr DType real_dtype(DType dtype) {
-  return dtype == kComplex64 ? kFloat32 : dtype == kComplex128 ? kFloat64 : dtype;
+  if (dtype == kComplex64) return kFloat32;
+  return dtype == kComplex128 ? kFloat64 : dtype;
 }
 constexpr DType complex_dtype(DType dtype) { return real_dtype(dtype) == kFloat64 ? kComplex128 : kComplex64; }
 
@@ -112,6 +113,11 @@ inline constexpr DType kAllDTypes[] = {kBool,    kUInt8,   kInt32,    kInt64,   
 [[noreturn]] void fail_no_dtype();
 [[noreturn]] void fail_no_arithmetic(DType dtype);
 
+/// The gap between 1 and the next number of a floating dtype.
+double epsilon_of(DType dtype);
+/// Its smallest number above 0 that has full precision.
+double smallest_normal_of(DType dtype);
+
 /// Refuses `DType{}`, which is none of the dtypes, so that `zeros({2}, {})` cannot pass for one.
 inline DType checked_dtype(DType dtype) {
   if (element_size(dtype) == 0) fail_no_dtype();
@@ -121,7 +127,7 @@ inline DType checked_dtype(DType dtype) {
 template <class T>
 concept Number = std::integral<T> || std::floating_point<T>;
 
-/// `std::complex` of float or double, whose header is slow to compile.
+/// `std::complex` of float or double, recognised without its header, which is slow to compile.
 template <class T>
 concept ComplexNumber = std::floating_point<typename T::value_type> && sizeof(T) <= 2 * sizeof(double) &&
                         requires(T z) { z.imag(z.real()); };

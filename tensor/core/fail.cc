@@ -26,7 +26,7 @@ Text::Text(const Shape& shape) : value(to_string(shape)) {}
 Text::Text(const Dims& dims) : Text(Shape(dims.begin(), dims.end())) {}
 
 void raise(Cause cause, std::initializer_list<Text> parts) {
-  std::string message = absl::StrCat(Call::current() == nullptr ? "lamina" : Call::current(), ": ");
+  std::string message = absl::StrCat(Call::name_for_errors(), ": ");
   for (const Text& part : parts) message += part.value;
   throw Error(code_of(cause), message);
 }

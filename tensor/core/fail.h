@@ -26,6 +26,8 @@ class Call {
   ~Call() { current_ = outer_; }
 
   static const char* current() { return current_; }
+  /// What an error starts with: `current`, or the library's name outside any operation.
+  static const char* name_for_errors() { return current_ != nullptr ? current_ : "lamina"; }
 
   /// Forgets the running operation until the end of the scope, so that a user's function can be run from inside one.
   [[nodiscard]] static ScopedValue<const char*> pause() { return {current_, nullptr}; }

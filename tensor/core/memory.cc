@@ -1,18 +1,16 @@
+#include <lamina/tensor/core/block_cache.h>
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/memory.h>
 #include <lamina/tensor/core/poison.h>
 #include <lamina/tensor/core/storage.h>
-#include <sys/mman.h>
 
 #include <lamina/tensor/core/process_mutex.h>
 #include <lamina/tensor/core/system_limits.h>
 #include <unistd.h>
-#include <array>
+#include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <mutex>
-#include <new>
 #include <optional>
 
 namespace lamina {
@@ -20,108 +18,6 @@ namespace lamina {
 using namespace internal;
 
 namespace {
-
-constexpr size_t kAlignment = 64;
-constexpr size_t kHugePage = size_t{2} << 20;
-
-// Four size classes to each doubling. The unused end of a large block is never touched, so it costs no memory.
-constexpr int kClassBits = 2;
-constexpr size_t kClassCount = 64 << kClassBits;
-
-struct SizeClass {
-  explicit SizeClass(size_t request) {
-    const size_t last_byte = std::max(request, kAlignment) - 1;
-    const int shift = std::bit_width(last_byte) - 1 - kClassBits;
-    bytes = ((last_byte >> shift) + 1) << shift;
-    index = (static_cast<size_t>(shift) << kClassBits) + (last_byte >> shift);
-  }
-
-  size_t bytes;
-  size_t index;
-};
-
-std::align_val_t alignment_of(SizeClass size) {
-  return std::align_val_t{size.bytes < kHugePage ? kAlignment : kHugePage};
-}
-
-// Page faults, not arithmetic, dominate a call that writes a large result into fresh memory. Huge pages cut their
-// number, and the cache below avoids them altogether.
-void* system_allocate(SizeClass size) {
-  void* block = ::operator new(size.bytes, alignment_of(size), std::nothrow);
-  if (block != nullptr && size.bytes >= kHugePage) madvise(block, size.bytes, MADV_HUGEPAGE);
-  return block;
-}
-
-void system_free(void* block, SizeClass size) noexcept { ::operator delete(block, alignment_of(size)); }
-
-/// Freed blocks by size class. Each is linked through its own first bytes, so that freeing allocates nothing.
-class BlockCache {
- public:
-  /// The most recently freed block of the class, which is the likeliest to be in the CPU's cache.
-  void* take(SizeClass size) {
-    Block* block = newest_[size.index];
-    if (block != nullptr) unlink(block);
-    return block;
-  }
-
-  /// Keeps the block, and lets the oldest ones go until the cache holds at most `limit` bytes.
-  void give(void* memory, SizeClass size, size_t limit) noexcept {
-    if (size.bytes > limit) {
-      shrink_to(limit);
-      return system_free(memory, size);
-    }
-    shrink_to(limit - size.bytes);
-    Block*& newest = newest_[size.index];
-    poison(memory, size.bytes);
-    unpoison(memory, sizeof(Block));
-    auto* block = new (memory) Block{.size = size, .older = newest, .earlier = latest_};
-    if (newest != nullptr) newest->newer = block;
-    (latest_ != nullptr ? latest_->later : earliest_) = block;
-    newest = latest_ = block;
-    bytes_ += size.bytes;
-  }
-
-  template <class Other>
-  void move_all_to(Other& other) noexcept {
-    while (Block* block = earliest_) {
-      unlink(block);
-      other.give(block, block->size);
-    }
-  }
-
-  void shrink_to(size_t bytes) {
-    while (bytes_ > bytes) {
-      Block* block = earliest_;
-      unlink(block);
-      system_free(block, block->size);
-    }
-  }
-
-  size_t bytes() const { return bytes_; }
-
- private:
-  struct Block {
-    SizeClass size;
-    Block* older = nullptr;  // Within its class.
-    Block* newer = nullptr;
-    Block* earlier = nullptr;  // Among all blocks.
-    Block* later = nullptr;
-  };
-  static_assert(sizeof(Block) <= kAlignment);
-
-  void unlink(Block* block) {
-    (block->newer != nullptr ? block->newer->older : newest_[block->size.index]) = block->older;
-    if (block->older != nullptr) block->older->newer = block->newer;
-    (block->later != nullptr ? block->later->earlier : latest_) = block->earlier;
-    (block->earlier != nullptr ? block->earlier->later : earliest_) = block->later;
-    bytes_ -= block->size.bytes;
-  }
-
-  std::array<Block*, kClassCount> newest_{};
-  Block* earliest_ = nullptr;
-  Block* latest_ = nullptr;
-  size_t bytes_ = 0;
-};
 
 constinit std::atomic<size_t> current_bytes = 0;
 constinit std::atomic<size_t> peak_bytes = 0;
@@ -175,8 +71,8 @@ class SharedCache {
     // Blocks of different sizes are needed at different times, so a repeated step takes somewhat more than its peak.
     const size_t useful = kAlways + most_used_ + most_used_ / 2;
     if (users_limit_) return std::min(useful, *users_limit_);
-    // Others cannot ask for the cache back, so it leaves them the upper half of the room, and more as tensors fill the
-    // lower.
+    // Other allocators cannot ask for the cache back, so half of the room is left to them. The cache takes half of what
+    // tensors leave of the rest.
     const size_t half = std::min(memory_, address_space_) / 2;
     return std::min({useful, kMostByDefault, kAlways + (half - std::min(half, most_used_)) / 2});
   }
@@ -230,7 +126,11 @@ class CachedStorage final : public CountedStorage {
   explicit CachedStorage(size_t size) : CountedStorage(size, acquire(size)) {}
   ~CachedStorage() override {
     const SizeClass block(size());
-    private_cache != nullptr ? private_cache->give(data(), block, kMostPrivateBytes) : shared_cache.give(data(), block);
+    if (private_cache != nullptr) {
+      private_cache->give(data(), block, kMostPrivateBytes);
+    } else {
+      shared_cache.give(data(), block);
+    }
   }
 
  private:

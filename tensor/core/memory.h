@@ -17,7 +17,7 @@ MemoryStats memory_stats();
 void reset_peak_memory();
 
 namespace internal {
-/// Undoes that.
+/// Makes the peak at least `bytes`, so that a measurement can put back the one that it reset.
 void raise_peak_memory(size_t bytes);
 }  // namespace internal
 

@@ -148,10 +148,11 @@ std::vector<std::string> format_elements(const std::vector<T>& values) {
     parts[1].push_back(std::abs(z.imag()));
   }
   std::vector<std::string> texts = format_elements(parts[0]);
-  for (size_t i = 0; std::string & imaginary : format_elements(parts[1])) {
+  std::vector<std::string> imaginaries = format_elements(parts[1]);
+  for (size_t i = 0; i < texts.size(); ++i) {
+    std::string& imaginary = imaginaries[i];
     imaginary.insert(imaginary.find_last_not_of(' ') + 1, "j");
     texts[i] += (std::signbit(values[i].imag()) ? "-" : "+") + imaginary;
-    ++i;
   }
   return texts;
 }
@@ -165,7 +166,7 @@ class Printer {
       collect_shown(x, 0, dense(x).data<T>(), values);
       elements_ = format_elements(values);
     };
-    is_complex(x.dtype()) ? with_complex_type(x.dtype(), format) : with_stored_type(x.dtype(), format);
+    with_any_type(x.dtype(), format);
     for (const std::string& element : elements_) width_ = std::max(width_, element.size());
   }
 

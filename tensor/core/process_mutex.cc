@@ -16,7 +16,8 @@ void unlock_all() {
   for (std::mutex& mutex : mutexes) mutex.unlock();
 }
 
-// The handlers that are added first run last, so these wait for no thread that another handler waits for.
+// Before a fork, the handlers that were added first run last. So no other handler waits for a thread while these
+// mutexes are held.
 [[gnu::constructor(101)]] void lock_around_forks() { pthread_atfork(lock_all, unlock_all, unlock_all); }
 
 }  // namespace

@@ -98,6 +98,15 @@ Shape joined(Shape a, const Shape& b) {
   return a;
 }
 
+Shape index_at(int64_t position, const Shape& shape) {
+  Shape index = shape;
+  for (int dim = rank_of(shape) - 1; dim >= 0; --dim) {
+    index[dim] = position % shape[dim];
+    position /= shape[dim];
+  }
+  return index;
+}
+
 Shape reduced_shape(const Shape& shape, const Dims& dims, bool keepdim) {
   Shape result;
   for (int dim = 0; dim < rank_of(shape); ++dim) {

@@ -119,6 +119,9 @@ Shape without_dim(const Shape& shape, int dim);
 /// The sizes of `a`, then those of `b`.
 Shape joined(Shape a, const Shape& b);
 
+/// The index of the element at a row-major `position`.
+Shape index_at(int64_t position, const Shape& shape);
+
 /// `shape` once `dims` are reduced: dropped, or kept with size 1.
 Shape reduced_shape(const Shape& shape, const Dims& dims, bool keepdim);
 

@@ -113,6 +113,11 @@ struct TensorAccess {
   }
 };
 
+/// Whether two handles lead to one tensor, rather than to equal ones.
+inline bool is_same_tensor(const Tensor& a, const Tensor& b) {
+  return &TensorAccess::impl(a) == &TensorAccess::impl(b);
+}
+
 /// A tensor's elements, row-major in memory that `owner` keeps alive.
 struct Elements {
   Tensor owner;

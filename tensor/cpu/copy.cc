@@ -22,6 +22,12 @@ void copy_to_complex(const Tensor& out, const Tensor& source) {
   copy_into(part(1), filled({}, 0, pairs.dtype()));
 }
 
+int64_t first_with_truth_value(const Tensor& x, bool value) {
+  const Tensor flags = backend::contiguous(x, kBool);
+  const bool* first = dense(flags).data<bool>();
+  return std::find(first, first + flags.numel(), value) - first;
+}
+
 }  // namespace
 
 void copy_into(const Tensor& out, const Tensor& source) {
@@ -29,18 +35,19 @@ void copy_into(const Tensor& out, const Tensor& source) {
   map_into(out, source.dtype() == out.dtype() ? nullptr : cast_kernel(source.dtype(), out.dtype()), {&source, 1});
 }
 
-Tensor contiguous(const Tensor& x, DType dtype) {
-  if (x.dtype() == dtype && dense(x).is_contiguous()) return x;
+Tensor copied(const Tensor& x, DType dtype) {
   Tensor out = uninitialized(x.shape(), dtype);
   copy_into(out, x);
   return out;
 }
 
+Tensor contiguous(const Tensor& x, DType dtype) {
+  return x.dtype() == dtype && dense(x).is_contiguous() ? x : copied(x, dtype);
+}
+
 Tensor owned(Tensor x) {
   if (dense(x).form() != Form::kBorrowed) return x;
-  Tensor copy = uninitialized(x.shape(), x.dtype());
-  copy_into(copy, x);
-  return copy;
+  return copied(x, x.dtype());
 }
 
 Tensor uninitialized_along(const Tensor& piece, int dim, int64_t size) {
@@ -90,23 +97,14 @@ std::pair<Tensor, Tensor> with_adjacent_lines(Tensor x, int dim) {
 Tensor filled(const Shape& shape, Scalar value, DType dtype) {
   Tensor element = uninitialized({}, {}, dtype);
   const auto write = [&]<class T> { *dense(element).data<T>() = element_from<T>(value); };
-  is_complex(dtype) ? with_complex_type(dtype, write) : with_stored_type(dtype, write);
+  with_any_type(dtype, write);
   if (shape.empty()) return element;
   Tensor out = uninitialized(shape, dtype);
   copy_into(out, element);
   return out;
 }
 
-int64_t first_true(const Tensor& x) {
-  const Tensor packed = backend::contiguous(x);
-  const bool* flags = dense(packed).data<bool>();
-  return std::find(flags, flags + x.numel(), true) - flags;
-}
-
-int64_t first_zero(const Tensor& x) {
-  const Tensor flags = backend::contiguous(x, kBool);
-  const bool* first = dense(flags).data<bool>();
-  return std::find(first, first + flags.numel(), false) - first;
-}
+int64_t first_true(const Tensor& x) { return first_with_truth_value(x, true); }
+int64_t first_zero(const Tensor& x) { return first_with_truth_value(x, false); }
 
 }  // namespace lamina::internal::backend

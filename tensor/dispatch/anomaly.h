@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/core/scoped_value.h>
 #include <lamina/tensor/core/tensor.h>
 
@@ -26,6 +27,11 @@ namespace internal {
 
 /// The operation whose derivative is being computed on this thread, if there is one.
 inline constinit thread_local const char* differentiated_operation = nullptr;
+
+/// The operation to blame for a derivative that is taken of what runs now.
+inline const char* operation_to_blame() {
+  return differentiated_operation != nullptr ? differentiated_operation : Call::current();
+}
 
 /// Whether any of these plain tensors holds NaN.
 bool has_nan(std::span<const Tensor> tensors);

@@ -7,20 +7,22 @@
 #include <lamina/tensor/primitives/parameters.h>
 
 #include <algorithm>
-#include <string>
+#include <string_view>
 
 namespace lamina::internal {
 namespace {
 
+std::string_view name_or_empty(Primitive primitive) {
+  const char* name = given_name(primitive);
+  return name != nullptr ? name : "";
+}
+
+bool is_same_body(const Subgraph& a, const Subgraph& b) { return a == b || is_same_graph(a->graph(), b->graph()); }
+
 bool is_same_node(const Node& a, const Node& b) {
   const auto same_bodies = [&] {
-    const auto name = [](const Node& node) {
-      return std::string(given_name(node.primitive) != nullptr ? given_name(node.primitive) : "");
-    };
-    return name(a) == name(b) && std::ranges::equal(subgraphs_of(a.primitive), subgraphs_of(b.primitive),
-                                                    [](const Subgraph& x, const Subgraph& y) {
-                                                      return x == y || is_same_graph(x->graph(), y->graph());
-                                                    });
+    return name_or_empty(a.primitive) == name_or_empty(b.primitive) &&
+           std::ranges::equal(subgraphs_of(a.primitive), subgraphs_of(b.primitive), is_same_body);
   };
   return std::ranges::equal(a.operands, b.operands) && a.zeros_are_strong == b.zeros_are_strong &&
          is_same_primitive(a.primitive, b.primitive, same_bodies);

@@ -47,7 +47,7 @@ std::shared_ptr<CompositeFunction> composite_function(std::string name, Composit
 template <class Function>
 Tensors by_derivative_order(const Function& f, Tensors operands) {
   if (!may_be_transformed_later()) return f(operands);
-  const char* name = Call::current() != nullptr ? Call::current() : "lamina";
+  const char* name = Call::name_for_errors();
   return apply_to_all(Composite{composite_function(name, CompositeFunction::Kind::kInlined, f)}, std::move(operands));
 }
 

@@ -15,7 +15,7 @@ std::optional<double> uniform_value(const Tensor& x) {
 }
 
 bool same_elements(const Tensor& a, const Tensor& b) {
-  if (&TensorAccess::impl(a) == &TensorAccess::impl(b)) return true;
+  if (is_same_tensor(a, b)) return true;
   if (wrapper_of(a) != nullptr || wrapper_of(b) != nullptr || a.shape() != b.shape() || a.dtype() != b.dtype())
     return false;
   if (a.device() == kMeta || b.device() == kMeta) return a.device() == b.device();

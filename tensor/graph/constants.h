@@ -6,7 +6,7 @@
 
 namespace lamina::internal {
 
-/// The value of every element of a plain tensor, if they are one in memory.
+/// The value of a plain tensor that stores just one element, which it may broadcast.
 std::optional<double> uniform_value(const Tensor& x);
 
 /// Whether `a` and `b` are one tensor, or plain ones with the same bits, broadcast alike.

@@ -40,9 +40,10 @@ bool has_effect(Primitive primitive) {
 bool can_fail(const Graph& graph, const Node& node) {
   return node.primitive.visit([&]<class P>(const P& p) {
     if constexpr (std::same_as<P, Binary>) {
-      return Binary::kRows[p.function].domain == Domain::kDivision &&
-             !is_floating_point(graph.dtype(node.operands[1])) &&
-             uniform_value(graph.constants[node.operands[1]]).value_or(0) == 0;
+      const ValueId divisor = node.operands[1];
+      if (Binary::kRows[p.function].domain != Domain::kDivision || is_floating_point(graph.dtype(divisor)))
+        return false;
+      return uniform_value(graph.constants[divisor]).value_or(0) == 0;  // One that is not known may be 0.
     } else if constexpr (kIsOneOf<P, Gather, ScatterAdd>) {
       return !p.rules.are_valid;
     } else if constexpr (kRunsItself<P>) {

@@ -11,7 +11,7 @@ namespace lamina::internal {
 /// The bodies of a primitive, as far as they have been staged.
 std::vector<Subgraph> subgraphs_of(Primitive primitive);
 
-/// A call, branch or loop, with `change` applied to each of those in turn.
+/// A call, branch or loop, with `change` applied to each of its bodies.
 OwnedPrimitive with_bodies(Primitive primitive, absl::FunctionRef<Subgraph(const Subgraph&)> change);
 
 /// Whether it prints or communicates, so that it must run once each time, and in its place.

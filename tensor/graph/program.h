@@ -88,9 +88,10 @@ class Program {
   ResultTypes input_types() const { return graph_.types_of(graph_.inputs); }
   ResultTypes output_types() const { return graph_.types_of(graph_.outputs); }
 
-  /// Whether that holds for any of its nodes.
+  /// Whether any of its nodes can fail, has an effect, or either. See effects.h.
   bool can_fail() const { return can_fail_; }
   bool has_effect() const { return has_effect_; }
+  bool is_observable() const { return can_fail_ || has_effect_; }
 
   /// Applies the nodes under whatever transforms are running. Any tensors after the graph's inputs are ignored.
   Tensors replay(Tensors inputs) const;

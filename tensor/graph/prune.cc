@@ -100,6 +100,11 @@ void prune(Graph& graph, size_t first_observed) {
   graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }
 
+Graph silenced(Graph graph) {
+  prune(graph, /*first_observed=*/graph.nodes.size());
+  return graph;
+}
+
 Flags used_inputs(const Graph& graph) {
   const std::vector<int> uses = use_counts(graph);
   return flags_of(graph.inputs, [&](ValueId input) { return uses[input] > 0; });

@@ -9,6 +9,9 @@ namespace lamina::internal {
 /// effects. Those before it have been run already, and are only repeated for their results.
 void prune(Graph& graph, size_t first_observed = 0);
 
+/// `graph` without its checks and prints, for a second run that must not repeat them.
+Graph silenced(Graph graph);
+
 /// For each input, whether any node or output reads it.
 Flags used_inputs(const Graph& graph);
 

@@ -63,7 +63,7 @@ void Stager::notice_capture(const Capture& capture) {
 }
 
 std::optional<TensorList> Stager::inlined(Primitive primitive, std::span<Tensor> operands) {
-  if (!primitive.is_one_of<Jit, CustomRule, Composite>()) return std::nullopt;
+  if (!options_.is_final || !primitive.is_one_of<Jit, CustomRule, Composite>()) return std::nullopt;
   result_types(primitive, operands);  // This stages the body, if it can have one.
   const std::vector<Subgraph> bodies = subgraphs_of(primitive);
   if (bodies.empty()) return std::nullopt;
@@ -74,8 +74,7 @@ std::optional<TensorList> Stager::inlined(Primitive primitive, std::span<Tensor>
 
 TensorList Stager::process(Primitive primitive, std::span<Tensor> operands) {
   if (std::optional<TensorList> results = results_on_meta(primitive, operands)) return std::move(*results);
-  if (std::optional<TensorList> results = options_.is_final ? inlined(primitive, operands) : std::nullopt)
-    return std::move(*results);
+  if (std::optional<TensorList> results = inlined(primitive, operands)) return std::move(*results);
   // What has an effect must happen at each call, so its results are never constants.
   const bool varies = primitive.is_one_of<CustomRule>() && has_effect(primitive);
   return record(primitive, operands, varies ? Lineage::kArguments : Lineage::kConstants);
@@ -91,7 +90,7 @@ void Stager::compute(const TracedTensor& x) {
   if (device() == kMeta) fail(Cause::kFailedPrecondition, "a tensor on the meta device has no elements to read.");
   throw UnreadableValue(
       absl::StatusCode::kFailedPrecondition,
-      absl::StrCat(Call::current() != nullptr ? Call::current() : "lamina",
+      absl::StrCat(Call::name_for_errors(),
                    ": cannot read a value that jit is tracing. Return it, or to branch on it use where or cond."));
 }
 
@@ -112,8 +111,13 @@ Tensor Stager::constant_value(ValueId goal) {
     };
     const Node& node = *std::ranges::partition_point(nodes, comes_before);
     TensorList operands;
-    for (const ValueId operand : node.operands)
-      known_.contains(operand) ? operands.push_back(known_[operand]) : stack.push_back(operand);
+    for (const ValueId operand : node.operands) {
+      if (known_.contains(operand)) {
+        operands.push_back(known_[operand]);
+      } else {
+        stack.push_back(operand);
+      }
+    }
     if (operands.size() < node.operands.size()) continue;
     TensorList results = apply_node(node, operands);
     for (size_t i = 0; i < results.size(); ++i) known_[node.results[i]] = std::move(results[i]);
@@ -138,7 +142,7 @@ void Stager::settle_leaks() {
 
 Staged Stager::take_graph(Tensors outputs) {
   for (Tensor& output : outputs) {
-    live_wrapper(output);
+    live_wrapper(output);  // Refuses a tensor that has escaped, and strips the wrappers of ended levels.
     record_.graph.outputs.push_back(id_of(output));
   }
   outputs.clear();

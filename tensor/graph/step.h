@@ -43,8 +43,9 @@ class Step {
   /// Whether it can throw `BrokenAssumption`.
   virtual bool makes_assumptions() const { return false; }
 
-  /// The dims along which its work is independent, and itself for operands that have `size` along one of them.
+  /// The axes along which its work is independent.
   virtual std::vector<Axis> axes() const { return {}; }
+  /// The same step, for operands that have `size` along one of its `axes`.
   virtual RunStep resized(const Axis& /*axis*/, int64_t /*size*/) const { return {}; }
 };
 

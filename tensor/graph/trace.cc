@@ -45,7 +45,7 @@ class CarryingTracer final : public Tracer {
   Trace take_trace(Tensors arguments, Tensors outputs) {
     const auto outside = step_outside();
     for (Tensor& output : outputs) {
-      live_wrapper(output);
+      live_wrapper(output);  // Refuses a tensor that has escaped, and strips the wrappers of ended levels.
       record_.graph.outputs.push_back(id_of(output));
       output = value_of(std::move(output));
     }

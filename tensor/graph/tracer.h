@@ -62,9 +62,11 @@ class Tracer : public Interpreter {
   /// Gives `x`, which is pending, its value, or throws.
   virtual void compute(const TracedTensor& x) = 0;
 
+  // `TracedTensor` passes the `Wrapper` functions of these names on to its tracer.
   virtual void check_readable(const TracedTensor& x);
   virtual void reveal(const TracedTensor& /*x*/) {}
   virtual int derivative_order(const TracedTensor& /*x*/) const { return 0; }
+  /// Whether its tensors can be replaced by their values once it has ended.
   virtual bool values_stand_in() const { return true; }
   virtual Device device() const { return kCpu; }
 
@@ -109,7 +111,7 @@ class Tracer : public Interpreter {
   /// Adds a node, and gives its results, which are pending.
   TensorList record(Primitive primitive, std::span<const Tensor> operands, Lineage least = Lineage::kConstants);
 
-  /// The results of an operation on the meta device, which is not recorded, or nothing if it is on none.
+  /// If an operand is on the meta device, the results, for which no node is recorded.
   std::optional<TensorList> results_on_meta(Primitive primitive, std::span<Tensor> operands) const;
 
   /// Takes the record, of whose results it keeps those that someone else still holds, and starts another.

@@ -9,7 +9,7 @@
 namespace lamina::internal::io {
 namespace {
 
-std::string call_prefix() { return absl::StrCat(Call::current() == nullptr ? "lamina" : Call::current(), ": "); }
+std::string call_prefix() { return absl::StrCat(Call::name_for_errors(), ": "); }
 
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
 

@@ -12,7 +12,6 @@
 #include <lamina/tensor/ops/shape.h>
 
 #include <cmath>
-#include <limits>
 
 namespace lamina::internal {
 
@@ -33,17 +32,6 @@ Tensor as_square_matrices(const Tensor& a) {
 }
 
 Shape batch_shape(const Tensor& a) { return {a.shape().begin(), a.shape().end() - 2}; }
-
-double epsilon_of(DType dtype) {
-  if (is_half(dtype)) return dtype == kFloat16 ? 0x1p-10 : 0x1p-7;
-  return with_float_type(real_dtype(dtype), []<class T>() -> double { return std::numeric_limits<T>::epsilon(); });
-}
-
-double smallest_normal_of(DType dtype) {
-  if (dtype == kFloat16) return 0x1p-14;
-  return with_float_type(computing_dtype(real_dtype(dtype)),
-                         []<class T>() -> double { return std::numeric_limits<T>::min(); });
-}
 
 Tensor with_rank(const Tensor& x, int rank) { return x.dim() >= rank ? x : with_rank(unsqueeze(x, 0), rank); }
 
@@ -92,6 +80,8 @@ Tensor inverse(const Tensor& a) {
   const TensorList lu = factorize(Lu{}, a);
   return apply_primitive(Solve{.transposed = false}, a, with_rank(eye(a.size(-1), a.dtype()), a.dim()), lu[0], lu[1]);
 }
+
+Tensor nan_factor(const Tensor& mask, DType dtype) { return where(mask, NAN, ones({}, dtype)); }
 
 Tensor nondifferentiable_where(const Tensor& mask, const Tensor& x) {
   return apply_primitive(Nondifferentiable{}, x, with_rank(mask, x.dim()));

@@ -15,11 +15,6 @@ Tensor as_square_matrices(const Tensor& a);
 /// The dims before the matrix.
 Shape batch_shape(const Tensor& a);
 
-/// The gap between 1 and the next number of a floating dtype.
-double epsilon_of(DType dtype);
-/// Its smallest number above 0 that has full precision.
-double smallest_normal_of(DType dtype);
-
 /// `x` with leading dims of size 1, so that it has at least `rank`.
 Tensor with_rank(const Tensor& x, int rank);
 
@@ -57,6 +52,9 @@ Tensor phase_pivots(const Tensor& vectors);
 
 /// The position of the first true element along the last dim, counted from 1, or else 0. It is int32.
 Tensor first_failure(const Tensor& has_failed);
+
+/// NaN where `mask` holds, and 1 elsewhere. A product with it has NaN for its derivatives there too.
+Tensor nan_factor(const Tensor& mask, DType dtype);
 
 /// `x`, with NaN for its derivative where `mask` holds.
 Tensor nondifferentiable_where(const Tensor& mask, const Tensor& x);

@@ -1,5 +1,4 @@
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/nn/elementwise_loss.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>

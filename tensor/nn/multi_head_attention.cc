@@ -23,8 +23,6 @@ void check_weights(const MultiHeadAttentionWeights& weights, int64_t size) {
   if (weights.out_proj_bias) check_has_shape(*weights.out_proj_bias, "out_proj_bias", size);
 }
 
-bool is_same_tensor(const Tensor& a, const Tensor& b) { return &TensorAccess::impl(a) == &TensorAccess::impl(b); }
-
 /// The projections of the query, the key and the value.
 std::vector<Tensor> project(std::vector<Tensor> inputs, const MultiHeadAttentionWeights& weights) {
   const int64_t size = inputs[0].size(-1);

@@ -1,6 +1,5 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
-#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/linalg/norms.h>
 #include <lamina/tensor/nn/channels.h>
 #include <lamina/tensor/nn/normalization.h>

@@ -2,7 +2,6 @@
 
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
-#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/distributions.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>

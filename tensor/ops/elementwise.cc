@@ -25,14 +25,23 @@ Tensor unary(Unary::Function function, const Tensor& x) {
   return apply_primitive(Unary{function}, x.to(working_dtype(Unary::kRows[function].domain, x.dtype())));
 }
 
-bool is_same_tensor(const Operand& a, const Operand& b) {
-  return !a.scalar() && !b.scalar() && &TensorAccess::impl(a.tensor()) == &TensorAccess::impl(b.tensor());
+bool are_one_tensor(const Operand& a, const Operand& b) {
+  return !a.scalar() && !b.scalar() && is_same_tensor(a.tensor(), b.tensor());
 }
 
+/// Whether `x` is a tensor of this `half`, or a number within its normal range.
 bool is_in_range(const Operand& x, DType half) {
   if (!x.scalar()) return x.tensor().dtype() == half;
   const double size = std::abs(x.scalar()->as<double>());
   return half == kBFloat16 || (size >= 0x1p-14 && size <= 65504);
+}
+
+/// `common`, or a wider dtype if a number may not fit it, so that `bytes < 300` has an answer.
+DType comparing_dtype(DType common, const Operand& a, const Operand& b) {
+  if (is_half(common)) return is_in_range(a, common) && is_in_range(b, common) ? common : kFloat32;
+  if (common != kUInt8 && common != kInt32) return common;
+  const auto exceeds_byte = [](const Operand& x) { return x.scalar() && !fits(*x.scalar(), 0, UINT8_MAX); };
+  return exceeds_byte(a) || exceeds_byte(b) ? kInt64 : common;
 }
 
 bool is_real(const Operand& x) { return !is_complex(x.scalar() ? x.scalar()->dtype() : x.tensor().dtype()); }
@@ -54,18 +63,13 @@ Tensor binary(Binary::Function function, Operand&& a, Operand&& b) {
     if (is_real(a) && function == Binary::kMul) return scale_parts(function, std::move(b).to(dtype), std::move(a));
   }
   // The derivatives of a square take a third of the work of a product's.
-  if (function == Binary::kMul && is_floating_point(dtype) && is_same_tensor(a, b)) return square(a.tensor());
-  // Wider than the tensor's type, so that `bytes < 300` has an answer.
-  if (domain == Domain::kComparison && (dtype == kUInt8 || dtype == kInt32)) {
-    for (const Operand* operand : {&a, &b}) {
-      if (operand->scalar() && !fits(*operand->scalar(), 0, UINT8_MAX)) dtype = kInt64;
-    }
-  }
-  // A number is not rounded to a half first, except to be compared with one whose range holds it.
-  if (is_half(dtype) && domain == Domain::kComparison && !(is_in_range(a, dtype) && is_in_range(b, dtype)))
-    dtype = kFloat32;
-  if (is_half(dtype) && domain != Domain::kComparison)
+  if (function == Binary::kMul && is_floating_point(dtype) && are_one_tensor(a, b)) return square(a.tensor());
+  if (domain == Domain::kComparison) {
+    dtype = comparing_dtype(dtype, a, b);
+  } else if (is_half(dtype)) {
+    // A number is not rounded to a half first.
     return apply_primitive(Binary{function}, std::move(a).to(kFloat32), std::move(b).to(kFloat32)).to(dtype);
+  }
   return apply_primitive(Binary{function}, std::move(a).to(dtype), std::move(b).to(dtype));
 }
 
@@ -83,7 +87,7 @@ LAMINA_UNARY_HELPERS(LAMINA_DEFINE)
   Tensor name(Operand a, Operand b) { return binary(Binary::id, std::move(a), std::move(b)); }
 LAMINA_BINARY_FUNCTIONS(LAMINA_DEFINE)
 namespace internal {
-LAMINA_HELPER_FUNCTIONS(LAMINA_DEFINE)
+LAMINA_BINARY_HELPERS(LAMINA_DEFINE)
 }
 #undef LAMINA_DEFINE
 

@@ -1,6 +1,5 @@
 // The elementwise operations that are written in terms of others.
 #include <lamina/tensor/core/fail.h>
-#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/complex.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/logic.h>

@@ -29,7 +29,7 @@ Tensor tensor(const TensorLiteral& literal, std::optional<DType> dtype) {
   const auto write = [&]<class T> {
     std::ranges::transform(literal.values_, dense(result).data<T>(), backend::element_from<T>);
   };
-  is_complex(result.dtype()) ? with_complex_type(result.dtype(), write) : with_stored_type(result.dtype(), write);
+  with_any_type(result.dtype(), write);
   return result;
 }
 

@@ -1,6 +1,5 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/dispatch/dispatch.h>
-#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/indexing.h>
@@ -19,6 +18,33 @@ namespace {
 
 void check_has_elements(const Tensor& x, int dim) {
   if (x.size(dim) == 0) fail("there are no elements to choose from along dim ", dim, " of shape ", x.shape(), ".");
+}
+
+/// The point at `weight` from `low` to `high`, which may be infinite, or so far apart that their difference is.
+Tensor between(const Tensor& low, const Tensor& high, const Tensor& weight) {
+  const Tensor is_plain = isfinite(low) & isfinite(high);
+  const Tensor unbounded = where(eq(weight, 0), low, where(eq(weight, 1), high, detach(low + high)));
+  const Tensor scale = where(isfinite(high - low), 1, 2).to(low.dtype());
+  return where(is_plain, scale * lerp(where(is_plain, low, 0) / scale, where(is_plain, high, 0) / scale, weight),
+               unbounded);
+}
+
+/// What lies at each `place` along dim 0 of `sorted`. A place need not be whole.
+Tensor value_at(const Tensor& sorted, const Tensor& place, Interpolation interpolation) {
+  const auto at = [&](const Tensor& whole) { return index_select(sorted, 0, whole.to(kInt64)); };
+  if (interpolation == kNearest) return at(round(place));
+  if (interpolation == kLowerValue) return at(floor(place));
+  if (interpolation == kHigherValue) return at(ceil(place));
+  const auto blend = [&](const Tensor& below, const Tensor& above, const Tensor& weight) {
+    const Tensor low = at(below);
+    const Tensor high = at(above);
+    return between(low, high, along_dim(weight, 0, sorted.dim()).to(sorted.dtype()));
+  };
+  if (interpolation == kMidpoint) return blend(floor(place), ceil(place), full_like(place, 0.5));
+  // At an element itself, the slope by `q` is that toward the next one, if there is one.
+  const int64_t last = sorted.size(0) - 1;
+  const Tensor below = clamp(floor(place), {}, std::max<int64_t>(last - 1, 0));
+  return blend(below, minimum(below + 1, last), place - below);
 }
 
 }  // namespace
@@ -58,22 +84,7 @@ Tensor quantile(const Tensor& x, const Operand& q, std::optional<Dim> dim, bool 
     const Tensor meant = round(2 * place) / 2;
     place = where(abs(place - meant) <= epsilon_of(kFloat32) / 2 * place, meant, place);
   }
-  const auto at = [&](const Tensor& whole) { return index_select(sorted, 0, whole.to(kInt64)); };
-  // At an element itself, the slope by `q` is that toward the next one, if there is one.
-  const int64_t last = lines.size(0) - 1;
-  const Tensor below =
-      interpolation == kLinear ? clamp(floor(place), {}, std::max<int64_t>(last - 1, 0)) : floor(place);
-  Tensor values = at(interpolation == kNearest ? round(place) : interpolation == kHigherValue ? ceil(place) : below);
-  if (interpolation == kLinear || interpolation == kMidpoint) {
-    const Tensor next = at(interpolation == kLinear ? minimum(below + 1, last) : ceil(place));
-    const Tensor weight =
-        along_dim(interpolation == kLinear ? place - below : full_like(place, 0.5), 0, values.dim()).to(x.dtype());
-    const Tensor is_plain = isfinite(values) & isfinite(next);
-    const Tensor unbounded = where(eq(weight, 0), values, where(eq(weight, 1), next, detach(values + next)));
-    const Tensor scale = where(isfinite(next - values), 1, 2).to(x.dtype());
-    values = where(is_plain, scale * lerp(where(is_plain, values, 0) / scale, where(is_plain, next, 0) / scale, weight),
-                   unbounded);
-  }
+  Tensor values = value_at(sorted, place, interpolation);
   values = where(isnan(narrow(sorted, 0, -1, 1)), NAN, values);
   return reshape(values, joined(fractions.shape(), reduced_shape(x.shape(), dims, keepdim)));
 }

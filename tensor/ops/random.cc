@@ -2,7 +2,6 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/stage.h>
-#include <lamina/tensor/linalg/matrices.h>
 #include <lamina/tensor/ops/elementwise.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/literal.h>
@@ -86,9 +85,8 @@ Tensor draw(const char* name, const Tensor& key, const Random& random) {
 }
 
 void refuse_while_staging() {
-  if (internal::is_staging() && internal::Stager::current()->device() != kMeta)
-    internal::fail(internal::Cause::kFailedPrecondition,
-                   "inside jit it would act once, not at each call. Call it outside, or use a key.");
+  if (is_staging() && Stager::current()->device() != kMeta)
+    fail(Cause::kFailedPrecondition, "inside jit it would act once, not at each call. Call it outside, or use a key.");
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
   X(kNeg, neg, kNumbers)               \
   X(kAbs, abs, kNumbers)               \
   X(kSign, sign, kAny)                 \
-  X(kSquare, square, kCounts)                 \
+  X(kSquare, square, kCounts)          \
   X(kFloor, floor, kNumbers)           \
   X(kCeil, ceil, kNumbers)             \
   X(kTrunc, trunc, kNumbers)           \
@@ -82,7 +82,7 @@
   X(kTanhGelu, tanh_gelu, kFloats)               \
   X(kTanhGeluSlope, tanh_gelu_slope, kFloats)
 
-#define LAMINA_HELPER_FUNCTIONS(X)            \
+#define LAMINA_BINARY_HELPERS(X)              \
   X(kPower, power, kNumbers)                  \
   X(kConstantPower, constant_power, kNumbers) \
   X(kTruncDivide, trunc_divide, kDivision)    \
@@ -104,7 +104,7 @@
 // clang-format on
 
 #define LAMINA_ALL_UNARY_FUNCTIONS(X) LAMINA_UNARY_FUNCTIONS(X) LAMINA_UNARY_HELPERS(X)
-#define LAMINA_ALL_BINARY_FUNCTIONS(X) LAMINA_BINARY_FUNCTIONS(X) LAMINA_HELPER_FUNCTIONS(X)
+#define LAMINA_ALL_BINARY_FUNCTIONS(X) LAMINA_BINARY_FUNCTIONS(X) LAMINA_BINARY_HELPERS(X)
 
 namespace lamina::internal {
 

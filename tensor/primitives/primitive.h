@@ -126,6 +126,9 @@ struct IndexRules {
   SkippedIndex skipped{};
   bool are_valid = false;     ///< Whether it is known that no index is refused.
   bool are_distinct = false;  ///< Whether it is known that none repeats along the dim.
+
+  bool skips(int64_t index) const { return skipped.enabled && index == skipped.value; }
+  bool is_out_of_range(int64_t index, int64_t size) const { return index >= size || index < (negative ? -size : 0); }
 };
 
 /// (index, numbers...), with no result. It refuses what a lookup in a dim of `size` would, and names the example.

@@ -21,8 +21,8 @@ constexpr int64_t kSkip = -1;
 
 /// `index` in [0, `size`), or `kSkip`.
 int64_t resolve_index(int64_t index, int64_t size, const IndexRules& rules) {
-  if (rules.skipped.enabled && index == rules.skipped.value) return kSkip;
-  if (index >= size || index < (rules.negative ? -size : 0)) {
+  if (rules.skips(index)) return kSkip;
+  if (rules.is_out_of_range(index, size)) {
     fail(Cause::kOutOfRange, "index ", index, " is out of range for a dim of size ", size, ".");
   }
   return index < 0 ? index + size : index;
@@ -140,15 +140,15 @@ class Scattering {
 /// `x` if nobody else can see it, or else a copy.
 Tensor writable(Tensor x) {
   if (dense(x).is_sole_owner() && dense(x).is_contiguous()) return x;
-  Tensor copy = uninitialized(x.shape(), x.dtype());
-  copy_into(copy, x);
-  return copy;
+  return copied(x, x.dtype());
 }
 
 /// How many items could be sent to one element.
 int64_t most_terms(const Shape& items, const ScatterAdd& p) {
   int64_t terms = 1;
-  for (int d = 0; d < rank_of(items); ++d) terms *= d == p.dim || p.shape[d] == 1 ? items[d] : 1;
+  for (int d = 0; d < rank_of(items); ++d) {
+    if (d == p.dim || p.shape[d] == 1) terms *= items[d];
+  }
   return terms;
 }
 

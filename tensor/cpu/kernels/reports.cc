@@ -21,13 +21,6 @@
 namespace lamina::internal::backend {
 namespace {
 
-/// The index of the element at a row-major `position`.
-Shape index_at(int64_t position, Shape shape) {
-  for (int dim = rank_of(shape) - 1; dim >= 0; --dim)
-    shape[dim] = std::exchange(position, position / shape[dim]) % shape[dim];
-  return shape;
-}
-
 /// Such as "example 3 at level 1", for each level from the outermost. `index` starts with the dims of the batches.
 std::vector<std::string> name_examples(const ExampleNames& names, std::span<const Tensor> operands,
                                        const Shape& index) {
@@ -62,10 +55,8 @@ TensorList kernel(const Require& p, std::span<Tensor> operands, ResultTypes&& /*
 TensorList kernel(const RequireIndices& p, std::span<Tensor> operands, ResultTypes&& /*results*/) {
   const Tensor indices = backend::contiguous(stored_part(operands[0]), kInt64);
   const std::span<const int64_t> all(dense(indices).data<int64_t>(), indices.numel());
-  const auto wrong = std::ranges::find_if(all, [&](int64_t index) {
-    const bool is_skipped = p.rules.skipped.enabled && index == p.rules.skipped.value;
-    return !is_skipped && (index >= p.size || index < (p.rules.negative ? -p.size : 0));
-  });
+  const auto wrong = std::ranges::find_if(
+      all, [&](int64_t index) { return !p.rules.skips(index) && p.rules.is_out_of_range(index, p.size); });
   if (wrong == all.end()) return {};
   const std::string place =
       in_brackets(name_examples(p.names, operands, index_at(wrong - all.begin(), indices.shape())));
