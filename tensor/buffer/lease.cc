@@ -61,7 +61,9 @@ class Lease final : public Storage {
 
   /// Whether it was revoked, and so must leave the registry.
   bool revoke_if_touched(const Footprint& written) {
-    return revoked_ = footprint_.overlap_with(written) != Overlap::kNone;
+    const bool is_touched = footprint_.overlap_with(written) != Overlap::kNone;
+    revoked_ = is_touched;
+    return is_touched;
   }
 
   void check_unchanged() const override {

@@ -13,13 +13,14 @@ using namespace internal;
 
 namespace {
 
+const char* kind_with_article(Scalar number) {
+  if (is_complex(number.dtype())) return "a complex";
+  return is_floating_point(number.dtype()) ? "a floating" : "an integer";
+}
+
 Tensor number_for(const Buffer& out, Operand&& number) {
   if (result_type(BufferAccess::elements(out), number) != out.dtype()) {
-    fail("cannot write ",
-         is_complex(number.scalar()->dtype())          ? "a complex"
-         : is_floating_point(number.scalar()->dtype()) ? "a floating"
-                                                       : "an integer",
-         " number to a Buffer of ", out.dtype(), ".");
+    fail("cannot write ", kind_with_article(*number.scalar()), " number to a Buffer of ", out.dtype(), ".");
   }
   return std::move(number).to(computing_dtype(out.dtype()));
 }

@@ -88,14 +88,20 @@ long double gamma_coefficient(bool upper, long double a, long double x) {
       total = total * factor;
     }
   }
-  return upper != is_below_peak ? total.c.back() : (kTerms == 1 ? 1 : 0) - total.c.back();
+  // The series gave the lower function, and the continued fraction the upper one. The other is 1 minus that.
+  if (upper != is_below_peak) return total.c.back();
+  return P::line(1).c.back() - total.c.back();
 }
 
 }  // namespace
 
 double incomplete_gamma(const IncompleteGamma& which, double a, double x) {
   if (!(a >= 0 && x >= 0) || (a == 0 && x == 0) || (std::isinf(a) && std::isinf(x))) return NAN;
-  if (x == 0 || std::isinf(a) || std::isinf(x)) return which.order == 0 && which.upper != std::isinf(x) ? 1 : 0;
+  if (x == 0 || std::isinf(a) || std::isinf(x)) {
+    // All of the mass lies on one side of x, and every derivative is 0.
+    const bool has_all_mass = std::isinf(x) ? !which.upper : which.upper;
+    return which.order == 0 && has_all_mass ? 1 : 0;
+  }
   if (a > kLargestShape) {
     const double deviations = 3 * std::sqrt(a) * (std::expm1(std::log1p((x - a) / a) / 3) + 1 / (9 * a));
     return which.order > 0 ? NAN : std::erfc((which.upper ? deviations : -deviations) / std::numbers::sqrt2) / 2;

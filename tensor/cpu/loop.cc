@@ -77,8 +77,8 @@ Dims Walk::for_vectors(const Dims& dims) const {
   // If every operand is broadcast there is no layout to keep, so a longer run is worth giving up.
   const bool has_layout = whole_operand(order) >= 0;
   const int64_t run = loop(order).take_inner().size;
-  if (has_layout ? shape_[order.front()] < kShort && run < 2 * kShort : run < kLong)
-    std::rotate(order.begin(), longest, longest + 1);
+  const bool is_too_short = has_layout ? shape_[order.front()] < kShort && run < 2 * kShort : run < kLong;
+  if (is_too_short) std::rotate(order.begin(), longest, longest + 1);
   return order;
 }
 

@@ -15,7 +15,11 @@ constexpr int64_t kShortRow = 256;
 struct Tiling {
   Tiling(Loop& loop, int64_t longest) : columns(loop.take_inner()), rows(loop.take_inner()) {
     tile_columns = std::min(columns.size, longest);
-    tile_rows = columns.size >= kShortRow ? 1 : rows.size * columns.size <= kTile ? rows.size : kTile / columns.size;
+    if (columns.size >= kShortRow) {
+      tile_rows = 1;
+    } else {
+      tile_rows = rows.size * columns.size <= kTile ? rows.size : kTile / columns.size;
+    }
     across = ceil_div(columns.size, tile_columns);
     down = tile_rows == 1 ? rows.size : ceil_div(rows.size, tile_rows);
   }

@@ -75,10 +75,11 @@ double kummer(double a, double b, int order, double x) {
   return static_cast<double>(std::tgamma(b) / std::tgamma(b - a) * std::pow(z, -a) * total);
 }
 
-/// The value at `x` of a function that is `is_odd` or even, given that at its size.
+/// The value at `x` of an odd or even function, from its value at |x|.
 double mirrored(bool is_odd, double x, double at_size) {
   if (std::isnan(x)) return x;
-  return !is_odd || x > 0 ? at_size : x == 0 ? 0 : -at_size;
+  if (!is_odd || x > 0) return at_size;
+  return x == 0 ? 0 : -at_size;
 }
 
 }  // namespace
@@ -140,7 +141,11 @@ double erfcx(int order, double x) {
   }
   long double y = std::exp(wide * wide) * std::erfc(wide);
   long double rest = kSlopeAtZero;
-  for (int n = 1; n <= order; ++n) rest = 2 * n * std::exchange(y, 2 * wide * y + rest);
+  for (int n = 1; n <= order; ++n) {
+    const long double before = y;
+    y = 2 * wide * y + rest;
+    rest = 2 * n * before;
+  }
   return static_cast<double>(y);
 }
 

@@ -98,9 +98,8 @@ class ProgramWorker {
       std::array<const void*, 4> operands;
       for (size_t i = 0; i < instruction.operands.size(); ++i) operands[i] = values_[instruction.operands[i]];
       if (instruction.kind == Instruction::kCompute) {
-        std::byte* out = bound.port != nullptr && bound.port->is_adjacent
-                             ? values_[instruction.result] = tile_of(bound).first
-                             : claim(instruction);
+        const bool writes_to_output = bound.port != nullptr && bound.port->is_adjacent;
+        std::byte* out = writes_to_output ? use_in_place(bound) : claim(instruction);
         bound.kernel(out, operands.data(), size);
       } else if (instruction.kind == Instruction::kLoad) {
         load(bound);
@@ -137,14 +136,21 @@ class ProgramWorker {
     return values_[instruction.result] = memory_->data() + (instruction.result + kOwnRegisters) * register_bytes_;
   }
 
+  /// Points it at the tile of its tensor instead.
+  std::byte* use_in_place(const BoundInstruction& bound) {
+    return values_[bound.instruction->result] = tile_of(bound).first;
+  }
+
   Block tile_of(const BoundInstruction& bound) const {
     return {bound.first + offsets_[bound.port_number], bound.port->column_step, bound.port->row_step};
   }
 
   void seek(int64_t tile) {
     Shape index;
-    for (const TileLayout::Loop& loop : layout_.loops())
-      index.push_back(std::exchange(tile, tile / loop.tiles) % loop.tiles);
+    for (const TileLayout::Loop& loop : layout_.loops()) {
+      index.push_back(tile % loop.tiles);
+      tile /= loop.tiles;
+    }
     const auto extent = [&](int which) {
       const TileLayout::Loop& loop = layout_.loops()[which];
       return std::min(loop.per_tile, loop.size - index[which] * loop.per_tile);
@@ -160,7 +166,7 @@ class ProgramWorker {
 
   void load(const BoundInstruction& bound) {
     if (bound.port->is_adjacent) {
-      values_[bound.instruction->result] = tile_of(bound).first;
+      use_in_place(bound);
       return;
     }
     // A broadcast input is the same for tile after tile.

@@ -25,6 +25,13 @@ struct Transform {
   Normalization norm;
 };
 
+/// The result is scaled by the length to this power.
+double power_of_length(const Transform& how) {
+  if (how.norm == kOrtho) return -0.5;
+  const bool divides = how.inverse ? how.norm == kBackward : how.norm == kForward;
+  return divides ? -1 : 0;
+}
+
 Tensor resized(const Tensor& x, int dim, int64_t size) {
   if (x.size(dim) >= size) return narrow(x, dim, 0, size);
   return apply_primitive(Assemble{dim, size, {Range{0, x.size(dim)}}}, x);
@@ -39,8 +46,7 @@ Tensor along_one(const Transform& how, const Tensor& x, std::optional<int64_t> l
   const DType dtype = computing_dtype(inexact(x.dtype()));
   const Tensor input = resized(x, dim, how.kind == Fourier::kToReal ? n / 2 + 1 : n)
                            .to(how.kind == Fourier::kOfReal ? dtype : complex_dtype(dtype));
-  const bool divides = (how.norm == kBackward) == how.inverse;
-  const double scale = std::pow(static_cast<double>(n), how.norm == kOrtho ? -0.5 : divides ? -1 : 0);
+  const double scale = std::pow(static_cast<double>(n), power_of_length(how));
   return apply_primitive(Fourier{how.kind, dim, n, how.inverse, scale}, input);
 }
 
@@ -55,11 +61,11 @@ Tensor along_several(const Transform& how, Tensor x, const std::optional<Shape>&
   if (dims.empty()) return x.to(complex_dtype(inexact(x.dtype())));
   const auto transform = [&](size_t i) {
     const Fourier::Kind kind = i + 1 == dims.size() ? how.kind : Fourier::kOfComplex;
-    const int64_t given_size = x.size(dims[i]);
-    const int64_t asked = lengths ? (*lengths)[i] : -1;
-    const int64_t n = asked != -1 ? asked : kind == Fourier::kToReal ? 2 * (given_size - 1) : given_size;
+    std::optional<int64_t> n;
+    if (lengths && (*lengths)[i] != -1) n = (*lengths)[i];
     x = along_one({how.name, kind, how.inverse, how.norm}, x, n, dims[i]);
   };
+  // The last dim is the one that turns real into complex or back, so it goes first unless the result is real.
   for (size_t i = 0; i < dims.size(); ++i) transform(how.kind == Fourier::kToReal ? i : dims.size() - 1 - i);
   return x;
 }
@@ -70,12 +76,12 @@ Tensor shifted(const char* name, Tensor x, const Dims& dims, int direction) {
   return x;
 }
 
-Tensor frequencies(const char* name, bool is_half, int64_t n, double d, DType dtype) {
+Tensor frequencies(const char* name, bool is_one_sided, int64_t n, double d, DType dtype) {
   const Call call(name);
   if (n < 1) fail("n must be at least 1, but is ", n, ".");
   if (!is_inexact(dtype)) fail("the dtype must be floating, but is ", dtype, ".");
-  const Tensor counts = arange(is_half ? n / 2 + 1 : n, kFloat64);
-  return ((is_half ? counts : where(2 * counts < n, counts, counts - n)) / (static_cast<double>(n) * d)).to(dtype);
+  const Tensor counts = arange(is_one_sided ? n / 2 + 1 : n, kFloat64);
+  return ((is_one_sided ? counts : where(2 * counts < n, counts, counts - n)) / (static_cast<double>(n) * d)).to(dtype);
 }
 
 }  // namespace
@@ -139,9 +145,11 @@ Tensor irfft2(const Tensor& x, const std::optional<Shape>& s, const Dims& dims, 
 Tensor fftshift(const Tensor& x, const Dims& dims) { return shifted("fft::fftshift", x, dims, 1); }
 Tensor ifftshift(const Tensor& x, const Dims& dims) { return shifted("fft::ifftshift", x, dims, -1); }
 
-Tensor fftfreq(int64_t n, double d, DType dtype) { return frequencies("fft::fftfreq", /*is_half=*/false, n, d, dtype); }
+Tensor fftfreq(int64_t n, double d, DType dtype) {
+  return frequencies("fft::fftfreq", /*is_one_sided=*/false, n, d, dtype);
+}
 Tensor rfftfreq(int64_t n, double d, DType dtype) {
-  return frequencies("fft::rfftfreq", /*is_half=*/true, n, d, dtype);
+  return frequencies("fft::rfftfreq", /*is_one_sided=*/true, n, d, dtype);
 }
 
 }  // namespace lamina::fft

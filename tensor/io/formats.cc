@@ -22,8 +22,7 @@ constexpr const char* kPyTorchPickle =
     "safetensors.torch.save_file(torch.load(path), new_path).";
 constexpr const char* kPickle =
     "a Python pickle, as old versions of PyTorch save, which lamina never runs. In Python, load it and save its arrays "
-    "as "
-    "safetensors or npz.";
+    "as safetensors or npz.";
 
 // The first that matches counts.
 constexpr std::array<FileKind, 14> kFileKinds = {{

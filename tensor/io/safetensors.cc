@@ -17,7 +17,8 @@ using internal::NamedTensors;
 namespace {
 
 bool is_index(const std::string& path) {
-  return format_of(path).value_or(path.ends_with(".json") ? Format::kJson : Format::kSafetensors) == Format::kJson;
+  const std::optional<Format> format = format_of(path);
+  return format ? *format == Format::kJson : path.ends_with(".json");
 }
 
 /// A file whose header has been read.

@@ -75,7 +75,10 @@ class EntryCollector {
     } else if (depth == 1 && event == Event::key) {
       start_entry(value.get<std::string>());
     } else {
-      about_entry(name_, [&] { depth == 1 ? on_entry(event, value) : on_field(depth, event, value); });
+      about_entry(name_, [&] {
+        if (depth == 1) return on_entry(event, value);
+        on_field(depth, event, value);
+      });
     }
     return depth != 1 || event != Event::object_end;
   }

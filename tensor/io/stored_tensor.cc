@@ -101,8 +101,7 @@ void MemoryBudget::reserve(const StoredTensor& stored) {
   if (stored.type == nullptr) {
     fail("the ", stored.kind, stored.kind.empty() ? "" : " ", "dtype ", in_quotes(stored.spelling),
          " is not supported. Only bools, integers, floats of 16 to 64 bits and complex numbers of 64 or 128 can be "
-         "loaded. To leave an entry out, "
-         "list the others in the option `names`.");
+         "loaded. To leave an entry out, list the others in the option `names`.");
   }
   const uint64_t bytes = numel_of(stored.shape) * element_size(as_asked(*stored.type, options_).dtype);
   if (bytes > options_.max_bytes - reserved_) {

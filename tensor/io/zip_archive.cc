@@ -32,7 +32,11 @@ zip* open_archive(std::FILE* stream) {
   zip_source_t* source = zip_source_filep_create(stream, 0, -1, &error);
   zip* archive = source != nullptr ? zip_open_from_source(source, ZIP_RDONLY, &error) : nullptr;
   if (archive != nullptr) return archive;
-  source != nullptr ? zip_source_free(source) : static_cast<void>(std::fclose(stream));
+  if (source != nullptr) {
+    zip_source_free(source);
+  } else {
+    static_cast<void>(std::fclose(stream));
+  }
   fail_zip("open it as a zip archive", &error);
 }
 

@@ -93,10 +93,9 @@ Tensor matrix_norm(const Tensor& a, double ord, const Dims& dims, bool keepdim) 
       const Tensor candidates = kind == 2 ? svdvals(x[0]) : sum(abs(x[0]), kind == 1 ? -2 : -1);
       if (ord > 0 && candidates.size(-1) == 0) return Tensors{sum(candidates, -1)};
       const Tensor norm = extreme(candidates, ord, -1, /*keepdim=*/false);
-      return Tensors{
-          derivative_order(x[0]) < 2
-              ? norm
-              : with_kinks_at_zero(norm, sum(is_complex(x[0].dtype()) ? real(x[0]) + imag(x[0]) : x[0], {-2, -1}))};
+      if (derivative_order(x[0]) < 2) return Tensors{norm};
+      const Tensor parts = is_complex(x[0].dtype()) ? real(x[0]) + imag(x[0]) : x[0];
+      return Tensors{with_kinks_at_zero(norm, sum(parts, {-2, -1}))};
     };
     return by_derivative_order(for_order, {matrices})[0];
   });

@@ -37,7 +37,8 @@ Tensor orthogonal_factor(const Tensor& a, const linalg::SvdResult& constant) {
   const auto [s, change] = in_own_units(a, constant);
   const Tensor identity = eye(a.size(-1), s.dtype());
   // A real square matrix can have one singular value of zero, which only ever divides together with another.
-  const Tensor sums = s + transposed(s) + (is_tall || is_complex(a.dtype()) ? 0 : 1) * identity;
+  const bool is_real_square = !is_tall && !is_complex(a.dtype());
+  const Tensor sums = s + transposed(s) + (is_real_square ? 1 : 0) * identity;
   const Tensor is_singular = any(sums <= 8 * epsilon_of(a.dtype()), {-2, -1}, /*keepdim=*/true);
   const Tensor b = constant.u * s + nondifferentiable_where(is_singular, change);
 

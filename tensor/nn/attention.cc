@@ -34,8 +34,8 @@ Tensor shared_heads(const Tensor& x, const Tensor& query) {
   return repeat_interleave(x, query.size(-3) / x.size(-3), -3);
 }
 
-/// A matrix product would let a row that is not finite through, even at a weight of 0. So such elements become 0, and
-/// these columns of bools remember the rows.
+// A NaN or an infinity would pass through a matrix product even at a weight of 0. So `cleaned` makes such elements 0,
+// and `spoilt_rows` remembers which rows had one, as a column of bools.
 Tensor cleaned(const Tensor& x) { return where(isfinite(x), x, 0); }
 Tensor spoilt_rows(const Tensor& x) { return logical_not(all(isfinite(x), -1, /*keepdim=*/true)); }
 
@@ -109,9 +109,10 @@ Tensor attend_in_blocks(Attended all, const Shape& scores, const AttentionOption
   const int64_t keys = scores[-1];
   const double p = options.dropout_p;
   const bool is_causal = options.is_causal;
-  if (p > 0)
-    all.row_keys =
-        split_key(options.dropout_key ? *options.dropout_key : next_random_key(Interpreter::innermost()), queries);
+  if (p > 0) {
+    const Tensor key = options.dropout_key ? *options.dropout_key : next_random_key(Interpreter::innermost());
+    all.row_keys = split_key(key, queries);
+  }
   const Random for_one_query{Random::kUniform, without_dim(scores, rank_of(scores) - 2), kFloat32};
   const auto for_block = [=, read = all.reader()](int64_t first, const Tensors& list) {
     const Attended in = read(list);

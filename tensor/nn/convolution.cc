@@ -13,14 +13,18 @@ using namespace internal;
 
 namespace {
 
+bool weight_fits(const Tensor& images, const Tensor& weight, int64_t groups, bool transposed) {
+  if (weight.dim() != images.dim() || groups < 1 || weight.size(0) % groups != 0) return false;
+  const int64_t channels = images.size(1);
+  if (transposed) return weight.size(0) == channels;
+  return channels % groups == 0 && weight.size(1) == channels / groups;
+}
+
 /// The weight's taps, strides and dilations. The sizes and the padding are left for the caller.
 Windows windows_of(const Tensor& images, const Tensor& weight, const Shape& stride, const Shape& dilation,
                    int64_t groups, bool transposed) {
   const int axes = images.dim() - 2;
-  const bool fits = weight.dim() == images.dim() && groups > 0 && weight.size(0) % groups == 0 &&
-                    (transposed ? weight.size(0) == images.size(1)
-                                : images.size(1) % groups == 0 && weight.size(1) == images.size(1) / groups);
-  if (!fits)
+  if (!weight_fits(images, weight, groups, transposed))
     fail("a weight of shape ", weight.shape(), " in ", groups, " groups does not fit images of shape ",
          without_dim(images.shape(), 0), ".");
   check_shape({weight.size(1), groups});

@@ -12,6 +12,7 @@
 #include <lamina/tensor/ops/widening.h>
 
 #include <algorithm>
+#include <array>
 
 namespace lamina {
 
@@ -100,7 +101,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   const Shape sizes = output_sizes(images, options);
   check_shape(joined({images.size(0), images.size(1)}, sizes));
   if (options.mode == kArea) {
-    return (axes == 1 ? adaptive_avg_pool1d : axes == 2 ? adaptive_avg_pool2d : adaptive_avg_pool3d)(x, sizes);
+    constexpr std::array kPools = {adaptive_avg_pool1d, adaptive_avg_pool2d, adaptive_avg_pool3d};
+    return kPools[axes - 1](x, sizes);
   }
   for (int axis = axes - 1; axis >= 0; --axis) images = resize(images, axis + 2, sizes[axis], options);
   return like_images(images, x);

@@ -16,7 +16,9 @@ Tensor border(const Tensor& x, int dim, int64_t count, bool after, const PadOpti
   const int64_t size = x.size(dim);
   const Shape shape = with_size(x.shape(), dim, count);
   if (options.mode == kConstant || count == 0) return everywhere(options.value.value_or(0), shape, x.dtype());
-  if (options.mode == kReplicate ? size == 0 : count > (options.mode == kReflect ? size - 1 : size)) {
+  const int64_t available = options.mode == kReflect ? size - 1 : size;
+  const int64_t needed = options.mode == kReplicate ? 1 : count;
+  if (needed > available) {
     fail(to_string(options.mode), " padding of ", count, " is too much for dim ", dim, " of shape ", x.shape(), ".");
   }
   if (options.mode == kReplicate) return expand(narrow(x, dim, after ? size - 1 : 0, 1), shape);

@@ -51,11 +51,12 @@ Tensor window_starts(const Windows& windows, int i) {
 Tensor positions_of(Tensor taps, const Windows& windows) {
   Tensor positions = zeros({}, kInt64);
   int64_t stride = 1;
-  for (int i = static_cast<int>(windows.size()) - 1; i >= 0; stride *= windows[i--].input) {
+  for (int i = static_cast<int>(windows.size()) - 1; i >= 0; --i) {
     const Tensor along = window_starts(windows, i) + remainder(taps, windows[i].taps) * windows[i].dilation;
     // Padding is chosen only where the window holds nothing above -inf, and then its first real tap is as good.
     positions += where(along < 0, remainder(along, windows[i].dilation), along) * stride;
     taps = floor_divide(taps, windows[i].taps);
+    stride *= windows[i].input;
   }
   return positions;
 }

@@ -21,8 +21,13 @@ int64_t hidden_size(const RnnWeights& weights) {
   return weights.weight_hh.size(1);
 }
 
+int gate_count(RnnMode mode) {
+  if (mode == kLSTM) return 4;
+  return mode == kGRU ? 3 : 1;
+}
+
 void check_weights(RnnMode mode, const RnnWeights& weights, int64_t in, int64_t hidden) {
-  const int64_t rows = hidden * (mode == kLSTM ? 4 : mode == kGRU ? 3 : 1);
+  const int64_t rows = hidden * gate_count(mode);
   check_has_shape(weights.weight_hh, "weight_hh", {rows, hidden});
   check_has_shape(weights.weight_ih, "weight_ih", {rows, in});
   if (weights.bias_ih) check_has_shape(*weights.bias_ih, "bias_ih", rows);

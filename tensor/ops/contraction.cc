@@ -35,7 +35,11 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     Dims broadcast;
     for (int dim = 0; dim < batch_rank; ++dim) {
       const int label = rank_of(batch) - batch_rank + dim;
-      x.size(dim) == batch[label] ? labels.push_back(label) : broadcast.push_back(dim);
+      if (x.size(dim) == batch[label]) {
+        labels.push_back(label);
+      } else {
+        broadcast.push_back(dim);
+      }
     }
     labels.append(matrix_labels.begin(), matrix_labels.end());
     return std::pair(squeeze(x, broadcast), labels);
@@ -85,7 +89,8 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& a_dims, const Dim
     if (a_size != b_size && a_size != 1 && b_size != 1) {
       fail("dim ", left[i], " of shape ", a.shape(), " does not match dim ", right[i], " of shape ", b.shape(), ".");
     }
-    a_size = b_size = a_size == 1 ? b_size : a_size;
+    if (a_size == 1) a_size = b_size;
+    b_size = a_size;
     b_labels[right[i]] = left[i];
   }
   Dims labels;

@@ -61,13 +61,18 @@ struct Term {
   Tensor x;
   Dims labels;
 
-  /// The dims whose label passes `test`, which lose their labels.
+  /// Removes the labels that pass `test`, and gives the dims that had them.
   template <class Test>
   Dims drop_labels(const Test& test) {
     Dims dropped;
     Dims rest;
-    for (int dim = 0; dim < x.dim(); ++dim)
-      test(labels[dim], dim) ? dropped.push_back(dim) : rest.push_back(labels[dim]);
+    for (int dim = 0; dim < x.dim(); ++dim) {
+      if (test(labels[dim], dim)) {
+        dropped.push_back(dim);
+      } else {
+        rest.push_back(labels[dim]);
+      }
+    }
     labels = rest;
     return dropped;
   }

@@ -55,12 +55,13 @@ Tensor triangle_indices(const char* name, bool upper, int64_t rows, int64_t colu
   offset = std::clamp(offset, -rows, columns);
   // Only these rows have elements.
   const int64_t first = upper ? 0 : std::max<int64_t>(-offset, 0);
-  const int64_t last = columns == 0 ? first : upper ? std::min(rows, columns - offset) : rows;
+  int64_t last = upper ? std::min(rows, columns - offset) : rows;
+  if (columns == 0) last = first;
   const auto span_of = [&](int64_t row) {
     return upper ? std::pair(std::max<int64_t>(row + offset, 0), columns)
                  : std::pair(int64_t{0}, std::min(row + offset + 1, columns));
   };
-  // Counting would take too long for a result that cannot be allocated anyway.
+  // Each of those rows adds an element. Allocating that many refuses a huge result before it is counted, which is slow.
   uninitialized({std::max<int64_t>(last - first, 0)}, kInt64);
   int64_t count = 0;
   for (int64_t row = first; row < last; ++row) count += span_of(row).second - span_of(row).first;

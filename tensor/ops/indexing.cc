@@ -73,7 +73,10 @@ Tensor nonzero(const Tensor& x) {
   auto* row = static_cast<int64_t*>(data);
   const Shape& shape = x.shape();
   for_each_true(flags, [&](int64_t position) {
-    for (int dim = rank_of(shape) - 1; dim >= 0; position /= shape[dim--]) row[dim] = position % shape[dim];
+    for (int dim = rank_of(shape) - 1; dim >= 0; --dim) {
+      row[dim] = position % shape[dim];
+      position /= shape[dim];
+    }
     row += shape.size();
   });
   return std::move(result);

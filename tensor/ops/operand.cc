@@ -12,6 +12,16 @@ namespace lamina {
 
 using namespace internal;
 
+namespace {
+
+/// A floating or complex number has the default precision, whatever its C++ type.
+DType dtype_for_number(Scalar number) {
+  if (number.dtype() == kFloat64) return default_dtype();
+  return number.dtype() == kComplex128 ? complex_dtype(default_dtype()) : number.dtype();
+}
+
+}  // namespace
+
 Tensor Tensor::to(DType dtype) const {
   const Call call("to");
   if (dtype == this->dtype()) return *this;
@@ -42,10 +52,7 @@ DType result_type(std::initializer_list<const Operand*> operands) {
   std::array widest = {kBool, kBool, kBool};
   for (const Operand* operand : operands) {
     if (const std::optional<Scalar>& scalar = operand->scalar()) {
-      const DType own = scalar->dtype();
-      widest[2] = promote_types(widest[2], own == kFloat64      ? default_dtype()
-                                           : own == kComplex128 ? complex_dtype(default_dtype())
-                                                                : own);
+      widest[2] = promote_types(widest[2], dtype_for_number(*scalar));
     } else {
       DType& slot = widest[operand->tensor().dim() == 0 ? 1 : 0];
       slot = promote_types(slot, operand->tensor().dtype());

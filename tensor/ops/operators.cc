@@ -73,7 +73,8 @@ Tensor& operator*=(Tensor& x, Operand y) { return update("*=", mul, Binary::kMul
 
 Tensor& operator/=(Tensor& x, Operand y) {
   const Call call("/=");
-  return is_inexact(x.dtype()) ? update("/=", div, Binary::kDiv, x, std::move(y)) : x = x / std::move(y);
+  if (!is_inexact(x.dtype())) return x = x / std::move(y);
+  return update("/=", div, Binary::kDiv, x, std::move(y));
 }
 
 Tensor operator<(Operand a, Operand b) { return lt(std::move(a), std::move(b)); }

@@ -10,7 +10,7 @@ struct PickedPositions {
 };
 
 /// The row-major positions of the elements that `index` picks from a tensor of `shape`, in the shape of the pick. The
-/// time goes by their number, not by `shape`.
+/// work is in proportion to their number, however large `shape` is.
 PickedPositions positions_at(const Shape& shape, const Index& index);
 
 }  // namespace lamina::internal

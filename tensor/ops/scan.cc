@@ -36,7 +36,6 @@ ValuesAndIndices running_extremum(const char* name, bool largest, const Tensor& 
 ValuesAndIndices cummax(const Tensor& x, Dim dim) { return running_extremum("cummax", /*largest=*/true, x, dim); }
 ValuesAndIndices cummin(const Tensor& x, Dim dim) { return running_extremum("cummin", /*largest=*/false, x, dim); }
 
-// Each sum is kept relative to the largest element so far, which is a constant to derivatives.
 Tensor logcumsumexp(const Tensor& x, Dim dim) {
   const Call call("logcumsumexp");
   LAMINA_WIDEN_HALVES(logcumsumexp, x, dim);

@@ -43,7 +43,7 @@ struct Target {
   /// The caller keeps its handle until nothing can be refused any more.
   Tensor put(const Put& p, const Tensor& source) && {
     if (given_up != nullptr) {
-      read(everywhere(false, x.shape(), kBool));
+      read(everywhere(false, x.shape(), kBool));  // Refuses an index that is out of range.
       *given_up = Tensor();
     }
     return apply_primitive(p, std::move(x), source, index);
@@ -110,7 +110,7 @@ Tensor scatter_with(Tensor x, int dim, const Tensor& index, Operand source, cons
   values = is_number ? expand(values, indices.shape()) : covered_part(at_least_1d(values), -1, indices);
   const Shape shape = x.shape();
   x = at_least_1d(x);
-  covered_part(x, dim, indices);
+  covered_part(x, dim, indices);  // Refuses an index that is too large.
   const auto on_corner = [&](Tensor corner) { return write(Target{std::move(corner), dim, indices}, values); };
   return reshape(write_corner(std::move(x), dim, indices, on_corner), shape);
 }

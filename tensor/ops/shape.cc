@@ -176,9 +176,11 @@ Tensors internal::tensors_for(std::initializer_list<Operand> items) {
   }
   Tensors tensors;
   for (const Operand& item : items) {
-    tensors.push_back(item.scalar()
-                          ? everywhere(*item.scalar(), shape, lamina::result_type(shape_only({}, common), item))
-                          : item.tensor());
+    if (const std::optional<Scalar>& number = item.scalar()) {
+      tensors.push_back(everywhere(*number, shape, lamina::result_type(shape_only({}, common), item)));
+    } else {
+      tensors.push_back(item.tensor());
+    }
   }
   return tensors;
 }

@@ -68,17 +68,24 @@ class Selection {
     int used = 0;
     int ellipses = 0;
     for (const IndexEntry& entry : index.entries_) {
-      const bool is_mask = entry.kind_ == Kind::kTensor && entry.tensor_.dtype() == kBool;
-      used +=
-          is_mask ? entry.tensor_.dim() : static_cast<int>(entry.kind_ != Kind::kNewDim && entry.kind_ != Kind::kRest);
-      ellipses += static_cast<int>(entry.kind_ == Kind::kRest);
+      switch (entry.kind_) {
+        case Kind::kPosition:
+        case Kind::kSlice: ++used; break;
+        case Kind::kNewDim: break;
+        case Kind::kRest: ++ellipses; break;
+        case Kind::kTensor: used += entry.tensor_.dtype() == kBool ? entry.tensor_.dim() : 1; break;
+      }
     }
     if (ellipses > 1) fail("an index can have only one kEllipsis.");
     if (used > x.dim()) fail(Cause::kOutOfRange, used, " indices are too many for shape ", x.shape(), ".");
     return x.dim() - used;
   }
 
-  int first_indexed_dim() const { return dims_.back() - dims_.front() == std::ssize(dims_) - 1 ? dims_.front() : 0; }
+  /// Where the dims of the tensor entries go in the result.
+  int first_indexed_dim() const {
+    const bool are_adjacent = dims_.back() - dims_.front() == std::ssize(dims_) - 1;
+    return are_adjacent ? dims_.front() : 0;
+  }
 
   /// One of the tensor entries, checked and counted from the start.
   Tensor resolved(int entry) const {

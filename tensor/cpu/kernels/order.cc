@@ -99,7 +99,11 @@ TensorList kernel(const SearchSorted& p, std::span<Tensor> operands, ResultTypes
           const int64_t middle = low + (high - low) / 2;
           const bool below =
               p.right ? !sorts_before(values[i], sorted[middle]) : sorts_before(sorted[middle], values[i]);
-          below ? low = middle + 1 : high = middle;
+          if (below) {
+            low = middle + 1;
+          } else {
+            high = middle;
+          }
         }
         positions[i] = low;
       }

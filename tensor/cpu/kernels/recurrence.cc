@@ -16,6 +16,7 @@ TensorList kernel(const Recurrence& p, std::span<Tensor> operands, ResultTypes&&
       Wide running = p.from_one ? 1 : 0;
       for (int64_t step = 0; step < y.size; ++step) {
         const int64_t i = p.reverse ? y.size - 1 - step : step;
+        // A factor of 0 drops the product, even if the other factor is not finite.
         const bool afresh = (!p.from_one && (step == 0 || a[i] == T(0))) || (p.strong_zeros && running == Wide(0));
         running = afresh ? Wide(b[i]) : Wide(a[i]) * running + Wide(b[i]);
         y[i] = static_cast<T>(running);

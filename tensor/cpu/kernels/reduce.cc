@@ -55,7 +55,11 @@ class Reduction {
           const Group results{in + offsets[kIn] + column * vector_.steps[kIn],
                               folds() ? 1 : std::min(kTile, vector_.size - column)};
           std::byte* total = out + offsets[kOut] + column * vector_.steps[kOut];
-          split_terms ? add_terms_on_threads(total, results, terms) : add_terms(total, results, 0, terms);
+          if (split_terms) {
+            add_terms_on_threads(total, results, terms);
+          } else {
+            add_terms(total, results, 0, terms);
+          }
         }
       });
     });
