@@ -10,8 +10,7 @@ namespace lamina::internal {
 
 TensorList tangents_of(Primitive primitive, const ForwardStep& step) {
   if (std::ranges::none_of(step.results, is_inexact, &Tensor::dtype)) return {};
-  const ScopedValue blamed(differentiated_operation,
-                           differentiated_operation != nullptr ? differentiated_operation : Call::current());
+  const ScopedValue blamed(differentiated_operation, operation_to_blame());
   return primitive.visit([&]<class P>(const P& p) -> TensorList {
     if constexpr (Differentiable<P>) {
       const auto rule = [&] { return jvp_rule(p, step); };
@@ -24,8 +23,8 @@ TensorList tangents_of(Primitive primitive, const ForwardStep& step) {
 Duals apply_forward(Primitive primitive, std::span<Tensor> operands, std::span<Tensor> tangents) {
   const bool moves = std::ranges::any_of(tangents, &Tensor::defined);
   TensorList kept = moves ? TensorList(operands.begin(), operands.end()) : TensorList();
-  // Its rule does not read the base, which the kernel can then write in place.
-  if (moves && primitive.get_if<Put>() != nullptr) kept[0] = Tensor();
+  // The rule of `Put` does not read the base. Letting go of it lets the kernel write in place.
+  if (moves && primitive.is_one_of<Put>()) kept[0] = Tensor();
   Duals duals{dispatch(primitive, operands), {}};
   if (moves)
     duals.tangents = tangents_of(primitive, {kept, duals.values, tangents, Zeros{Interpreter::zeros_are_strong()}});

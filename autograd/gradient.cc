@@ -25,9 +25,9 @@ void Gradient::add_part(Tensor term, Tensor usage) {
 }
 
 void Gradient::add_slice(const Narrow& slice, int64_t size, Tensor term) {
-  auto slices = std::ranges::find(waiting_, slice.dim, [](const Slices& s) { return s.assemble.dim; });
-  if (slices == waiting_.end()) {
-    slices = waiting_.insert(slices, {.assemble = {.dim = slice.dim, .size = size, .ranges = {}}, .terms = {}});
+  auto slices = std::ranges::find(slices_, slice.dim, [](const Slices& s) { return s.assemble.dim; });
+  if (slices == slices_.end()) {
+    slices = slices_.insert(slices, {.assemble = {.dim = slice.dim, .size = size, .ranges = {}}, .terms = {}});
   }
   slices->assemble.ranges.push_back(slice.range);
   slices->terms.push_back(std::move(term));
@@ -35,7 +35,7 @@ void Gradient::add_slice(const Narrow& slice, int64_t size, Tensor term) {
   // Overlapping slices could otherwise hold any amount of memory.
   if (slices->total_length > size) {
     flush(*slices);
-    waiting_.erase(slices);
+    slices_.erase(slices);
   }
 }
 
@@ -75,7 +75,7 @@ void Gradient::flush(const Scatters& scatters) {
 }
 
 void Gradient::add_all(Gradient other) {
-  for (Slices& slices : std::exchange(other.waiting_, {})) {
+  for (Slices& slices : std::exchange(other.slices_, {})) {
     const Assemble& p = slices.assemble;
     for (size_t i = 0; i < slices.terms.size(); ++i)
       add_slice({p.dim, p.ranges[i]}, p.size, std::move(slices.terms[i]));
@@ -113,8 +113,8 @@ void Gradient::flush_products() {
 
 Tensor Gradient::take() {
   if (products_) flush_products();
-  for (Slices& slices : waiting_) flush(slices);
-  waiting_.clear();
+  for (Slices& slices : slices_) flush(slices);
+  slices_.clear();
   for (const Scatters& scatters : std::exchange(scatters_, {})) flush(scatters);
   if (const std::optional<DType> half = std::exchange(half_, {})) sum_ = sum_.to(*half);
   return std::move(sum_);

@@ -28,10 +28,10 @@ class Gradient {
   /// that a weight which is used at every step of a recurrence gets one matrix product, not an outer product a step.
   void add_product(const Contract& p, const Tensor& a, const Tensor& b, int64_t size);
 
-  /// Adds `term`, which stands for a use of only the elements where `usage` is not zero.
+  /// Adds `term`, which comes from work that used only the elements where `usage` is not zero.
   void add_part(Tensor term, Tensor usage);
 
-  /// Not zero for each element that the terms so far use, whatever their values, or undefined if they use all.
+  /// Marks the elements that were used by not being zero there. It is undefined if all were.
   Tensor usage() const { return is_wholly_used_ ? Tensor() : usage_; }
 
   /// The sum, or an undefined tensor if nothing was added. This starts again from zero.
@@ -69,8 +69,8 @@ class Gradient {
   Tensor sum_;
   Tensor usage_;
   bool is_wholly_used_ = false;
-  std::optional<DType> half_;    // The dtype of the terms, while their sum is float32.
-  std::vector<Slices> waiting_;  // One for each sliced dim.
+  std::optional<DType> half_;   // The dtype of the terms, while their sum is float32.
+  std::vector<Slices> slices_;  // One for each sliced dim.
   std::vector<Scatters> scatters_;
   std::unique_ptr<Products> products_;
 };

@@ -16,9 +16,11 @@ namespace lamina::internal {
 namespace {
 
 Saved conjugated(Saved saved) {
-  for (Saved::Operand& operand : saved.operands)
-    operand.value = operand.value.defined() ? conj(operand.value) : operand.value;
-  for (Tensor& result : saved.results) result = result.defined() ? conj(result) : result;
+  const auto mirror = [](Tensor& x) {
+    if (x.defined()) x = conj(x);
+  };
+  for (Saved::Operand& operand : saved.operands) mirror(operand.value);
+  for (Tensor& result : saved.results) mirror(result);
   return saved;
 }
 
@@ -73,7 +75,9 @@ class Tape::Node : public Counted {
       usages.push_back(is_whole ? everywhere(1, cotangents[i].shape(), cotangents[i].dtype()) : usage);
     }
     if (usage_ == Usage::kRead) {
-      for (Tensor& usage : usages) usage = usage.defined() ? ne(usage, 0) : usage;
+      for (Tensor& usage : usages) {
+        if (usage.defined()) usage = ne(usage, 0);
+      }
       BackwardStep step(saved_, cotangents, gradients, zeros(), usages);
       return run(step);
     }
@@ -103,7 +107,7 @@ class Tape::Node : public Counted {
 
   Saved saved_;
   Slot first_slot_ = kUntracked;
-  const char* operation_ = differentiated_operation != nullptr ? differentiated_operation : Call::current();
+  const char* operation_ = operation_to_blame();
   bool zeros_are_strong_ = Interpreter::zeros_are_strong();
   Usage usage_ = Usage::kIgnored;
 };
@@ -155,8 +159,8 @@ std::optional<Tape::View> Tape::as_large_view(Primitive primitive, std::span<con
   const auto* permute = primitive.get_if<Permute>();
   if ((reshape == nullptr && permute == nullptr) || slots[0] == kUntracked || operands[0].numel() < kFewestElements)
     return std::nullopt;
-  if (reshape != nullptr) return View(slots[0], false, {reshape->shape.begin(), reshape->shape.end()});
-  return View(slots[0], true, {permute->dims.begin(), permute->dims.end()});
+  if (reshape != nullptr) return View{slots[0], /*is_permutation=*/false, reshape->shape};
+  return View{slots[0], /*is_permutation=*/true, {permute->dims.begin(), permute->dims.end()}};
 }
 
 Tape::Recorded Tape::apply(Primitive primitive, std::span<Tensor> operands, std::span<const Slot> slots) {
@@ -197,7 +201,9 @@ Slot Tape::push(Ref<Node> node, std::span<const Tensor> results, bool with_value
   const Slot first = std::exchange(slot_count_, slot_count_ + std::ssize(results));
   node->save_results(results, with_values, first);
   node->set_usage(usage);
-  for (Slot slot = first; usage != Usage::kIgnored && slot < slot_count_; ++slot) watched_.push_back(slot);
+  if (usage != Usage::kIgnored) {
+    for (Slot slot = first; slot < slot_count_; ++slot) watched_.push_back(slot);
+  }
   nodes_.push_back(std::move(node));
   return first;
 }

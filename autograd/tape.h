@@ -4,11 +4,11 @@
 #include <lamina/tensor/core/tensor.h>
 
 #include <absl/functional/function_ref.h>
+#include <compare>
 #include <functional>
 #include <map>
 #include <optional>
 #include <span>
-#include <tuple>
 #include <vector>
 
 namespace lamina::internal {
@@ -38,7 +38,8 @@ class Tape {
   Slot add(std::span<const Tensor> operands, std::span<const Slot> slots, std::span<const Tensor> results,
            BackwardRule rule, bool asks_for_usage);
 
-  /// Has the backward pass call `run` with the work for all that was recorded since `size` gave `first`.
+  /// Makes a section of the nodes from number `first`, an earlier `size()`, to the last. The backward pass hands its
+  /// work on that section to `run`, which must do it.
   using SectionRunner = std::function<void(absl::FunctionRef<void()>)>;
   void end_section(size_t first, SectionRunner run);
   size_t size() const { return nodes_.size(); }
@@ -50,8 +51,8 @@ class Tape {
   void backward(std::span<Gradient> gradients) const&;
   void backward(std::span<Gradient> gradients) &&;
 
-  /// The same where only `seeded` has a gradient, in time that goes by what it depends on. Once the inputs' gradients
-  /// are taken, all can be used again.
+  /// The same where only `seeded` has a gradient. It visits only the nodes that `seeded` depends on, and leaves every
+  /// gradient empty but the inputs'.
   void backward_from(Slot seeded, std::span<Gradient> gradients) const;
 
  private:
@@ -60,6 +61,7 @@ class Tape {
   class NodeOf;
   class GivenNode;
 
+  /// What a node does with the knowledge of which elements of its results are used. See `BackwardStep::usages`.
   enum class Usage : uint8_t { kIgnored, kRead, kPassedOn };
 
   struct Section {
@@ -75,7 +77,13 @@ class Tape {
   void by_sections(const Walk& walk_down_to) const;
 
   /// A reshape or permutation of a slot.
-  using View = std::tuple<Slot, bool, std::vector<int64_t>>;
+  struct View {
+    Slot slot;
+    bool is_permutation;
+    std::vector<int64_t> shape_or_dims;
+
+    auto operator<=>(const View&) const = default;
+  };
   static std::optional<View> as_large_view(Primitive primitive, std::span<const Tensor> operands,
                                            std::span<const Slot> slots);
 

@@ -68,7 +68,8 @@ void vjp_rule(const Convolution& p, BackwardStep& step) {
   for (const int i : {0, 1}) {
     if (!step.wants(i)) continue;
     const Convolution part{p.part_of(i), p.windows, p.groups};
-    step.gradient(i).add(along(step.zeros, part, step.cotangent(), step.operand(1 - i), p.result < p.part_of(1 - i)));
+    const bool cotangent_comes_first = p.result < p.part_of(1 - i);
+    step.gradient(i).add(along(step.zeros, part, step.cotangent(), step.operand(1 - i), cotangent_comes_first));
   }
 }
 

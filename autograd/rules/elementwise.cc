@@ -162,11 +162,7 @@ Tensor partial(Binary::Function function, bool first, Tensor t, const Tensor& a,
   __builtin_unreachable();
 }
 
-Tensor partial(const Tensor& condition, bool first, Tensor t) {
-  return first ? where(condition, std::move(t), 0) : where(condition, 0, std::move(t));
-}
-
-/// `partial(t)`, which is linear in `t`.
+/// `partial(t)`, which is linear in `t`. Strong zeros need the slope by itself, which is `partial(1)`.
 template <class Partial>
 Tensor along(Zeros zeros, Tensor t, const Partial& partial) {
   if (!zeros.are_strong) return partial(std::move(t));
@@ -184,7 +180,8 @@ void pull_back_pair(BackwardStep& step, int first_operand, const Partial& partia
   for (int i = first_operand; i < first_operand + 2; ++i) {
     if (!step.wants(i)) continue;
     const bool first = i == first_operand;
-    Tensor term = partial(first, first && step.wants(i + 1) ? Tensor(step.cotangent()) : std::move(step.cotangent()));
+    const bool is_needed_again = first && step.wants(i + 1);
+    Tensor term = partial(first, is_needed_again ? Tensor(step.cotangent()) : std::move(step.cotangent()));
     if (term.defined()) step.gradient(i).add(sum_to(std::move(term), step.shape(i)));
   }
 }
@@ -237,7 +234,9 @@ void vjp_rule(const Unary& p, BackwardStep& step) {
 }
 
 TensorList jvp_rule(const Binary& p, const ForwardStep& step) {
-  if (Tensor& da = step.tangents[0], &db = step.tangents[1]; da.defined() && db.defined()) {
+  Tensor& da = step.tangents[0];
+  Tensor& db = step.tangents[1];
+  if (da.defined() && db.defined()) {
     if (p.function == Binary::kSub) return std::move(da) - std::move(db);
     if (p.function == Binary::kMul && !step.zeros.are_strong)
       return apply_primitive(ProductSum{}, std::move(da), step.operands[1], step.operands[0], std::move(db));
@@ -289,7 +288,10 @@ TensorList jvp_rule(const Where& /*p*/, const ForwardStep& step) {
 Reads vjp_reads(const Where& /*p*/, int /*operand*/) { return reads_operand(0); }
 
 void vjp_rule(const Where& /*p*/, BackwardStep& step) {
-  pull_back_pair(step, 1, [&](bool first, Tensor t) { return partial(step.operand(0), first, std::move(t)); });
+  const Tensor& condition = step.operand(0);
+  pull_back_pair(step, 1, [&](bool first, Tensor t) {
+    return first ? where(condition, std::move(t), 0) : where(condition, 0, std::move(t));
+  });
 }
 
 // Each operand multiplies its partner, whose number differs in the last bit.

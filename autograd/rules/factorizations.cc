@@ -64,16 +64,15 @@ Tensor padded_to(const Tensor& a, int dim, int64_t size, double value) {
 }
 
 /// The cotangent of the first `count` columns of a result. The rest complete a basis and are arbitrary, so a cotangent
-/// there makes all of it NaN. One that is zero by chance may not stay so at the next order.
+/// there makes all of it NaN. If they are used but their cotangent happens to be zero, the next derivative is NaN.
 Tensor without_completion(BackwardStep& step, int result, int64_t count) {
   const Tensor& t = step.cotangent(result);
-  if (!t.defined()) return t;
-  if (t.size(-1) == count) return t;
+  if (!t.defined() || t.size(-1) == count) return t;
   const auto in_completion = [&](const Tensor& marks) {
     return any(narrow(marks, -1, count, t.size(-1) - count), {-2, -1}, /*keepdim=*/true);
   };
   const Tensor kept = nondifferentiable_where(in_completion(step.usages()[result]), first_columns(t, count));
-  return kept * where(in_completion(ne(t, 0)), kNan, ones({}, t.dtype()));
+  return kept * nan_factor(in_completion(ne(t, 0)), t.dtype());
 }
 
 /// A row that marks which of the first `count` columns of a result are used.
@@ -106,7 +105,7 @@ Tensor leading_triangle(const Tensor& r) {
   const Tensor square = first_columns(r, r.size(-2));
   const Tensor sizes = abs(detach(square));
   const Tensor depends = diagonal(sizes, 0, -2, -1) <= 8 * epsilon_of(r.dtype()) * sum(sizes, -2);
-  return square * as_row(where(depends, kNan, ones({}, r.dtype())));
+  return square * as_row(nan_factor(depends, r.dtype()));
 }
 
 /// The thin factors, from the results of `Svd`.

@@ -51,9 +51,9 @@ Tensor gamma_density(int order, const Tensor& a, const Tensor& x) {
 TensorList jvp_rule(const IncompleteGamma& p, const ForwardStep& step) {
   Tensor total;
   for (const int i : {0, 1}) {
-    if (step.tangents[i].defined())
-      total = add_tangents(std::move(total),
-                           step.zeros.chained(step.tangents[i], slope_of(p, i, step.operands[0], step.operands[1])));
+    if (!step.tangents[i].defined()) continue;
+    const Tensor slope = slope_of(p, i, step.operands[0], step.operands[1]);
+    total = add_tangents(std::move(total), step.zeros.chained(step.tangents[i], slope));
   }
   return total;
 }
@@ -62,9 +62,9 @@ Reads vjp_reads(const IncompleteGamma& /*p*/, int /*operand*/) { return kReadsAl
 
 void vjp_rule(const IncompleteGamma& p, BackwardStep& step) {
   for (const int i : {0, 1}) {
-    if (step.wants(i))
-      step.gradient(i).add(sum_to(
-          step.zeros.chained(step.cotangent(), slope_of(p, i, step.operand(0), step.operand(1))), step.shape(i)));
+    if (!step.wants(i)) continue;
+    const Tensor slope = slope_of(p, i, step.operand(0), step.operand(1));
+    step.gradient(i).add(sum_to(step.zeros.chained(step.cotangent(), slope), step.shape(i)));
   }
 }
 

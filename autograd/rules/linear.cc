@@ -46,7 +46,8 @@ void vjp_rule(const Fourier& p, BackwardStep& step) {
   if (p.kind == Fourier::kOfComplex) return step.gradient(0).add(apply_primitive(transposed, t));
   // Half a spectrum stands for each frequency and its mirror image, unless they are the same.
   const Tensor frequency = along_dim(arange(p.size / 2 + 1, kInt64), p.dim, t.dim());
-  const Tensor copies = (1 + ((frequency > 0) & (2 * frequency < p.size)).to(kInt64)).to(real_dtype(t.dtype()));
+  const Tensor has_mirror_image = (frequency > 0) & (2 * frequency < p.size);
+  const Tensor copies = (1 + has_mirror_image.to(kInt64)).to(real_dtype(t.dtype()));
   transposed.kind = p.kind == Fourier::kOfReal ? Fourier::kToReal : Fourier::kOfReal;
   step.gradient(0).add(p.kind == Fourier::kOfReal ? apply_primitive(transposed, t / copies)
                                                   : apply_primitive(transposed, t) * copies);

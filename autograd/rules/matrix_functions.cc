@@ -18,7 +18,7 @@
 namespace lamina::internal {
 namespace {
 
-/// db - da x, which a dx equals if a x = b.
+/// db - da x. Differentiating a x = b shows that this is a dx.
 Tensor imbalance(const Tensor& da, const Tensor& db, const Tensor& x) {
   return add_tangents(db, da.defined() ? -matmul(da, x) : Tensor());
 }
@@ -65,7 +65,7 @@ Tensor pseudo_inverse_derivative(const Tensor& a, const Tensor& x, const Tensor&
 }
 
 Tensor nan_where(Zeros zeros, const Tensor& mask, const Tensor& t) {
-  return zeros.chained(t, where(mask, NAN, ones({}, t.dtype())));
+  return zeros.chained(t, nan_factor(mask, t.dtype()));
 }
 
 }  // namespace

@@ -39,8 +39,8 @@ Tensor curvature_product(Zeros zeros, const CrossEntropy& p, const Tensor& t, co
 
 /// The inner product in the formula of a `RowSlope`.
 Tensor inner(Zeros zeros, const RowSlope& p, const Tensor& a, const Tensor& b) {
-  return p.softmax ? sum(zeros.chained(a, b), p.dim, /*keepdim=*/true)
-                   : mean(zeros.chained(a, b), p.dim, /*keepdim=*/true);
+  const Tensor products = zeros.chained(a, b);
+  return p.softmax ? sum(products, p.dim, /*keepdim=*/true) : mean(products, p.dim, /*keepdim=*/true);
 }
 
 /// What multiplies y in that formula.
@@ -128,8 +128,8 @@ void vjp_rule(const Standardize& p, BackwardStep& step) {
     step.gradient(0).add(step.zeros.chained(row_slope(step.zeros, {p.dim, /*softmax=*/false}, std::move(t), y), scale));
   }
   if (const Tensor& t = step.cotangent(1); t.defined()) {
-    step.gradient(0).add(
-        step.zeros.chained(step.zeros.chained(step.zeros.chained(t, scale), scale) / -y.size(p.dim), y));
+    Tensor row_factor = step.zeros.chained(step.zeros.chained(t, scale), scale) / -y.size(p.dim);
+    step.gradient(0).add(step.zeros.chained(std::move(row_factor), y));
   }
 }
 

@@ -34,7 +34,8 @@ void vjp_rule(const Put& p, BackwardStep& step) {
   const Tensor& index = step.operand(2);
   if (step.wants(1)) {
     const Tensor read = expand(apply_primitive(Gather{p.dim}, step.cotangent(), index), step.shape(1));
-    step.gradient(1).add(p.adds || p.is_unique ? read : where(is_last_of_its_kind(index, p.dim), read, 0));
+    const bool all_sources_count = p.adds || p.is_unique;  // Otherwise later ones overwrite earlier ones.
+    step.gradient(1).add(all_sources_count ? read : where(is_last_of_its_kind(index, p.dim), read, 0));
   }
   if (!step.wants(0)) return;
   Tensor kept = std::move(step.cotangent());

@@ -20,8 +20,7 @@ constexpr double kRoundingErrors = 8;
 /// The relative error that a derivative may have: about 1e-3 in float32, and 4e-8 in float64.
 double tolerance_of(DType dtype) { return 2.5 * std::sqrt(epsilon_of(dtype)); }
 
-/// A product, so that higher derivatives are NaN too.
-Tensor spoilt_where(const Tensor& mask, const Tensor& x) { return x * where(mask, NAN, ones({}, x.dtype())); }
+Tensor spoilt_where(const Tensor& mask, const Tensor& x) { return x * nan_factor(mask, x.dtype()); }
 
 }  // namespace
 

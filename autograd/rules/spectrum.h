@@ -13,10 +13,12 @@ class Spectrum {
  public:
   Spectrum(const Tensor& values, bool singular);
 
-  /// Element (i, j) over value j - value i, or over their sum, and 0 on the diagonal. Column j over value j. These
-  /// divide by 1 in place of a gap that is closed.
+  // Where a value is repeated up to rounding, the next three divide by 1 instead.
+
+  /// Element (i, j) divided by value j - value i, or by their sum. The diagonal is 0.
   Tensor over_gaps(const Tensor& x) const;
   Tensor over_sums(const Tensor& x) const;
+  /// Column j divided by value j.
   Tensor over_values(const Tensor& x) const;
 
   /// The tangent of the vectors, with NaN in those that are too near another.
