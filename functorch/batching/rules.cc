@@ -48,7 +48,7 @@ TensorList along_next_dim_of_pair(const P& p, Batch& batch) {
 /// The same where the operands do not broadcast.
 template <class P>
 TensorList along_next_dim_of_all(const P& p, Batch& batch) {
-  for (int i = 0; i < std::ssize(batch.operands); ++i) batch.add_batch_dim(i);
+  batch.add_batch_dims();
   return along_next_dim(p, batch);
 }
 
@@ -58,7 +58,7 @@ TensorList along_next_dims(P p, Batch& batch) {
   return dispatch(p, batch.operands);
 }
 
-/// For a primitive that names examples.
+/// For a primitive with `ExampleNames`: the numbers of this batch's examples join its operands.
 template <class P>
 TensorList with_numbers(P p, Batch& batch) {
   batch.add_batch_dim(0);
@@ -89,7 +89,10 @@ TensorList naming_bad_indices(Batch& batch, int operand, const RequireIndices& w
     with_numbers(RequireIndices{wanted.size, wanted.rules, wanted.are_classes, {index.dim() - 1}}, indices);
   };
   // A kernel that runs later fails where this cannot catch it.
-  if (Interpreter::capturing() != nullptr) return require(), apply();
+  if (Interpreter::capturing() != nullptr) {
+    require();
+    return apply();
+  }
   try {
     return apply();
   } catch (const Error&) {
@@ -103,6 +106,13 @@ int64_t size_of(const Batch& batch, int operand, int dim) {
   return batch.operands[operand].shape()[batch.batched[operand] ? dim + 1 : dim];
 }
 
+/// For a primitive of (base, source, index).
+template <class P>
+TensorList writing_at_indices(const P& p, Batch& batch) {
+  return naming_bad_indices(batch, 2, {size_of(batch, 0, p.dim), {}, false, {}},
+                            [&] { return along_next_dim_of_all(p, batch); });
+}
+
 }  // namespace
 
 void Batch::add_unit_dim(int operand) {
@@ -111,6 +121,10 @@ void Batch::add_unit_dim(int operand) {
 
 void Batch::add_batch_dim(int operand) {
   if (!batched[operand]) operands[operand] = expand(operands[operand], with_dim(operands[operand].shape(), 0, size));
+}
+
+void Batch::add_batch_dims() {
+  for (int i = 0; i < std::ssize(operands); ++i) add_batch_dim(i);
 }
 
 TensorList batch_rule(const Unary& p, Batch& batch) { return elementwise(p, batch); }
@@ -182,15 +196,9 @@ TensorList batch_rule(const Gather& p, Batch& batch) {
                             [&] { return along_next_dim_of_pair(p, batch); });
 }
 
-TensorList batch_rule(const Put& p, Batch& batch) {
-  return naming_bad_indices(batch, 2, {size_of(batch, 0, p.dim), {}, false, {}},
-                            [&] { return along_next_dim_of_all(p, batch); });
-}
+TensorList batch_rule(const Put& p, Batch& batch) { return writing_at_indices(p, batch); }
 
-TensorList batch_rule(const ScatterExtremum& p, Batch& batch) {
-  return naming_bad_indices(batch, 2, {size_of(batch, 0, p.dim), {}, false, {}},
-                            [&] { return along_next_dim_of_all(p, batch); });
-}
+TensorList batch_rule(const ScatterExtremum& p, Batch& batch) { return writing_at_indices(p, batch); }
 
 TensorList batch_rule(const CrossEntropy& p, Batch& batch) {
   const RequireIndices classes{size_of(batch, 0, p.dim), {.skipped = {true, p.ignore_index}}, /*are_classes=*/true, {}};

@@ -16,12 +16,17 @@ struct Batch {
   const Examples& examples;
   std::span<Tensor> operands;
   SmallVector<bool, 8> batched;
-  /// Set by a rule of which some results have no batch dim, being the same for all examples.
+  /// Which results have a batch dim. A rule sets this only if some lack one, being the same for all examples.
   Flags batched_results{};
+
+  /// `batched`, for the operands from `first` on.
+  Flags batched_from(int first) const { return Flags(batched.begin() + first, batched.end()); }
 
   /// Gives an operand that has no batch dim one of size 1, or one of the batch's size.
   void add_unit_dim(int operand);
   void add_batch_dim(int operand);
+  /// `add_batch_dim` for every operand.
+  void add_batch_dims();
 };
 
 /// Applies a primitive to every example at once. Each result has the batch as dim 0.

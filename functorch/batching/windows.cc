@@ -7,7 +7,7 @@ namespace lamina::internal {
 namespace {
 
 TensorList join_first_dim(Primitive primitive, Batch& batch) {
-  for (int i = 0; i < std::ssize(batch.operands); ++i) batch.add_batch_dim(i);
+  batch.add_batch_dims();
   const Shape sizes = {batch.size, batch.operands[0].size(1)};
   for (Tensor& operand : batch.operands) operand = flatten(operand, 0, 1);
   TensorList results = dispatch(primitive, batch.operands);

@@ -24,6 +24,10 @@ namespace {
 
 using Kind = CompositeFunction::Kind;
 
+Flags inexact_among(const Tensors& values) {
+  return flags_of(values, [](const Tensor& y) { return is_inexact(y.dtype()); });
+}
+
 /// `f`, a transform of the function of `p`, as a primitive of the same kind.
 Composite transformed(const Composite& p, LeafFunction f, std::optional<ResultTypes> types) {
   // A transform of a kernel is staged, which is where it is refused.
@@ -41,10 +45,11 @@ Composite transformed(const Composite& p, LeafFunction f, std::optional<ResultTy
 
 /// `operands`, as values that seem to depend on `later`. Otherwise the compiler would see that the work on them is a
 /// repeat, and keep its results from the first time.
-Tensors after(const Composite& p, const Tensor& later, Tensors operands) {
+Tensors seeming_to_follow(const Composite& p, const Tensor& later, Tensors operands) {
   if (p.function->kind != Kind::kRecomputed || Interpreter::capturing() == nullptr) return operands;
   const Tensor either = eq(sum(detach(later)), 0);
   for (size_t i = 0; i < operands.size(); ++i) {
+    // `recomputed` promises that all large values come from the first operand or from random keys.
     if (i == 0 || operands[i].dtype() == kInt64) operands[i] = where(either, operands[i], operands[i]);
   }
   return operands;
@@ -67,14 +72,14 @@ TensorList batch_rule(const Composite& p, Batch& batch) {
 Pushed forward_rule(const Composite& p, Tensors operands, Tensors tangents) {
   Tensors values = apply_to_all(p, operands);
   const Flags moving = defined_among(tangents);
-  const Flags floating = flags_of(values, [](const Tensor& y) { return is_inexact(y.dtype()); });
+  const Flags floating = inexact_among(values);
   const auto push = [=, function = p.function](const Tensors& all) {
     Pushed results =
         push_through(function->f, sublist(all, 0, moving.size()), spread_out(sublist(all, moving.size()), moving));
     return chosen(with_zeros(std::move(results.tangents), results.values, floating), floating);
   };
   tangents = chosen(tangents, moving);
-  const Tensors all = concatenated(after(p, tangents.back(), std::move(operands)), tangents);
+  const Tensors all = concatenated(seeming_to_follow(p, tangents.back(), std::move(operands)), tangents);
   Tensors results = apply_to_all(transformed(p, push, chosen(types_of(values), floating)), all);
   return {std::move(values), spread_out(std::move(results), floating)};
 }
@@ -82,15 +87,12 @@ Pushed forward_rule(const Composite& p, Tensors operands, Tensors tangents) {
 SeriesList jet_rule(const Composite& p, const SeriesList& operands, int order) {
   const Flags moving = flags_of(operands, &Series::moves);
   const Tensors values = apply_to_all(p, packed(operands, Flags(moving.size()), 0));
-  const Flags floating = flags_of(values, [](const Tensor& y) { return is_inexact(y.dtype()); });
+  const Flags floating = inexact_among(values);
   const auto expand_all = [=, function = p.function](const Tensors& all) {
     return packed(expand_through(function->f, unpacked(all, moving, order), order), floating, order);
   };
-  ResultTypes types;
-  for (size_t i = 0; i < values.size(); ++i)
-    types.resize(types.size() + (floating[i] ? 1 + order : 1), type_of(values[i]));
-  SeriesList results = unpacked(
-      apply_to_all(transformed(p, expand_all, std::move(types)), packed(operands, moving, order)), floating, order);
+  const Composite expansion = transformed(p, expand_all, packed_types(types_of(values), floating, order));
+  SeriesList results = unpacked(apply_to_all(expansion, packed(operands, moving, order)), floating, order);
   for (size_t i = 0; i < values.size(); ++i) results[i].value = values[i];
   return results;
 }
@@ -110,12 +112,11 @@ Reversed reverse_rule(const Composite& p, Tensors operands, const Flags& wanted)
       return chosen(with_zeros(std::move(gradients), values, wanted), wanted);
     };
     const Tensors seeds = chosen(cotangents, seeded);
-    Tensors all = concatenated(after(p, seeds.back(), operands), seeds);
+    Tensors all = concatenated(seeming_to_follow(p, seeds.back(), operands), seeds);
     if (has_usages)
       all = concatenated(std::move(all), chosen(Tensors(step.usages().begin(), step.usages().end()), seeded));
-    add_gradients(
-        step,
-        spread_out(apply_to_all(transformed(p, pull, chosen(types_of(operands), wanted)), std::move(all)), wanted));
+    const Composite pullback = transformed(p, pull, chosen(types_of(operands), wanted));
+    add_gradients(step, spread_out(apply_to_all(pullback, std::move(all)), wanted));
   };
   return {std::move(results), backward};
 }

@@ -21,8 +21,7 @@ namespace {
 Tensors where_active(const Program& branch, const Tensor& active, const Batch& batch) {
   Examples examples = batch.examples;
   examples.are_in_branch = true;
-  const Mapping mapping(examples, Flags(batch.batched.begin() + 1, batch.batched.end()),
-                        branch.can_fail() || branch.has_effect());
+  const Mapping mapping = mapping_for(branch, examples, batch.batched_from(1));
   const Subgraph body = masked(branch, mapping);
   const Tensors operands = mapping.with_numbers(Tensors(batch.operands.begin() + 1, batch.operands.end()), examples);
   return apply_to_all(Cond{body, zeros_for(*body)}, concatenated(Tensors{active, active}, operands));
@@ -49,8 +48,8 @@ std::pair<Cond, Flags> both_branches(const Cond& p,
 
 TensorList batch_rule(const Cond& p, Batch& batch) {
   if (batch.batched[0]) return branch_by_example(p, batch);
-  const bool is_true_observable = p.on_true->can_fail() || p.on_true->has_effect();
-  const Mapping mapping = mapping_for(is_true_observable ? *p.on_true : *p.on_false, batch, 1);
+  const bool is_numbered = p.on_true->is_observable() || p.on_false->is_observable();
+  const Mapping mapping(batch.examples, batch.batched_from(1), is_numbered);
   const auto [all, has] =
       both_branches(p, [&](const Program& body, const Flags& forced) { return mapped(body, mapping, forced); });
   batch.batched_results = has;

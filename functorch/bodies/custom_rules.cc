@@ -30,8 +30,8 @@ Tensors wrap_all(VmapLevel& level, Tensors tensors) {
   return tensors;
 }
 
-/// Calls a vmap rule once, on the batch of `mapping` within `outer_rank` (0 or 1) dims of another that all operands
-/// have.
+/// Calls a vmap rule once, on the batch of `mapping`. With an `outer_rank` of 1 rather than 0, every operand leads with
+/// the dim of an outer batch, and the rule sees the two batches as one.
 Tensors call_vmap_rule(const LeafFunction& rule, const Mapping& mapping, Tensors operands, int outer_rank) {
   const int64_t outer_size = outer_rank == 0 ? 1 : operands[0].size(0);
   operands.resize(mapping.batched().size());

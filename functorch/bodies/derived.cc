@@ -1,10 +1,10 @@
-#include <lamina/functorch/batching/rules.h>
 #include <lamina/functorch/bodies/derived.h>
 #include <lamina/functorch/bodies/mapping.h>
 #include <lamina/functorch/levels/jet_level.h>
 #include <lamina/functorch/levels/jvp_level.h>
 #include <lamina/functorch/levels/reverse_pass.h>
 #include <lamina/functorch/levels/vmap_level.h>
+#include <lamina/functorch/taylor/series.h>
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/core/zero_policy.h>
 #include <lamina/tensor/dispatch/dispatch.h>
@@ -15,8 +15,6 @@
 #include <lamina/tensor/graph/prune.h>
 #include <lamina/tensor/graph/stage.h>
 #include <lamina/tensor/ops/elementwise.h>
-#include <lamina/tensor/ops/factories.h>
-#include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
@@ -52,9 +50,7 @@ Graph stage_derivative(const Program& body, std::span<const TensorType> types, S
 Derived pushed(const Program& body, const Flags& moving, const Flags& forced) {
   return forcing(forced, [&](const Flags& needed) {
     return body.memo().get(key_of("pushed", moving, needed, Interpreter::zeros_are_strong()), [&] {
-      ResultTypes types;
-      for (size_t i = 0; const TensorType& type : body.input_types())
-        types.resize(types.size() + (moving[i++] ? 2 : 1), type);
+      const ResultTypes types = packed_types(body.input_types(), moving, /*order=*/1);
       Derived derived;
       Graph graph = stage_derivative(body, types, [&](Tensors inputs) {
         auto [values, tangents] = separated(std::move(inputs), moving);
@@ -73,9 +69,7 @@ Derived pushed(const Program& body, const Flags& moving, const Flags& forced) {
 Derived expanded(const Program& body, const Flags& moving, int order, const Flags& forced) {
   return forcing(forced, [&](const Flags& needed) {
     return body.memo().get(key_of("expanded", moving, order, needed, Interpreter::zeros_are_strong()), [&] {
-      ResultTypes types;
-      for (size_t i = 0; const TensorType& type : body.input_types())
-        types.resize(types.size() + (moving[i++] ? 1 + order : 1), type);
+      const ResultTypes types = packed_types(body.input_types(), moving, order);
       Derived derived;
       Graph graph = stage_derivative(body, types, [&](const Tensors& inputs) {
         const SeriesList results =
@@ -93,10 +87,7 @@ Derived expanded(const Program& body, const Flags& moving, int order, const Flag
 Derived pulled(const Program& body, const Flags& wanted, const Flags& seeded, const Flags& forced) {
   return forcing(forced, [&](const Flags& needed) {
     return body.memo().get(key_of("pulled", wanted, seeded, needed, Interpreter::zeros_are_strong()), [&] {
-      // The first run has made its checks and printed already.
-      Graph quiet = body.graph();
-      prune(quiet, quiet.nodes.size());
-      const Program again(std::move(quiet));
+      const Program again(silenced(body.graph()));
       Derived derived;
       size_t first_backward = 0;
       const auto f = [&](const Tensors& inputs) {
@@ -169,50 +160,6 @@ Subgraph identity_on(const Program& body, int count) {
   return body.memo().get(key_of("identity", count), [&] {
     return rearrange(body, body.input_types(), [&](const Tensors& inputs) { return sublist(inputs, 0, count); });
   });
-}
-
-Mapping mapping_for(const Program& body, const Batch& batch, int first) {
-  return {batch.examples, Flags(batch.batched.begin() + first, batch.batched.end()),
-          body.can_fail() || body.has_effect()};
-}
-
-Tensor any_of_each(const Tensor& predicates) {
-  return predicates.dim() == 1 ? predicates : any(predicates, dim_range(1, predicates.dim()));
-}
-
-TensorList no_examples(const Program& body) {
-  TensorList results;
-  for (const TensorType& type : body.output_types()) results.push_back(zeros(with_dim(type.shape, 0, 0), type.dtype));
-  return results;
-}
-
-Tensors interleaved(Tensors values, Tensors tangents) {
-  Tensors list;
-  for (size_t i = 0; i < values.size(); ++i) {
-    list.push_back(std::move(values[i]));
-    if (tangents[i].defined()) list.push_back(std::move(tangents[i]));
-  }
-  return list;
-}
-
-Pushed separated(Tensors list, const Flags& has) {
-  Pushed parts;
-  for (auto next = list.begin(); const bool has_tangent : has) {
-    parts.values.push_back(std::move(*next++));
-    parts.tangents.push_back(has_tangent ? std::move(*next++) : Tensor());
-  }
-  return parts;
-}
-
-Tensor zeros_if_undefined(Tensor x, const TensorType& type) {
-  return x.defined() ? std::move(x) : everywhere(0, type.shape, type.dtype);
-}
-
-Tensors with_zeros(Tensors derivatives, const Tensors& values, const Flags& needed) {
-  for (size_t i = 0; i < needed.size(); ++i) {
-    if (needed[i]) derivatives[i] = zeros_if_undefined(std::move(derivatives[i]), type_of(values[i]));
-  }
-  return derivatives;
 }
 
 Flags closed_over_steps(Flags flags, int carries, absl::FunctionRef<Flags(const Flags&)> next) {

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <lamina/functorch/batching/rules.h>
 #include <lamina/functorch/bodies/mapping.h>
-#include <lamina/functorch/levels/jvp_level.h>
+#include <lamina/functorch/bodies/tangent_lists.h>
 #include <lamina/tensor/graph/flags.h>
 #include <lamina/tensor/graph/graph.h>
 #include <lamina/tensor/graph/program.h>
+#include <lamina/tensor/graph/stage.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
 #include <absl/functional/function_ref.h>
 #include <span>
-#include "lamina/tensor/graph/stage.h"
 
 // The transforms of a body.
 namespace lamina::internal {
@@ -22,8 +21,8 @@ struct Derived {
   Flags has;
 };
 
-// Each of these is staged at first use and kept with `body`. The results that `forced` lists, which may be a short
-// list, have a tangent, gradient or batch dim even if they need none.
+// Each of these is staged at first use and kept with `body`. The results that `forced` flags get a tangent, gradient or
+// batch dim even if they need none. It may be shorter than the list of results.
 
 /// Takes the inputs, each followed by its tangent if it is `moving`, and gives the outputs likewise.
 Derived pushed(const Program& body, const Flags& moving, const Flags& forced = {});
@@ -52,26 +51,8 @@ Subgraph rearrange(const Program& body, std::span<const TensorType> types, Stage
 /// The same under the present policy for zeros. The graph has every node that was recorded.
 Graph stage_derivative(const Program& body, std::span<const TensorType> types, StagedFunction f);
 
-/// The mapping that `body` needs for a batch, of whose operands it takes those from `first` on.
-Mapping mapping_for(const Program& body, const Batch& batch, int first = 0);
-
-/// Whether each example's predicate holds. That may be the predicate of an inner batch.
-Tensor any_of_each(const Tensor& predicates);
-
-/// The results of `body` for an empty batch.
-TensorList no_examples(const Program& body);
-
-/// Each of `values`, followed by its tangent if that is defined; and the reverse of that.
-Tensors interleaved(Tensors values, Tensors tangents);
-Pushed separated(Tensors list, const Flags& has);
-
-/// `x`, or zeros of this type if it is undefined.
-Tensor zeros_if_undefined(Tensor x, const TensorType& type);
-
-/// `derivatives`, with zeros like `values` for those that are undefined but `needed`.
-Tensors with_zeros(Tensors derivatives, const Tensors& values, const Flags& needed);
-
-/// Sets flags among the first `carries` until a step of the loop gives no more: `next` gives those of its results.
+/// Spreads a property, such as having a tangent, among a loop's carries until another step adds none. `flags` says
+/// which inputs of the body have it, and `next` gives from that which outputs do.
 Flags closed_over_steps(Flags flags, int carries, absl::FunctionRef<Flags(const Flags&)> next);
 
 }  // namespace lamina::internal

@@ -73,7 +73,7 @@ std::optional<Halves> halves_of(const Program& body, const Flags& wanted, const 
 }  // namespace
 
 TensorList batch_rule(const Jit& p, Batch& batch) {
-  const Mapping mapping = mapping_for(*p.body, batch);
+  const Mapping mapping = mapping_for(*p.body, batch.examples, batch.batched_from(0));
   const Derived all = mapped(*p.body, mapping);
   batch.batched_results = all.has;
   return to_list(apply_to_all(Jit{all.body}, mapping.with_numbers(moved_from(batch.operands), batch.examples)));

@@ -3,6 +3,8 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/graph/flags.h>
 #include <lamina/tensor/graph/program.h>
+#include <lamina/tensor/ops/factories.h>
+#include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
 #include <absl/functional/function_ref.h>
@@ -62,6 +64,20 @@ Tensors stack_examples(const VmapLevel& level, Tensors tensors) {
     if (x.defined()) x = level.stacked(std::move(x));
   }
   return tensors;
+}
+
+Mapping mapping_for(const Program& body, const Examples& examples, Flags batched) {
+  return {examples, std::move(batched), /*is_numbered=*/body.is_observable()};
+}
+
+Tensor any_of_each(const Tensor& predicates) {
+  return predicates.dim() == 1 ? predicates : any(predicates, dim_range(1, predicates.dim()));
+}
+
+TensorList no_examples(const Program& body) {
+  TensorList results;
+  for (const TensorType& type : body.output_types()) results.push_back(zeros(with_dim(type.shape, 0, 0), type.dtype));
+  return results;
 }
 
 }  // namespace lamina::internal

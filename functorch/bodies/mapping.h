@@ -15,10 +15,9 @@ namespace lamina::internal {
 /// So that errors can name examples, their numbers follow the operands. In a staged branch they depend on values.
 class Mapping {
  public:
-  /// Without `is_numbered`, the function must neither fail nor print.
-  Mapping(const Examples& examples, Flags batched, bool is_numbered = true);
-  explicit Mapping(const Batch& batch, bool is_numbered = true)
-      : Mapping(batch.examples, Flags(batch.batched.begin(), batch.batched.end()), is_numbered) {}
+  /// `is_numbered` can be false only for a function that neither fails nor prints.
+  Mapping(const Examples& examples, Flags batched, bool is_numbered);
+  explicit Mapping(const Batch& batch) : Mapping(batch.examples, batch.batched_from(0), /*is_numbered=*/true) {}
 
   int64_t size() const { return examples_.size; }
   const Flags& batched() const { return batched_; }
@@ -49,5 +48,14 @@ class Mapping {
 
 /// Each of `tensors` that is defined, with the examples along dim 0.
 Tensors stack_examples(const VmapLevel& level, Tensors tensors);
+
+/// The mapping that `body` needs, given which of its inputs are `batched`.
+Mapping mapping_for(const Program& body, const Examples& examples, Flags batched);
+
+/// Whether each example's predicate holds. That may be the predicate of an inner batch.
+Tensor any_of_each(const Tensor& predicates);
+
+/// The results of `body` for an empty batch.
+TensorList no_examples(const Program& body);
 
 }  // namespace lamina::internal

@@ -39,12 +39,12 @@ Subgraph step_by_example(const While& p, const Mapping& mapping) {
 
 TensorList loop_by_example(const While& p, Batch& batch) {
   if (batch.size == 0) return no_examples(*p.body);
-  Flags batched(batch.batched.begin(), batch.batched.end());
+  Flags batched = batch.batched_from(0);
   for (int i = 0; i < p.carries; ++i) batch.add_batch_dim(i);
   std::fill_n(batched.begin(), p.carries, true);
   Examples examples = batch.examples;
   examples.are_in_branch = true;
-  const Mapping mapping(examples, batched, p.body->can_fail() || p.body->has_effect());
+  const Mapping mapping = mapping_for(*p.body, examples, batched);
   return to_list(apply_to_all(While{step_by_example(p, mapping), p.carries},
                               mapping.with_numbers(moved_from(batch.operands), examples)));
 }
@@ -66,14 +66,11 @@ While counting(const While& p) {
   return {body, p.carries + 1};
 }
 
-/// Takes the count of steps, the operands and the cotangents, and gives the gradients of the operands that the flags
-/// list. It is the pullback of a scan that is long enough, in which the steps that come too late do nothing.
+/// The pullback of a scan that is at least as long as the loop, and whose extra steps do nothing. It takes the count of
+/// steps, the operands and the cotangents. The flags say which operands it gives a gradient for.
 std::pair<std::shared_ptr<const CompositeFunction>, Flags> sized_pullback(const While& p, const Flags& wanted,
                                                                           const Flags& seeded) {
-  // The first run has made its checks and printed already.
-  Graph quiet = p.body->graph();
-  prune(quiet, quiet.nodes.size());
-  const While again{p.body->sibling(std::move(quiet)), p.carries};
+  const While again{p.body->sibling(silenced(p.body->graph())), p.carries};
   const Subgraph step = rearrange(*p.body, p.body->input_types(), [&](const Tensors& inputs) {
     return apply_to_all(step_if_due(again), concatenated(Tensors{inputs[0]}, inputs));
   });
@@ -101,12 +98,10 @@ std::pair<std::shared_ptr<const CompositeFunction>, Flags> sized_pullback(const 
 }  // namespace
 
 TensorList batch_rule(const While& p, Batch& batch) {
-  const auto mapping_of = [&](const Flags& batched) {
-    return Mapping(batch.examples, batched, p.body->can_fail() || p.body->has_effect());
-  };
-  // Once the examples can part, every carry is batched.
+  const auto mapping_of = [&](const Flags& batched) { return mapping_for(*p.body, batch.examples, batched); };
+  // Carry 0 is the predicate. Once it is batched the search can stop, since `loop_by_example` batches every carry.
   const auto next = [&](const Flags& now) { return now[0] ? Flags(p.carries) : mapped(*p.body, mapping_of(now)).has; };
-  const Flags batched = closed_over_steps(Flags(batch.batched.begin(), batch.batched.end()), p.carries, next);
+  const Flags batched = closed_over_steps(batch.batched_from(0), p.carries, next);
   if (batched[0]) return loop_by_example(p, batch);
   const Mapping mapping = mapping_of(batched);
   const Derived all = mapped(*p.body, mapping, sublist(batched, 0, p.carries));

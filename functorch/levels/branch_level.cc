@@ -66,9 +66,12 @@ class BranchLevel final : public VmapLevel {
     for (Tensor& operand : operands) {
       if (wrapper_of(operand) != nullptr && !owns(operand)) operand = admit(operand);
       if (!owns(operand)) continue;
-      const bool batched = as_batched(wrapper_of(operand)) != nullptr;
-      (batched ? any_batched : any_joined) = true;
-      if (!batched) operand = Wrapper::peel(std::move(operand));
+      if (as_batched(wrapper_of(operand)) != nullptr) {
+        any_batched = true;
+      } else {
+        any_joined = true;
+        operand = Wrapper::peel(std::move(operand));
+      }
     }
     TensorList results = any_batched ? VmapLevel::process(primitive, operands) : dispatch(primitive, operands);
     for (Tensor& result : results) {
@@ -99,23 +102,25 @@ class BranchLevel final : public VmapLevel {
   /// admitted.
   bool picks_from_outside(Primitive primitive, std::span<const Tensor> operands) const {
     if (std::ranges::any_of(operands, [&](const Tensor& x) { return owns(x); })) return false;
-    if (primitive.get_if<Gather>() != nullptr) return !differs_by_example(operands[1]);
-    return primitive.get_if<Narrow>() != nullptr;
+    if (primitive.is_one_of<Gather>()) return !differs_by_example(operands[1]);
+    return primitive.is_one_of<Narrow>();
   }
 
-  /// Even a shared tensor has a derivative for each example if a level inside their vmap follows it. What is computed
-  /// from plain tensors must not count, whatever it wears, since an inner branch mixes it with joined ones.
+  /// Whether `x` or its derivative can differ among the examples. In `vmap(grad(f))`, a shared weight has a gradient
+  /// for each. What is computed from plain tensors must not count, since an inner branch mixes it with joined ones.
   bool varies(const Tensor& x) const {
     for (const Wrapper* wrapper = wrapper_of(x); wrapper != nullptr && wrapper->reveal();
          wrapper = wrapper_of(wrapper->value())) {
       const Interpreter& level = wrapper->interpreter();
       if (level.depth() < levels_.front()->depth()) break;
-      if (as_batched(wrapper) != nullptr ? std::ranges::count(levels_, &level) > 0 : level.may_follow(*wrapper))
-        return true;
+      const bool is_batched = as_batched(wrapper) != nullptr;
+      if (is_batched && std::ranges::count(levels_, &level) > 0) return true;
+      if (!is_batched && level.may_follow(*wrapper)) return true;
     }
     return false;
   }
 
+  /// A tensor from outside, cut down to this branch's examples if it `varies`.
   Tensor admit(const Tensor& x) {
     if (is_token(x)) {
       if (!varies(x)) return x;

@@ -9,7 +9,7 @@ namespace lamina::internal {
 
 class VmapLevel;
 
-/// What one `vmap` of the user's calls the examples of a batch.
+/// The numbers by which one `vmap` of the user's knows the examples of a batch, for errors and prints.
 struct Numbering {
   /// The int64 number of each of `size` examples.
   Tensor numbers(int64_t size) const;

@@ -38,8 +38,11 @@ std::vector<Gradient> ReversePass::seeded(std::span<const Tensor> cotangents, st
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (outputs_[i] == kUntracked || !cotangents[i].defined()) continue;
     Gradient& gradient = gradients[outputs_[i]];
-    usages.empty() ? gradient.add(cotangents[i])
-                   : gradient.add_part(cotangents[i], usages[i].to(cotangents[i].dtype()));
+    if (usages.empty()) {
+      gradient.add(cotangents[i]);
+    } else {
+      gradient.add_part(cotangents[i], usages[i].to(cotangents[i].dtype()));
+    }
   }
   return gradients;
 }

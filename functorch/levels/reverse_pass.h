@@ -33,7 +33,7 @@ class ReversePass {
   std::vector<Gradient> pull(std::span<const Tensor> cotangents, std::span<const Tensor> usages = {}) const&;
   std::vector<Gradient> pull(std::span<const Tensor> cotangents, std::span<const Tensor> usages = {}) &&;
 
-  /// The same for a cotangent of one output, in time that goes by what that depends on. One thread at a time may ask.
+  /// The same for a cotangent of one output. It visits only what that depends on. One thread at a time may ask.
   std::vector<Gradient> pull_one(size_t output, const Tensor& cotangent) const;
 
  private:

@@ -64,8 +64,7 @@ Tensor VmapLevel::next_random_key() {
   if (random_->keys.empty()) random_->keys.push_back(Interpreter::next_random_key());
   Tensor key = fold_key(random_->keys[0], static_cast<int64_t>(draws_++));
   if (*random_->mode == kSame) return key;
-  const int64_t first = examples_.numberings[0].first;
-  return fold_key(std::move(key), wrap(arange(first, first + examples_.size, kInt64), 0));
+  return fold_key(std::move(key), wrap(examples_.numberings[0].numbers(examples_.size), 0));
 }
 
 RandomBranch::RandomBranch() {

@@ -166,7 +166,9 @@ class Expansion final : public Interpreter {
     if (auto next = term_by_formula(application.primitive, {operands, results, zeros}, k)) return std::move(*next);
     if (k == 1) run_rule(application, zeros);
     TensorList next = terms(application.slopes, k - 1);
-    for (Tensor& x : next) x = x.defined() && k > 1 ? std::move(x) / k : x;
+    for (Tensor& x : next) {
+      if (x.defined() && k > 1) x = std::move(x) / k;
+    }
     return next;
   }
 

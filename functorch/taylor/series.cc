@@ -25,4 +25,13 @@ SeriesList unpacked(const Tensors& tensors, const Flags& moving, int order) {
   return list;
 }
 
+ResultTypes packed_types(const ResultTypes& values, const Flags& moving, int order) {
+  ResultTypes types;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const int copies = moving[i] ? 1 + order : 1;
+    types.resize(types.size() + copies, values[i]);
+  }
+  return types;
+}
+
 }  // namespace lamina::internal

@@ -2,6 +2,7 @@
 
 #include <lamina/tensor/core/tensor.h>
 #include <lamina/tensor/graph/flags.h>
+#include <lamina/tensor/primitives/shape_rules.h>
 
 #include <vector>
 
@@ -21,5 +22,8 @@ using SeriesList = std::vector<Series>;
 /// Each value, followed by `order` terms if it is `moving`; and the reverse of that.
 Tensors packed(const SeriesList& list, const Flags& moving, int order);
 SeriesList unpacked(const Tensors& tensors, const Flags& moving, int order);
+
+/// The types of such a packed list, from those of its values.
+ResultTypes packed_types(const ResultTypes& values, const Flags& moving, int order);
 
 }  // namespace lamina::internal

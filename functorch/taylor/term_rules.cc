@@ -38,7 +38,9 @@ Tensor quadratic_term(Primitive primitive, const TermStep& step, int k) {
     for (size_t i = 0; i < factors.size(); ++i) {
       if (factors[i].defined()) continue;
       factors[i] = values[i];
-      tangents[factors.size() == 1 ? 0 : i ^ 1] = Tensor();
+      // This term is zero, so the product with its partner is left out. A square is its own partner.
+      const size_t partner = factors.size() == 1 ? 0 : i ^ 1;
+      tangents[partner] = Tensor();
     }
     // In the middle each product would come twice, unless there are two factors and only one of them moves.
     const bool is_middle = 2 * j == k;
@@ -50,7 +52,7 @@ Tensor quadratic_term(Primitive primitive, const TermStep& step, int k) {
   return total;
 }
 
-/// From a = b y.
+/// Term k of y = a / b, found by solving term k of a = b y for it.
 TensorList quotient_term(Primitive primitive, const TermStep& step, int k) {
   Tensor rest = step.operands(k)[0];
   for (int j = 1; j < k; ++j) {
