@@ -9,7 +9,8 @@ namespace {
 Tensor interpolate_with_nones(const Tensor& x, const std::optional<Shape>& size = {},
                               const std::optional<std::vector<double>>& scale_factor = {},
                               InterpolateMode mode = kNearest, std::optional<bool> align_corners = {}) {
-  return interpolate(x, {size.value_or(Shape()), scale_factor.value_or(std::vector<double>()), mode, align_corners});
+  return interpolate_as_pytorch(
+      x, {size.value_or(Shape()), scale_factor.value_or(std::vector<double>()), mode, align_corners});
 }
 
 }  // namespace
