@@ -104,15 +104,16 @@ Tensor kron(const Tensor& a, const Tensor& b) {
   const Call call("kron");
   Shape spread_a;
   Shape spread_b;
-  Shape merged;
   for (int dim = -std::max(a.dim(), b.dim()); dim < 0; ++dim) {
     const int64_t a_size = -dim <= a.dim() ? a.size(dim) : 1;
     const int64_t b_size = -dim <= b.dim() ? b.size(dim) : 1;
     spread_a = joined(spread_a, {a_size, 1});
     spread_b = joined(spread_b, {1, b_size});
-    merged.push_back(a_size * b_size);
   }
-  return reshape(reshape(a, spread_a) * reshape(b, spread_b), merged);
+  const Tensor blocks = reshape(a, spread_a) * reshape(b, spread_b);
+  Shape merged;
+  for (int dim = 0; dim < blocks.dim(); dim += 2) merged.push_back(blocks.size(dim) * blocks.size(dim + 1));
+  return reshape(blocks, merged);
 }
 
 }  // namespace lamina
