@@ -10,6 +10,8 @@
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/ops/widening.h>
 
+#include <cmath>
+
 namespace lamina {
 
 using namespace internal;
