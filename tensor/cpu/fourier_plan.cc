@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <numbers>
+#include <span>
 
 namespace lamina::internal::backend {
 namespace {
@@ -81,9 +82,19 @@ FourierPlan<T>::FourierPlan(int64_t size) : size_(size) {
   }
   int64_t length = size;
   for (const int radix : radices_) {
-    for (int k = 0; k < radix; ++k) factors_.emplace_back(halves[2 * size / radix * k]);
-    for (int64_t group = 0; group < length / radix; ++group) {
-      for (int k = 1; k < radix; ++k) factors_.emplace_back(halves[2 * size / length * group * k]);
+    for (int k = 0; k < radix; ++k) {
+      const std::complex<T> root(halves[2 * size / radix * k]);
+      factors_.insert(factors_.end(), {root.real(), root.imag()});
+    }
+    const int64_t groups = length / radix;
+    for (int k = 1; k < radix; ++k) {
+      factors_.resize(factors_.size() + 2 * groups);
+      const auto twiddles = std::span(factors_).last(2 * groups);
+      for (int64_t group = 0; group < groups; ++group) {
+        const std::complex<T> twiddle(halves[2 * size / length * group * k]);
+        twiddles[group] = twiddle.real();
+        twiddles[groups + group] = twiddle.imag();
+      }
     }
     length /= radix;
   }
@@ -118,7 +129,7 @@ void FourierPlan<T>::transform(Planes<T>& data, Planes<T>& spare, int64_t lanes)
     data = data.swapped();
     return multiply_rows(data, chirp_, lanes);
   }
-  FourierPass<T> pass{1, size_, lanes, reinterpret_cast<const T*>(factors_.data())};
+  FourierPass<T> pass{1, size_, lanes, factors_.data()};
   for (const int radix : radices_) {
     pass.radix = radix;
     pass.groups /= radix;

@@ -32,7 +32,7 @@ class FourierPlan {
 
   int64_t size_;
   std::vector<int> radices_;
-  std::vector<std::complex<T>> factors_;  // Those of each `FourierPass` in turn.
+  std::vector<T> factors_;  // Those of each `FourierPass` in turn.
   std::vector<std::complex<T>> half_turns_;
   std::shared_ptr<const FourierPlan> inner_;
   std::vector<std::complex<T>> chirp_, filter_;

@@ -6,6 +6,7 @@
 #include <lamina/tensor/cpu/copy.h>
 #include <lamina/tensor/cpu/fourier_plan.h>
 #include <lamina/tensor/cpu/loop.h>
+#include <lamina/tensor/cpu/square.h>
 
 namespace lamina::internal::backend {
 namespace {
@@ -44,7 +45,9 @@ class LineTransforms {
   // An inverse transform is the conjugate of the forward one of the conjugate.
   void flush() {
     if (count_ == 0) return;
+    // Idle lanes repeat the first line.
     std::fill(ins_.begin() + count_, ins_.end(), ins_[0]);
+    std::fill(outs_.begin() + count_, outs_.end(), outs_[0]);
     const T sign = p_.inverse ? -1 : 1;
     const auto scale = static_cast<T>(p_.scale);
     if (p_.kind == Fourier::kOfComplex) {
@@ -65,22 +68,86 @@ class LineTransforms {
   }
 
  private:
-  /// Calls `move(line, index, place in the planes)`, by tiles that stay in the cache.
+  /// Calls `move(line, index, place in the planes)` for the indices from `begin` to `end`, by tiles that stay in the
+  /// cache.
   template <class Move>
-  void for_each_element(int64_t lines, int64_t count, const Move& move) const {
+  void for_each_element(int64_t begin, int64_t end, const Move& move) const {
     constexpr int64_t kTileLength = 32;
     const int64_t lanes = lanes_;
-    for (int64_t first = 0; first < count; first += kTileLength) {
-      const int64_t last = std::min(first + kTileLength, count);
-      for (int64_t line = 0; line < lines; ++line) {
+    for (int64_t first = begin; first < end; first += kTileLength) {
+      const int64_t last = std::min(first + kTileLength, end);
+      for (int64_t line = 0; line < lanes; ++line) {
 #pragma GCC unroll 4
         for (int64_t i = first; i < last; ++i) move(line, i, i * lanes + line);
       }
     }
   }
 
+  /// Reads lines of adjacent pairs with vectors, and gives how many elements of each that took.
+  int64_t read_pairs(int64_t count, T sign) {
+    const auto ins = ins_;
+    const Planes<T> data = data_;
+    const int64_t lanes = lanes_;
+    if (lanes == 1) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) {
+        data.real[i] = ins[0][2 * i];
+        data.imag[i] = sign * ins[0][2 * i + 1];
+      }
+      return count;
+    }
+    for (int64_t line = 0; line < lanes; line += 4) {
+      for (int64_t i = 0; i + 2 <= count; i += 2) {
+        Square<T> square;
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) square.load(k, ins[line + k] + 2 * i);
+        square.transpose();
+#pragma GCC unroll 2
+        for (int k = 0; k < 2; ++k) {
+          square.rows[2 * k + 1] *= sign;
+          square.store(2 * k, data.real + (i + k) * lanes + line);
+          square.store(2 * k + 1, data.imag + (i + k) * lanes + line);
+        }
+      }
+    }
+    return count / 2 * 2;
+  }
+
+  /// The reverse of that.
+  int64_t write_pairs(int64_t count, T real_scale, T imag_scale) const {
+    const auto outs = outs_;
+    const Planes<T> data = data_;
+    const int64_t lanes = lanes_;
+    if (lanes == 1) {
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) {
+        outs[0][2 * i] = real_scale * data.real[i];
+        outs[0][2 * i + 1] = imag_scale * data.imag[i];
+      }
+      return count;
+    }
+    for (int64_t line = 0; line < lanes; line += 4) {
+      for (int64_t i = 0; i + 2 <= count; i += 2) {
+        Square<T> square;
+#pragma GCC unroll 2
+        for (int k = 0; k < 2; ++k) {
+          square.load(2 * k, data.real + (i + k) * lanes + line);
+          square.load(2 * k + 1, data.imag + (i + k) * lanes + line);
+          square.rows[2 * k] *= real_scale;
+          square.rows[2 * k + 1] *= imag_scale;
+        }
+        square.transpose();
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) square.store(k, outs[line + k] + 2 * i);
+      }
+    }
+    return count / 2 * 2;
+  }
+
+  /// Elements are `step` apart, and their imaginary parts come `gap` after their real ones.
   void read(int64_t count, int64_t step, int64_t gap, T sign) {
-    for_each_element(lanes_, count, [=, ins = ins_, data = data_](int64_t line, int64_t i, int64_t place) {
+    const int64_t done = step == 2 && gap == 1 ? read_pairs(count, sign) : 0;
+    for_each_element(done, count, [=, ins = ins_, data = data_](int64_t line, int64_t i, int64_t place) {
       data.real[place] = ins[line][i * step];
       data.imag[place] = sign * ins[line][i * step + gap];
     });
@@ -99,7 +166,7 @@ class LineTransforms {
       std::fill_n(data_.imag + size_ * lanes_, lanes_, 0);
       return untangle(/*is_spectrum=*/false);
     }
-    for_each_element(lanes_, size_ / 2, [&](int64_t line, int64_t i, int64_t place) {
+    for_each_element(0, size_ / 2, [&](int64_t line, int64_t i, int64_t place) {
       data_.real[(size_ - 1 - i) * lanes_ + line] = data_.real[place + lanes_];
       data_.imag[(size_ - 1 - i) * lanes_ + line] = -data_.imag[place + lanes_];
     });
@@ -127,14 +194,15 @@ class LineTransforms {
   }
 
   void write(int64_t count, int64_t step, int64_t gap, T real_scale, T imag_scale) const {
-    for_each_element(count_, count, [=, outs = outs_, data = data_](int64_t line, int64_t i, int64_t place) {
+    const int64_t done = step == 2 && gap == 1 ? write_pairs(count, real_scale, imag_scale) : 0;
+    for_each_element(done, count, [=, outs = outs_, data = data_](int64_t line, int64_t i, int64_t place) {
       outs[line][i * step] = real_scale * data.real[place];
       outs[line][i * step + gap] = imag_scale * data.imag[place];
     });
   }
 
   void write_real(T scale) const {
-    for_each_element(count_, size_, [&](int64_t line, int64_t i, int64_t place) {
+    for_each_element(0, size_, [&](int64_t line, int64_t i, int64_t place) {
       outs_[line][i * out_step_] = scale * data_.real[place];
     });
   }

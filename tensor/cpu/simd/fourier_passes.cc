@@ -22,22 +22,18 @@ struct Lanes {
     const auto w = hn::Set(D(), weight);
     return {hn::MulAdd(w, b.real, real), hn::MulAdd(w, b.imag, imag)};
   }
-  HWY_INLINE Lanes times(const hn::TFromD<D>* pair) const {
-    const auto c = hn::Set(D(), pair[0]);
-    const auto s = hn::Set(D(), pair[1]);
+  HWY_INLINE Lanes times(hn::Vec<D> c, hn::Vec<D> s) const {
     return {hn::NegMulAdd(imag, s, hn::Mul(real, c)), hn::MulAdd(real, s, hn::Mul(imag, c))};
   }
 };
 
-/// One transform of length `kRadix` in each lane, whose results are multiplied by their twiddles.
+/// One transform of length `kRadix` in each lane, of the elements from `first` on that are `step` apart.
 template <int kRadix, class D, class T>
-HWY_INLINE void butterfly(const T* roots, const T* twiddles, Planes<T> from, int64_t from_step, Planes<T> to,
-                          int64_t to_step) {
+HWY_INLINE void butterfly(const T* roots, Planes<T> from, int64_t first, int64_t step, Lanes<D> (&y)[kRadix]) {
   Lanes<D> x[kRadix];
 #pragma GCC unroll 16
   for (int j = 0; j < kRadix; ++j)
-    x[j] = {hn::LoadU(D(), from.real + j * from_step), hn::LoadU(D(), from.imag + j * from_step)};
-  Lanes<D> y[kRadix];
+    x[j] = {hn::LoadU(D(), from.real + first + j * step), hn::LoadU(D(), from.imag + first + j * step)};
   if constexpr (kRadix == 2) {
     y[0] = x[0] + x[1];
     y[1] = x[0] - x[1];
@@ -62,29 +58,59 @@ HWY_INLINE void butterfly(const T* roots, const T* twiddles, Planes<T> from, int
       y[kRadix - k] = even.minus_i_times(odd);
     }
   }
+}
+
+/// Does the signals from `begin` to `end` of every group, with a signal in each lane.
+template <int kRadix, class D, class T>
+void across_signals(FourierPass<T> pass, Planes<T> from, Planes<T> to, int64_t begin, int64_t end) {
+  if (begin == end) return;
+  for (int64_t group = 0; group < pass.groups; ++group) {
+    const T* twiddles = pass.factors + 2 * kRadix + group;
+    for (int64_t i = begin; i < end; i += hn::MaxLanes(D())) {
+      Lanes<D> y[kRadix];
+      butterfly(pass.factors, from, group * pass.run + i, pass.run * pass.groups, y);
 #pragma GCC unroll 16
-  for (int k = 0; k < kRadix; ++k) {
-    const Lanes<D> turned = k == 0 ? y[0] : y[k].times(twiddles + 2 * (k - 1));
-    hn::StoreU(turned.real, D(), to.real + k * to_step);
-    hn::StoreU(turned.imag, D(), to.imag + k * to_step);
+      for (int k = 0; k < kRadix; ++k) {
+        if (k > 0) {
+          const T* twiddle = twiddles + 2 * (k - 1) * pass.groups;
+          y[k] = y[k].times(hn::Set(D(), twiddle[0]), hn::Set(D(), twiddle[pass.groups]));
+        }
+        hn::StoreU(y[k].real, D(), to.real + (group * kRadix + k) * pass.run + i);
+        hn::StoreU(y[k].imag, D(), to.imag + (group * kRadix + k) * pass.run + i);
+      }
+    }
+  }
+}
+
+/// The first pass over a single signal, with a group in each lane.
+template <class T>
+void across_groups(FourierPass<T> pass, Planes<T> from, Planes<T> to) {
+  const Tag<T> d;
+  for (int64_t group = 0; group < pass.groups; group += kLanes<T>) {
+    Lanes<Tag<T>> y[4];
+    butterfly(pass.factors, from, group, pass.groups, y);
+#pragma GCC unroll 4
+    for (int k = 1; k < 4; ++k) {
+      const T* twiddles = pass.factors + 2 * (4 + (k - 1) * pass.groups) + group;
+      y[k] = y[k].times(hn::LoadU(d, twiddles), hn::LoadU(d, twiddles + pass.groups));
+    }
+    hn::StoreInterleaved4(y[0].real, y[1].real, y[2].real, y[3].real, d, to.real + 4 * group);
+    hn::StoreInterleaved4(y[0].imag, y[1].imag, y[2].imag, y[3].imag, d, to.imag + 4 * group);
   }
 }
 
 template <int kRadix, class T>
-void pass_of_radix(FourierPass<T> pass, Planes<T> from, Planes<T> to) {
-  const int64_t from_step = pass.run * pass.groups;
-  for (int64_t group = 0; group < pass.groups; ++group) {
-    const T* twiddles = pass.factors + 2 * (kRadix + group * (kRadix - 1));
-    const int64_t in = group * pass.run;
-    const int64_t out = in * kRadix;
-    int64_t i = 0;
-    for (; i + kLanes<T> <= pass.run; i += kLanes<T>)
-      butterfly<kRadix, Tag<T>, T>(pass.factors, twiddles, {from.real + in + i, from.imag + in + i}, from_step,
-                                   {to.real + out + i, to.imag + out + i}, pass.run);
-    for (; i < pass.run; ++i)
-      butterfly<kRadix, hn::CappedTag<T, 1>, T>(pass.factors, twiddles, {from.real + in + i, from.imag + in + i},
-                                                from_step, {to.real + out + i, to.imag + out + i}, pass.run);
+void pass_of_radix(const FourierPass<T>& pass, Planes<T> from, Planes<T> to) {
+  int64_t done = pass.run / kLanes<T> * kLanes<T>;
+  across_signals<kRadix, Tag<T>>(pass, from, to, 0, done);
+  if constexpr (kRadix == 4 && kLanes<T> > 4) {
+    const int64_t in_fours = pass.run / 4 * 4;
+    across_signals<kRadix, hn::CappedTag<T, 4>>(pass, from, to, done, in_fours);
+    done = in_fours;
   }
+  if (kRadix == 4 && kLanes<T> > 1 && pass.run == 1 && pass.groups % kLanes<T> == 0)
+    return across_groups(pass, from, to);
+  across_signals<kRadix, hn::CappedTag<T, 1>>(pass, from, to, done, pass.run);
 }
 
 template <class T>

@@ -22,7 +22,8 @@ struct FourierPass {
   int radix;
   int64_t groups;
   int64_t run;
-  /// As pairs: the roots of unity of order `radix`, and then the `radix` - 1 twiddles of each group.
+  /// The roots of unity of order `radix`, as pairs. Then, for each result of a butterfly but the first, the real parts
+  /// of all groups' twiddles and their imaginary parts.
   const T* factors;
 };
 

@@ -2,6 +2,7 @@
 #include <lamina/tensor/core/half.h>
 #include <lamina/tensor/cpu/scalar_math.h>
 #include <lamina/tensor/cpu/simd/tile_kernels.h>
+#include <lamina/tensor/cpu/square.h>
 
 #include <algorithm>
 #include <array>
@@ -114,20 +115,12 @@ void fold_loop(void* out, const void* elements, int64_t size) {
 
 /// Copies four rows of four 32-bit elements to as many columns. Steps are in bytes.
 inline void transpose_square(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step) {
-  using Four [[gnu::vector_size(16)]] = uint32_t;
-  Four rows[4];
+  Square<uint32_t> square;
 #pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) std::memcpy(&rows[i], from + i * from_step, sizeof(Four));
-  const Four upper_left = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
-  const Four upper_right = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
-  const Four lower_left = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
-  const Four lower_right = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
-  const Four columns[4] = {__builtin_shufflevector(upper_left, lower_left, 0, 1, 4, 5),
-                           __builtin_shufflevector(upper_left, lower_left, 2, 3, 6, 7),
-                           __builtin_shufflevector(upper_right, lower_right, 0, 1, 4, 5),
-                           __builtin_shufflevector(upper_right, lower_right, 2, 3, 6, 7)};
+  for (int i = 0; i < 4; ++i) square.load(i, from + i * from_step);
+  square.transpose();
 #pragma GCC unroll 4
-  for (int i = 0; i < 4; ++i) std::memcpy(to + i * to_step, &columns[i], sizeof(Four));
+  for (int i = 0; i < 4; ++i) square.store(i, to + i * to_step);
 }
 
 template <class T>
