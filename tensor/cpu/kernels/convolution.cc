@@ -5,10 +5,12 @@
 #include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/cpu/kernels/channel_groups.h>
 #include <lamina/tensor/cpu/kernels/images.h>
+#include <lamina/tensor/cpu/kernels/output_pixels.h>
 #include <lamina/tensor/cpu/map.h>
 #include <lamina/tensor/cpu/simd/indirect_gemm.h>
 
 #include <cstring>
+#include <optional>
 
 namespace lamina::internal::backend {
 namespace {
@@ -31,68 +33,32 @@ std::byte* at(const Tensor& x, int64_t sample, int64_t i, int64_t j, int64_t off
   return dense(x).bytes() + elements * static_cast<int64_t>(element_size(x.dtype()));
 }
 
-/// The output pixels of one product: `count` of them from number `first`, counted from the start of `image`.
-struct PixelRun {
-  std::span<const int64_t> of(const Offsets& table) const { return std::span(table).subspan(first, count); }
-
-  int64_t sample, image, first, count;
-};
-
-/// All output pixels, numbered through the samples, the batch and each image. Small images share a run, so that a large
-/// weight is not read again for each.
-class OutputPixels {
- public:
-  OutputPixels(const Tensor& output, const Windows& windows, bool may_join_images = true)
-      : batch_(output.size(kBatch)),
-        per_image_(numel_of(with_axes({}, windows, &WindowAxis::output))),
-        joined_(may_join_images ? std::clamp<int64_t>(kLongestRun / per_image_, 1, batch_) : 1) {}
-
-  int64_t per_image() const { return per_image_; }
-  int64_t per_sample() const { return batch_ * per_image_; }
-
-  /// Offsets within one image of `x`, continued through as many images as a run can reach.
-  Offsets table(Offsets offsets, const Tensor& x) const {
-    offsets.resize(joined_ * per_image_);
-    for (size_t i = per_image_; i < offsets.size(); ++i) offsets[i] = offsets[i - per_image_] + stride(x, kBatch);
-    return offsets;
-  }
-
-  template <class Visit>
-  void for_each_run(int64_t begin, int64_t end, const Visit& visit) const {
-    while (begin < end) {
-      const int64_t image = begin / per_image_ % batch_;
-      const int64_t first = begin % per_image_;
-      const int64_t reach = std::min(joined_, batch_ - image) * per_image_ - first;
-      const int64_t count = std::min({end - begin, reach, reach < 2 * kLongestRun ? reach : kLongestRun});
-      visit(PixelRun{begin / per_sample(), image, first, count});
-      begin += count;
-    }
-  }
-
- private:
-  static constexpr int64_t kLongestRun = 384;
-
-  int64_t batch_;
-  int64_t per_image_;
-  int64_t joined_;
-};
-
-/// The dims of a weight from the inside out, as a matrix with a row for each tap and input channel and a column for
-/// each output channel, or as the transpose of that.
-Dims weight_order(int rank, bool transposed) {
-  Dims order = {kInChannels};
-  for (int dim = rank - 1; dim > kInChannels; --dim) order.push_back(dim);
-  order.insert(transposed ? order.end() : order.begin(), kOutChannels);
-  order.push_back(kSamples);
-  return order;
+/// On a small image, much of the work is on the padding. With enough channels, a product for each tap leaves that out.
+std::optional<TapsInside> taps_if_apart(const Convolution& p, const ChannelGroups& groups) {
+  constexpr int64_t kFewestChannels = 128;
+  constexpr double kLeastWaste = 0.05;
+  if (std::min(groups.ins(), groups.outs()) < kFewestChannels || TapsInside::wasted_share(p.windows) < kLeastWaste)
+    return std::nullopt;
+  return TapsInside(p.windows);
 }
 
+/// The dims of a weight from the inside out: `inner`, the taps, and then `outer`.
+Dims weight_order(int rank, Dims inner, const Dims& outer) {
+  for (int dim = rank - 1; dim > kInChannels; --dim) inner.push_back(dim);
+  for (const int dim : outer) inner.push_back(dim);
+  inner.push_back(kSamples);
+  return inner;
+}
+
+/// As a matrix with a row for each tap and input channel, and a column for each output channel.
+Dims by_patches(int rank) { return weight_order(rank, {kOutChannels, kInChannels}, {}); }
+
 /// A weight that all samples share is packed only once.
-Tensor packed_weight(const Tensor& weight, const ChannelGroups& groups, bool transposed) {
+Tensor packed_weight(const Tensor& weight, const ChannelGroups& groups, const Dims& order) {
   const bool shared = stride(weight, kSamples) == 0;
   const Tensor own =
       shared ? dense(weight).view(with_size(weight.shape(), kSamples, 1), dense(weight).strides()) : weight;
-  const Tensor packed = repacked(groups.arranged(own, kOutChannels), weight_order(weight.dim(), transposed));
+  const Tensor packed = repacked(groups.arranged(own, kOutChannels), order);
   return shared ? dense(packed).view(weight.shape(), with_size(dense(packed).strides(), kSamples, 0)) : packed;
 }
 
@@ -111,7 +77,10 @@ Offsets patch_offsets(const Tensor& input, const Convolution& p, const ChannelGr
 Tensor output_of(const Tensor& any_input, const Tensor& any_weight, const Convolution& p, const TensorType& result) {
   const ChannelGroups groups(p.groups, any_input.size(kChannels), result.shape[kChannels]);
   const Tensor input = padded_input(any_input, p, groups);
-  const Tensor weight = packed_weight(any_weight, groups, /*transposed=*/false);
+  const std::optional<TapsInside> apart = taps_if_apart(p, groups);
+  // Products for single taps take any order of the rows, and this one is the quickest to get from the usual layout.
+  const Dims order = apart ? weight_order(input.dim(), {kOutChannels}, {kInChannels}) : by_patches(input.dim());
+  const Tensor weight = packed_weight(any_weight, groups, order);
   const Tensor output = new_image(result.shape, p.windows, result.dtype);
   const OutputPixels all(output, p.windows);
   const Offsets windows = all.table(window_offsets(input, p.windows), input);
@@ -119,22 +88,43 @@ Tensor output_of(const Tensor& any_input, const Tensor& any_weight, const Convol
   const Offsets patch = patch_offsets(input, p, groups);
   const ChannelGroups::Products products = groups.to_outs();
 
+  const auto product_for = [&](const PixelRun& run, int64_t i) {
+    return IndirectGemm{.a = at(input, run.sample, run.image, i * products.source_step),
+                        .a_rows = run.of(windows),
+                        .a_columns = patch,
+                        .b = at(weight, run.sample, i * products.width, 0),
+                        .b_stride = weight.size(kOutChannels),
+                        .c = at(output, run.sample, run.image, i * products.width),
+                        .c_rows = &pixels[run.first],
+                        .width = products.width,
+                        .accumulate = false,
+                        .lanewise = groups.are_lanes()};
+  };
+  const auto add_tap = [&](const PixelRun& run, int64_t tap, const Offsets& own_windows, const Offsets& own_pixels) {
+    for (int64_t i = 0; i < products.count; ++i) {
+      IndirectGemm product = product_for(run, i);
+      product.a_rows = own_windows;
+      product.a_columns = std::span(patch).subspan(tap * groups.ins(), groups.ins());
+      product.b = at(weight, run.sample, i * products.width, 0, tap * weight.size(kOutChannels));
+      product.b_stride = stride(weight, kInChannels);
+      product.c_rows = own_pixels.data();
+      product.accumulate = true;
+      multiply(product, result.dtype);
+    }
+  };
+
   const int64_t pixel_cost = ceil_div(std::ssize(patch) * weight.size(kOutChannels), kProductsPerElement);
   parallel_for(input.size(kSamples) * all.per_sample(), pixel_cost, [&](int64_t begin, int64_t end) {
     all.for_each_run(begin, end, [&](const PixelRun& run) {
-      for (int64_t i = 0; i < products.count; ++i) {
-        multiply({.a = at(input, run.sample, run.image, i * products.source_step),
-                  .a_rows = run.of(windows),
-                  .a_columns = patch,
-                  .b = at(weight, run.sample, i * products.width, 0),
-                  .b_stride = weight.size(kOutChannels),
-                  .c = at(output, run.sample, run.image, i * products.width),
-                  .c_rows = &pixels[run.first],
-                  .width = products.width,
-                  .accumulate = false,
-                  .lanewise = groups.are_lanes()},
-                 result.dtype);
+      if (apart) {
+        const int64_t outs = output.size(kChannels);
+        std::memset(at(output, run.sample, run.image, 0, run.first * outs), 0,
+                    run.count * outs * element_size(result.dtype));
+        for (int64_t tap = 0; tap < std::ssize(patch) / groups.ins(); ++tap)
+          add_tap(run, tap, apart->of(windows, run, tap), apart->of(pixels, run, tap));
+        return;
       }
+      for (int64_t i = 0; i < products.count; ++i) multiply(product_for(run, i), result.dtype);
     });
   });
   return groups.restored(output, kChannels);
@@ -162,7 +152,9 @@ Tensor input_gradient(const Tensor& any_weight, const Tensor& any_output, const 
                       const TensorType& result) {
   const ChannelGroups groups(p.groups, result.shape[kChannels], any_output.size(kChannels));
   const bool lanewise = groups.are_lanes();
-  const Tensor weight = packed_weight(any_weight, groups, /*transposed=*/!lanewise);
+  const Tensor weight = packed_weight(
+      any_weight, groups,
+      lanewise ? by_patches(any_weight.dim()) : weight_order(any_weight.dim(), {kInChannels}, {kOutChannels}));
   const Tensor output = lanewise ? channels_last(groups.arranged(any_output, kChannels), p.windows) : any_output;
   const Tensor input = new_image(padded_shape(result.shape, p.windows), p.windows, result.dtype);
   const OutputPixels all(output, p.windows);
@@ -171,24 +163,33 @@ Tensor input_gradient(const Tensor& any_weight, const Tensor& any_output, const 
   const Offsets channels = refined({0}, groups.outs(), groups.channel_step() * stride(output, kChannels));
   const Offsets taps = tap_offsets(input, p.windows);
   const ChannelGroups::Products products = groups.to_ins();
+  const std::optional<TapsInside> apart = taps_if_apart(p, groups);
   // Taps that are neighbours in memory make one wider product.
-  const int64_t joined = p.groups == 1 && p.windows.back().dilation == 1 ? p.windows.back().taps : 1;
+  const int64_t joined = !apart && p.groups == 1 && p.windows.back().dilation == 1 ? p.windows.back().taps : 1;
   const int64_t tap_step = groups.ins() * (lanewise ? weight.size(kOutChannels) : 1);
 
-  const auto add = [&](const PixelRun& run) {
+  const auto add_tap = [&](const PixelRun& run, int64_t tap, std::span<const int64_t> own_windows,
+                           std::span<const int64_t> own_pixels) {
     for (int64_t i = 0; i < products.count; ++i) {
-      for (int64_t tap = 0; tap < std::ssize(taps); tap += joined) {
-        multiply({.a = at(output, run.sample, run.image, i * products.source_step),
-                  .a_rows = run.of(pixels),
-                  .a_columns = channels,
-                  .b = at(weight, run.sample, i * products.source_step, lanewise ? i : 0, tap * tap_step),
-                  .b_stride = groups.channel_step() * stride(weight, kOutChannels),
-                  .c = at(input, run.sample, run.image, i * products.width, taps[tap]),
-                  .c_rows = &windows[run.first],
-                  .width = joined * products.width,
-                  .accumulate = true,
-                  .lanewise = lanewise},
-                 result.dtype);
+      multiply({.a = at(output, run.sample, run.image, i * products.source_step),
+                .a_rows = own_pixels,
+                .a_columns = channels,
+                .b = at(weight, run.sample, i * products.source_step, lanewise ? i : 0, tap * tap_step),
+                .b_stride = groups.channel_step() * stride(weight, kOutChannels),
+                .c = at(input, run.sample, run.image, i * products.width, taps[tap]),
+                .c_rows = own_windows.data(),
+                .width = joined * products.width,
+                .accumulate = true,
+                .lanewise = lanewise},
+               result.dtype);
+    }
+  };
+  const auto add = [&](const PixelRun& run) {
+    for (int64_t tap = 0; tap < std::ssize(taps); tap += joined) {
+      if (apart) {
+        add_tap(run, tap, apart->of(windows, run, tap), apart->of(pixels, run, tap));
+      } else {
+        add_tap(run, tap, run.of(windows), run.of(pixels));
       }
     }
   };
@@ -223,6 +224,8 @@ Tensor weight_gradient(const Tensor& any_input, const Tensor& any_output, const 
   const OutputPixels all(output, p.windows, images_adjoin);
   const Offsets windows = all.table(window_offsets(input, p.windows), input);
   const Offsets patch = patch_offsets(input, p, groups);
+  const std::optional<TapsInside> apart = taps_if_apart(p, groups);
+  const Offsets pixels = apart ? all.table(pixel_offsets(output, p.windows), output) : Offsets();
   const Offsets rows = refined({0}, std::ssize(patch), outs);
   const ChannelGroups::Products products = groups.to_outs();
 
@@ -234,26 +237,36 @@ Tensor weight_gradient(const Tensor& any_input, const Tensor& any_output, const 
   const int64_t bands = std::ssize(patch) * outs >= kLargeWeight ? std::min(threads, std::ssize(patch)) : 1;
   const int64_t parts = bands > 1 ? 1 : std::min(threads, all.per_sample());
   std::vector<Tensor> sums(parts);
-  const Strides strides = packed_strides(result.shape, weight_order(input.dim(), /*transposed=*/false));
+  const Strides strides = packed_strides(result.shape, by_patches(input.dim()));
   for (Tensor& sum : sums) sum = uninitialized(result.shape, strides, result.dtype);
 
+  // Adds a run's terms to the weight's rows from `begin` to `end`. If taps go apart, those are rows of one tap.
+  const auto add_rows = [&](const Tensor& sum, const PixelRun& run, int64_t begin, int64_t end, bool accumulate) {
+    const Offsets own_windows = apart ? apart->of(windows, run, begin / groups.ins()) : Offsets();
+    const Offsets own_pixels = apart ? apart->of(pixels, run, begin / groups.ins()) : Offsets();
+    for (int64_t i = 0; i < products.count; ++i) {
+      multiply({.a = at(input, run.sample, run.image, i * products.source_step),
+                .a_rows = std::span(patch).subspan(begin, end - begin),
+                .a_columns = apart ? own_windows : run.of(windows),
+                .b = at(output, run.sample, run.image, i * products.width, apart ? 0 : run.first * outs),
+                .b_stride = outs,
+                .c = at(sum, run.sample, i * products.width, 0),
+                .c_rows = &rows[begin],
+                .width = products.width,
+                .accumulate = accumulate,
+                .lanewise = groups.are_lanes(),
+                .b_rows = apart ? own_pixels.data() : nullptr},
+               result.dtype);
+    }
+  };
   const auto sum_part = [&](int64_t part, int64_t band) {
-    const int64_t first_row = std::ssize(patch) * band / bands;
-    const auto own_rows = std::span(patch).subspan(first_row, std::ssize(patch) * (band + 1) / bands - first_row);
+    const int64_t last_row = std::ssize(patch) * (band + 1) / bands;
     bool accumulate = false;
     all.for_each_run(all.per_sample() * part / parts, all.per_sample() * (part + 1) / parts, [&](const PixelRun& run) {
-      for (int64_t i = 0; i < products.count; ++i) {
-        multiply({.a = at(input, run.sample, run.image, i * products.source_step),
-                  .a_rows = own_rows,
-                  .a_columns = run.of(windows),
-                  .b = at(output, run.sample, run.image, i * products.width, run.first * outs),
-                  .b_stride = outs,
-                  .c = at(sums[part % parts], run.sample, i * products.width, 0),
-                  .c_rows = &rows[first_row],
-                  .width = products.width,
-                  .accumulate = accumulate,
-                  .lanewise = groups.are_lanes()},
-                 result.dtype);
+      for (int64_t row = std::ssize(patch) * band / bands; row < last_row;) {
+        const int64_t end = apart ? std::min(last_row, (row / groups.ins() + 1) * groups.ins()) : last_row;
+        add_rows(sums[part % parts], run, row, end, accumulate);
+        row = end;
       }
       accumulate = true;
     });

@@ -18,7 +18,7 @@ namespace {
 /// Copies a block of b to rows that are `stride` apart.
 template <class T>
 void pack_panel(T* panel, int64_t stride, const MatrixView& b, int64_t depth, int64_t width) {
-  if (b.column_stride == 1) return pack_rows(panel, stride, b.at<T>(0, 0), b.row_stride, depth, width);
+  if (b.column_stride == 1) return pack_rows(panel, stride, b.at<T>(0, 0), EvenlySpaced{b.row_stride}, depth, width);
   constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
   block_copy(dtype_of<T>())({reinterpret_cast<std::byte*>(panel), kBytes, stride * kBytes},
                             {b.first, b.column_stride * kBytes, b.row_stride * kBytes}, depth, width);

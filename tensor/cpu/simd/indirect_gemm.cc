@@ -13,6 +13,7 @@ namespace {
 template <class T, bool kLanewise>
 void indirect_product(const IndirectGemm& g) {
   HWY_ALIGN T panel[kPanelBytes / sizeof(T)];
+  const T* b = reinterpret_cast<const T*>(g.b);
   const int64_t rows = std::ssize(g.a_rows);
   const int64_t depth = std::ssize(g.a_columns);
   const int64_t steps = panel_depth<T>(g.width, depth);
@@ -22,7 +23,7 @@ void indirect_product(const IndirectGemm& g) {
         PanelProduct<T, const int64_t*, kLanewise> p{.a = reinterpret_cast<const T*>(g.a) + (kLanewise ? column : 0),
                                                      .a_rows = &g.a_rows[row],
                                                      .a_columns = &g.a_columns[step],
-                                                     .b = reinterpret_cast<const T*>(g.b) + step * g.b_stride + column,
+                                                     .b = g.b_rows != nullptr ? panel : b + step * g.b_stride + column,
                                                      .b_stride = g.b_stride,
                                                      .c = reinterpret_cast<T*>(g.c) + column,
                                                      .c_rows = g.c_rows + row,
@@ -31,9 +32,13 @@ void indirect_product(const IndirectGemm& g) {
                                                      .width = std::min(kPanelWidth<T>, g.width - column),
                                                      .accumulate = g.accumulate || step > 0};
         // Rows that lie far apart would evict each other.
-        if (p.rows > 16 && g.b_stride > 4 * kPanelWidth<T>) {
+        if (g.b_rows != nullptr || (p.rows > 16 && g.b_stride > 4 * kPanelWidth<T>)) {
           const int64_t stride = (p.width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
-          pack_rows(panel, stride, p.b, p.b_stride, p.depth, p.width);
+          if (g.b_rows != nullptr) {
+            pack_rows(panel, stride, b + column, g.b_rows + step, p.depth, p.width);
+          } else {
+            pack_rows(panel, stride, p.b, EvenlySpaced{p.b_stride}, p.depth, p.width);
+          }
           p.b = panel;
           p.b_stride = stride;
         }

@@ -23,6 +23,8 @@ struct IndirectGemm {
   bool accumulate;
   /// Makes each element of a a run of `width` adjacent ones, so that each column of b and c has a matrix a of its own.
   bool lanewise = false;
+  /// If given, the offsets of the rows of b, in place of `b_stride`.
+  const int64_t* b_rows = nullptr;
 };
 
 /// Runs the product on the calling thread. `dtype` is floating.

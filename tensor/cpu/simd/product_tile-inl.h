@@ -117,12 +117,12 @@ void multiply_panel(const PanelProduct<T, Offsets, kLanewise>& p) {
 }
 
 /// Copies `depth` rows of b, each of `width` adjacent elements, to rows that are `stride` apart.
-template <class T>
-void pack_rows(T* panel, int64_t stride, const T* b, int64_t b_stride, int64_t depth, int64_t width) {
+template <class T, class Offsets>
+void pack_rows(T* panel, int64_t stride, const T* b, Offsets b_rows, int64_t depth, int64_t width) {
   const Tag<T> d;
   for (int64_t row = 0; row < depth; ++row) {
     for (int64_t column = 0; column < width; column += kLanes<T>) {
-      const T* from = b + row * b_stride + column;
+      const T* from = b + b_rows[row] + column;
       const Vec<T> v = column + kLanes<T> <= width ? hn::LoadU(d, from) : load_first(from, width - column);
       hn::Store(v, d, panel + row * stride + column);
     }
