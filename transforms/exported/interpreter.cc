@@ -40,9 +40,18 @@ bool widen_halves(const Statement& statement, std::vector<schema::Keyword>& keyw
   return has_half;
 }
 
+bool holds_float64(const Value& value) {
+  if (value.kind() == schema::Kind::kList) return std::ranges::any_of(value.items(), holds_float64);
+  return value.kind() == schema::Kind::kTensor && value.as_tensor().dtype() == kFloat64;
+}
+
 /// A tuple or list as its items, and anything else by itself.
 std::vector<Value> results_of(const Statement& statement, std::vector<schema::Keyword> keywords) {
   const bool is_widened = widen_halves(statement, keywords);
+  // Where only the default dtype would decide, the file does.
+  const bool undoes_default = default_dtype() == kFloat64 && !statement.outputs.empty() &&
+                              statement.outputs[0].dtype == kFloat32 &&
+                              std::ranges::none_of(keywords, holds_float64, &schema::Keyword::value);
   Arguments arguments(std::move(keywords));
   const Value result = statement.operation->run(arguments);
   arguments.check_all_taken();
@@ -51,6 +60,7 @@ std::vector<Value> results_of(const Statement& statement, std::vector<schema::Ke
   for (Value& one : results) {
     if (one.kind() != schema::Kind::kTensor) continue;
     if (is_widened && one.as_tensor().dtype() == kFloat32) one = one.as_tensor().to(statement.outputs[0].dtype);
+    if (undoes_default && holds_float64(one)) one = one.as_tensor().to(kFloat32);
     if (statement.has_no_grad) one = detach(one.as_tensor());
   }
   return results;

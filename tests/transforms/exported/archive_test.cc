@@ -119,6 +119,19 @@ TEST_F(ExportedArchive, TakesAndGivesTensorsByName) {
   EXPECT_TRUE(holds(model.outputs({{"w", 2 * eye(2)}}, eye(2), zeros({2, 2})).at("z"), {2, 2}, {4, 0, 0, 4}));
 }
 
+TEST_F(ExportedArchive, KeepsItsDtypesWhateverTheDefault) {
+  json parts = small_model();
+  json& graph = parts["model"]["graph_module"]["graph"];
+  graph["nodes"].back() = node("eye.default", "z", {{"n", {{"as_int", 2}}}});
+  graph["tensor_values"]["z"] = graph["tensor_values"]["w"];
+  const ExportedModel model = load(parts);
+  const Tensor x = ones({2, 2});
+  set_default_dtype(kFloat64);
+  const absl::StatusOr<Tensor> z = try_call([&] { return model.outputs({}, x, x).at("z"); });
+  set_default_dtype(kFloat32);
+  EXPECT_TRUE(matches(z.value(), eye(2)));
+}
+
 TEST_F(ExportedArchive, KeepsHalvesIfAsked) {
   constexpr int kPyTorchsBFloat16 = 13;
   json parts = small_model();
