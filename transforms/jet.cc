@@ -87,7 +87,11 @@ TensorList run_laplacian(const FlatTree& x, absl::FunctionRef<ResultTrees()> bod
   Tensor all;
   const Raveling raveling(FlatTree::of(axes), all);
   const Running<VmapLevel> directions("laplacian", Examples{all.numel(), {}});
-  raveling.fill(FlatTree::of(axes), directions->wrap(eye(all.numel(), all.dtype()), 0));
+  const Tensor basis = [&] {
+    const Call call("laplacian");
+    return eye(all.numel(), all.dtype());
+  }();
+  raveling.fill(FlatTree::of(axes), directions->wrap(basis, 0));
   const Running<LaplacianLevel> level(*directions);
   for (size_t leaf = 0; leaf < x.size(); ++leaf) x[leaf] = level->wrap({values[leaf], {axes[leaf]}});
   return scaled_terms(unwrap_series(*level, body()), 1, 2 * static_cast<double>(all.numel()));

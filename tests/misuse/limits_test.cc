@@ -46,6 +46,9 @@ TEST(Limits, AShapeThatOverflowsIsRefusedBeforeAnyWork) {
   EXPECT_TOO_LARGE(adaptive_avg_pool2d, matrix[kNewAxis], kBillion);
   EXPECT_TOO_LARGE(conv_transpose1d, zeros({0, 1}), zeros({0, 4, 1}), {}, {.groups = int64_t{1} << 62});
   EXPECT_TOO_LARGE(kron, row, row);
+  EXPECT_TOO_LARGE(kron, expanded({1024 * kBillion}), expanded({1024 * kBillion}));
+  EXPECT_TOO_LARGE(tril_indices, kBillion, kBillion);
+  EXPECT_TOO_LARGE(fft::fft, matrix, INT64_MAX);
   EXPECT_TOO_LARGE(outer, row, row);
   EXPECT_TOO_LARGE(add, row, column);
   EXPECT_TOO_LARGE(broadcast_shapes, row.shape(), column.shape());
@@ -70,6 +73,24 @@ TEST(Limits, CountsThatCostNoMemoryAreBounded) {
   EXPECT_ERROR(max_pool2d(expanded({1, 1 << 16, 1 << 16}), 1 << 16), "max_pool2d: a window can have at most 2^31 - 1");
   EXPECT_EQ(linalg::qr(zeros({0, kBillion * 1024})).r.shape(), Shape(0, kBillion * 1024));
   EXPECT_TRUE(to_string(expanded(all_sizes(kMaxRank, 2))).starts_with("tensor(..., shape=[2, 2,"));
+}
+
+TEST(Limits, SolversAndDerivativesRefuseWhatWouldNeverEnd) {
+  using Function = std::function<Tensor(const Tensor&)>;
+  const Tensor x = ones({2});
+  const Function total = [](const Tensor& y) { return sum(y); };
+  const Function running = [](const Tensor& y) { return cumsum(y, 0); };
+  const Function dense = [](const Tensor& y) { return y * sum(y); };
+  for (const Function& f : {running, dense}) {
+    EXPECT_ERROR(internal::sparse_derivative({}, /*is_hessian=*/false, nullptr, f, expanded({100'000})),
+                 "is too dense");
+  }
+  EXPECT_ERROR(jet(total, x, std::vector(33, x)), "jet: the series has 33 terms, and the limit is 32");
+  EXPECT_ERROR(laplacian(total)(expanded({100'000})), "laplacian: out of memory");
+  EXPECT_ERROR(fixed_point(running, x, {.anderson = INT64_MAX}), "must be from 0 to 100");
+  EXPECT_ERROR(attribution::Projection(x, {.dims = kBillion}), "must be from 1 to 2^24");
+  EXPECT_ERROR(privacy::noise_multiplier({.epsilon = 1, .sampling_rate = 0.5, .steps = INT64_MAX, .delta = 1e-5}),
+               "from 0 to 1e9");
 }
 
 TEST(Limits, ALackOfMemoryIsAnError) {

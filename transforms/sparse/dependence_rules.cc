@@ -172,6 +172,19 @@ Dependence dependence_rule(const Recurrence& p, const DependenceStep& step) {
   const std::vector<int64_t> lines = movedim(step.algebra.numbers(step.shape), p.dim, -1).to_vector<int64_t>();
   for (int64_t line = 0; line < std::ssize(lines); line += length) {
     const auto at = [&](int64_t i) { return lines[line + (p.reverse ? length - 1 - i : i)]; };
+    // Each new extreme makes all later sets larger. That refuses a long running sum before it fills the memory.
+    int64_t least_size = 0;
+    int64_t least_work = 0;
+    std::pair<int32_t, int32_t> extremes;
+    for (int64_t i = 0; i < length; ++i) {
+      const std::span<const int32_t> own = sets[at(i)].items();
+      if (carries[at(i)] == 0) least_size = 0;
+      if (own.empty()) continue;
+      if (least_size == 0) extremes = {INT32_MAX, -1};
+      if (own.front() < extremes.first || own.back() > extremes.second) least_work += least_size++;
+      extremes = {std::min(extremes.first, own.front()), std::max(extremes.second, own.back())};
+    }
+    step.algebra.uniter().foresee(least_work);
     for (int64_t i = 1; i < length; ++i) {
       if (carries[at(i)] == 0) continue;
       step.algebra.uniter().add(sets[at(i - 1)]);

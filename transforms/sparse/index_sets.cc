@@ -12,8 +12,8 @@ IndexSet::IndexSet(std::span<const int32_t> sorted) : data_(std::make_shared<int
 }
 
 void Uniter::spend(int64_t work) {
+  foresee(work);
   work_left_ -= work;
-  if (work_left_ < 0) throw TooDense();
 }
 
 IndexSet Uniter::take() {

@@ -43,6 +43,11 @@ class Uniter {
   /// Counts work that is done elsewhere.
   void spend(int64_t work);
 
+  /// Throws now if so much work, which is still to come, is too much.
+  void foresee(int64_t work) const {
+    if (work > work_left_) throw TooDense();
+  }
+
  private:
   std::vector<const IndexSet*> members_;
   std::vector<int32_t> extra_, merged_;
