@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turns compare.py's output, on standard input, into the table and the chart of docs/performance.md."""
+"""Turns compare.py's output, on standard input, into the table and the chart of docs/reference/performance.md."""
 
 from __future__ import annotations
 

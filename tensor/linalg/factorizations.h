@@ -4,7 +4,7 @@
 #include <lamina/tensor/core/modes.h>
 #include <lamina/tensor/core/tensor.h>
 
-// Factorisations of the matrices in the last two dims. docs/linalg.md says where their derivatives exist. For
+// Factorisations of the matrices in the last two dims. docs/guide/linalg.md says where their derivatives exist. For
 // complex matrices, a transpose is conjugated, and symmetric means Hermitian.
 namespace lamina::linalg {
 

@@ -1,5 +1,6 @@
 # The manual's code runs, its links resolve, and its operation reference is current.
-file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/CHANGELOG.md"
+     "${PROJECT_SOURCE_DIR}/docs/*.md" "${PROJECT_SOURCE_DIR}/docs/*/*.md")
 
 add_custom_command(OUTPUT docs_code.cc DEPENDS ${pages} docs/extract.cmake VERBATIM
                    COMMAND "${CMAKE_COMMAND}" "-DPAGES=${pages}" -DOUTPUT=docs_code.cc

@@ -1,4 +1,4 @@
-// Makes docs/operations.md from the schemas and from the headers that declare their functions. It checks that the page
+// Makes docs/reference/operations.md from the schemas and from the headers that declare their functions. It checks that the page
 // in the checkout is that one, or with --write replaces it.
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
@@ -209,11 +209,11 @@ int main(int argc, char** argv) try {
   reference.add_chapter(root, "fft", "Fourier transforms");
   const std::string text = reference.text();
 
-  const fs::path page = root / "docs/operations.md";
+  const fs::path page = root / "docs/reference/operations.md";
   if (write) std::ofstream(page) << text;
   if (read(page) == text) return 0;
   throw std::runtime_error(write ? "cannot write " + page.string()
-                                 : "docs/operations.md is stale. Run ./dev build write_operation_reference");
+                                 : "docs/reference/operations.md is stale. Run ./dev build write_operation_reference");
 } catch (const std::exception& error) {
   std::cerr << "operation_reference: " << error.what() << '\n';
   return 1;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The public interface of lamina::mpi. See docs/mpi.md.
+// The public interface of lamina::mpi. See docs/guide/mpi.md.
 #include <lamina/transforms/distributed/collectives.h>
 #include <lamina/transforms/distributed/communicator.h>
 #include <lamina/transforms/distributed/data_parallel.h>
