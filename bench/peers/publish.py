@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
+DOCS = Path(__file__).resolve().parents[2] / "docs" / "reference"
 HEADING = "| Workload | Mode | lamina | Fastest peer | Its time | Speed-up | Target |"
 COLOURS = {"eager": "#3b75af", "compiled": "#e08a2e", "jit": "#3a923a"}
 FONT = "font: 13px sans-serif"

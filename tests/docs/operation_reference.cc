@@ -30,10 +30,10 @@ constexpr const char* kIntroduction = R"(# Operation reference
 <!-- Generated from the schemas and the headers by `./dev build write_operation_reference`. -->
 
 Each entry has the C++ declarations, in namespace `lamina`, and the parameters for a [call by name](schemas.md), where
-`...` is the C++ default. [Tensors](tensors.md#arguments) explains `Operand`, `Scalar`, `Shape`, `Dims`, `OneOf` and
-options structs, and covers the [operators](tensors.md#arithmetic), `x[...]` (by name, `index`) and `x.to(dtype)` (`to`).
-What takes a function is with its subject: see [transforms](transforms.md), [control flow](control_flow.md) and
-[`linalg::matrix_function`](linalg.md).
+`...` is the C++ default. [Tensors](../guide/tensors.md#arguments) explains `Operand`, `Scalar`, `Shape`, `Dims`, `OneOf` and
+options structs, and covers the [operators](../guide/tensors.md#arithmetic), `x[...]` (by name, `index`) and `x.to(dtype)` (`to`).
+What takes a function is with its subject: see [transforms](../guide/transforms.md), [control flow](../guide/control_flow.md) and
+[`linalg::matrix_function`](../guide/linalg.md).
 )";
 
 /// Operations that C++ spells as members of `Tensor`, which the introduction names.
