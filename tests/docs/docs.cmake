@@ -1,4 +1,4 @@
-# The manual's code runs, its links resolve, and its operation reference is current.
+# The manual's code runs and gives the values that it states, its links resolve, and its operation reference is current.
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/CHANGELOG.md"
      "${PROJECT_SOURCE_DIR}/docs/*.md" "${PROJECT_SOURCE_DIR}/docs/*/*.md")
 
