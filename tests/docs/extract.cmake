@@ -23,7 +23,7 @@ function(add_checks page)
   string(REGEX REPLACE "${definition}Gives ${text}" "\n\\1 stated_values.check_numbers(__LINE__, R\"~(\\4)~\", \\3);"
          code "${code}")
   string(REGEX REPLACE "\n *std::cout (<< [^\n]*); +// Prints ${text}"
-         "\n{ std::ostringstream printed; printed \\1; stated_values.check_printed(__LINE__, R\"~(\\2)~\", printed); }"
+         "\n{ std::ostringstream out_; out_ \\1; stated_values.check_printed(__LINE__, R\"~(\\2)~\", out_); }"
          code "${code}")
   if(code MATCHES "[^\n]*${claim}[^\n]*")
     message(FATAL_ERROR "${page}: cannot check the comment on this line:\n ${CMAKE_MATCH_0}")
