@@ -6,18 +6,19 @@
 #include <lamina/tensor/graph/program.h>
 #include <lamina/tensor/graph/prune.h>
 #include <lamina/tensor/graph/stage.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <lamina/transforms/compiler/codegen/basic_form.h>
 #include <lamina/transforms/compiler/codegen/spelled_out.h>
 #include <lamina/transforms/compiler/codegen/work.h>
 #include <lamina/transforms/compiler/passes/passes.h>
 
+#include <lamina/tensor/backend/copy.h>
+#include <lamina/tensor/core/dense.h>
+#include <lamina/tensor/core/fail.h>
 #include <algorithm>
 #include <functional>
 #include <utility>
 #include <vector>
-#include "lamina/tensor/backend/copy.h"
-#include "lamina/tensor/core/dense.h"
-#include "lamina/tensor/core/fail.h"
 
 namespace lamina::internal::codegen {
 namespace {
@@ -29,8 +30,7 @@ bool can_do_without_empties(const Graph& graph, const Node& node) {
   if (node.primitive
           .is_one_of<Assemble, Sum, Norm, Contract, ScatterAdd, Put, ScatterExtremum, Require, RequireIndices>())
     return true;
-  const bool is_kernel = node.primitive.visit([]<class P>(const P& /*p*/) { return !kRunsItself<P>; });
-  return is_kernel && !node.results.empty() &&
+  return runs_as_kernel(node) && !node.results.empty() &&
          std::ranges::all_of(node.results, [&](ValueId value) { return graph.numel(value) == 0; });
 }
 

@@ -1,4 +1,5 @@
 #include <lamina/transforms/compiler/codegen/emit.h>
+#include <lamina/transforms/compiler/codegen/work.h>
 
 #include <algorithm>
 #include <ranges>
@@ -31,6 +32,40 @@ Destinations destinations_by_value(const Graph& graph, const Destinations& of_ou
   return all;
 }
 
+/// Says where each value of a graph is best written. One that is about to be padded goes straight into its margins.
+class Places {
+ public:
+  Places(const Context& at, const Graph& graph, const std::vector<Task>& tasks, const Destinations& of_outputs)
+      : at_(at), graph_(graph), places_(destinations_by_value(graph, of_outputs)), paddings_(graph.types.size()) {
+    for (const Task& task : tasks) {
+      const Node& node = *task.nodes[0];
+      if (!task.is_loop() && padding_of(node) != nullptr && !at.unrolls(graph.numel(node.operands[0])))
+        paddings_[node.operands[0]] = &node;
+    }
+  }
+
+  /// It is asked once, when `value` is computed.
+  std::optional<Array> take(ValueId value) {
+    reserve(value);
+    return std::exchange(places_[value], {});
+  }
+
+ private:
+  void reserve(ValueId value) {
+    if (places_[value] || paddings_[value] == nullptr) return;
+    const ValueId whole = paddings_[value]->results[0];
+    reserve(whole);
+    if (!places_[whole]) places_[whole] = allocate(at_, graph_.types[whole]);
+    const Assemble& p = *padding_of(*paddings_[value]);
+    places_[value] = slice(*places_[whole], p.dim, at_.code().integer(p.ranges[0].start), p.ranges[0].length);
+  }
+
+  const Context& at_;
+  const Graph& graph_;
+  Destinations places_;
+  std::vector<const Node*> paddings_;  // For each value, a node outside all loops that pads it.
+};
+
 Arrays emit_node(Operation op) {
   const ScopedValue dropping(op.at.code().drops_zeros, op.node.differentiated != nullptr);
   return op.node.primitive.visit([&](const auto& p) -> Arrays {
@@ -46,7 +81,7 @@ Arrays emit_node(Operation op) {
 
 Arrays emit_graph(const Context& at, const Graph& graph, Arrays inputs, const Destinations& destinations) {
   const std::vector<Task> tasks = schedule(at, graph);
-  const Destinations by_value = destinations_by_value(graph, destinations);
+  Places all_places(at, graph, tasks, destinations);
 
   // A value is let go of at its last use, which frees its memory for the next.
   std::vector<int> uses_left(graph.types.size());
@@ -72,7 +107,7 @@ Arrays emit_graph(const Context& at, const Graph& graph, Arrays inputs, const De
     if (std::ranges::none_of(operands, &Array::varies)) own.lanes = 1;
     Destinations places;
     for (const Task::Output& output : task.outputs)
-      places.push_back(own.lanes == at.lanes ? by_value[output.source.first] : std::nullopt);
+      places.push_back(own.lanes == at.lanes ? all_places.take(output.source.first) : std::nullopt);
     Arrays results = task.is_loop() ? emit_loop(own, graph, task, std::move(operands), places)
                                     : emit_node({own, graph, *task.nodes[0], std::move(operands), places});
     for (size_t i = 0; i < results.size(); ++i) keep(task.outputs[i].source.first, std::move(results[i]));

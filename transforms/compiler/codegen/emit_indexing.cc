@@ -1,5 +1,6 @@
 #include <lamina/transforms/compiler/codegen/emit.h>
 #include <lamina/transforms/compiler/codegen/formulas.h>
+#include <lamina/transforms/compiler/codegen/work.h>
 
 #include <algorithm>
 #include <cfloat>
@@ -22,6 +23,12 @@ bool is_known(const Array& x) {
 }
 
 Array zero_of(const Context& at, DType dtype) { return array_of({{}, dtype}, {at.code().number(0, dtype)}); }
+
+Array part_of(const Context& at, const Array& x, int dim, const Range& range) {
+  Array part = slice(x, dim, at.code().integer(range.start), range.length);
+  if (range.length > 1) part.strides[dim] *= range.step;
+  return part;
+}
 
 /// Sends each of some items to the element of a table that its index names.
 class Scatter {
@@ -96,15 +103,19 @@ Arrays emit(const Assemble& p, Operation& op) {
   const Context& at = op.at;
   const bool is_unrolled = at.unrolls(numel_of(op.type().shape));
   const Array whole = !is_unrolled && op.destinations[0] ? *op.destinations[0] : writable(at, op.type(), is_unrolled);
-  const auto part_for = [&](const Range& range) {
-    Array part = slice(whole, p.dim, at.code().integer(range.start), range.length);
-    if (range.length > 1) part.strides[p.dim] *= range.step;
-    return part;
-  };
-  const bool has_gaps_or_overlaps = !is_concatenation(p);
-  if (has_gaps_or_overlaps) copy(at, whole, zero_of(at, whole.dtype));
-  for (size_t i = 0; i < p.ranges.size(); ++i)
-    copy(at, part_for(p.ranges[i]), op.operands[i], /*adds=*/has_gaps_or_overlaps && i > 0);
+  const auto zero = [&](const Array& part) { copy(at, part, zero_of(at, whole.dtype)); };
+  if (padding_of(op.node) != nullptr) {
+    // The operand may be in its place already, so only the margins are cleared.
+    const Range& inner = p.ranges[0];
+    zero(part_of(at, whole, p.dim, {0, inner.start, 1}));
+    copy(at, part_of(at, whole, p.dim, inner), op.operands[0]);
+    zero(part_of(at, whole, p.dim, {inner.start + inner.length, p.size - inner.start - inner.length, 1}));
+  } else {
+    const bool has_gaps_or_overlaps = !is_concatenation(p);
+    if (has_gaps_or_overlaps) zero(whole);
+    for (size_t i = 0; i < p.ranges.size(); ++i)
+      copy(at, part_of(at, whole, p.dim, p.ranges[i]), op.operands[i], /*adds=*/has_gaps_or_overlaps && i > 0);
+  }
   seal(at, whole);
   return {whole};
 }

@@ -4,10 +4,10 @@
 #include <lamina/transforms/compiler/codegen/generate.h>
 #include <lamina/transforms/compiler/codegen/work.h>
 
+#include <lamina/transforms/compiler/codegen/instruction_order.h>
 #include <algorithm>
 #include <string>
 #include <utility>
-#include "lamina/transforms/compiler/codegen/instruction_order.h"
 
 namespace lamina::internal::codegen {
 namespace {

@@ -30,6 +30,14 @@ bool can_keep_totals(const Context& at, const Graph& graph, const Node& node, co
   return at.lanes > 1 && node.primitive.is_one_of<Sum>() && axis.size <= 2 * kMostPlainTerms;
 }
 
+/// A loop over the columns of a tensor that gets more rows would copy it with long strides. Outside all loops, the node
+/// has nothing to copy at all.
+bool walks_across_rows(const Node& node, const Axis& axis) {
+  constexpr int64_t kFewestRows = 32;
+  const Assemble* p = padding_of(node);
+  return p != nullptr && axis.results[0] > p->dim && p->ranges[0].length >= kFewestRows;
+}
+
 /// Axes that nodes pass on to one another form a family, such as that of a batch. Each large node joins the family that
 /// keeps the most values out of memory, and smaller nodes follow.
 class Scheduler {
@@ -46,6 +54,7 @@ class Scheduler {
     for (const Node& node : graph.nodes) {
       std::vector<Choice>& choices = choices_.emplace_back();
       for (LoopAxis& axis : loop_axes(graph, node)) {
+        if (walks_across_rows(node, axis)) continue;
         if (!axis.reduces || can_keep_totals(at, graph, node, axis)) choices.push_back({std::move(axis), numbers++});
       }
     }
@@ -99,7 +108,8 @@ class Scheduler {
           if (number != DimNumbers::kNone && std::ranges::none_of(choices_[index], follows)) is_mixed[number] = true;
         }
       }
-      if (is_view(node)) continue;
+      // What is padded is about to be read with shifts, and so goes through memory whichever family has it.
+      if (is_view(node) || padding_of(node) != nullptr) continue;
       // A family can have two axes in one node, as in the differences of all pairs. Only one of them can be a loop.
       std::map<int, double> gains;
       for (const auto& [axis, family] : choices_[index]) {

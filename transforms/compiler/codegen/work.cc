@@ -37,6 +37,11 @@ bool is_matrix_algebra(const Node& node) {
   return node.primitive.is_one_of<Lu, Solve, SolveTriangular, Determinant, Cholesky, Qr>();
 }
 
+const Assemble* padding_of(const Node& node) {
+  const auto* p = node.primitive.get_if<Assemble>();
+  return p != nullptr && p->ranges.size() == 1 && p->ranges[0].step == 1 ? p : nullptr;
+}
+
 int64_t extent_of(const Graph& graph, const Node& node) {
   if (is_view(node)) return 0;
   if (const auto* product = node.primitive.get_if<Contract>()) return products_in(graph, node, *product);

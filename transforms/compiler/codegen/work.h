@@ -23,4 +23,7 @@ bool is_control_flow(const Node& node);
 /// Whether the last two dims of its operands are matrices.
 bool is_matrix_algebra(const Node& node);
 
+/// The primitive of a node that only puts zeros before and after one operand, and otherwise null.
+const Assemble* padding_of(const Node& node);
+
 }  // namespace lamina::internal::codegen

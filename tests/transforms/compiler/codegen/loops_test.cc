@@ -32,6 +32,27 @@ TEST(GeneratedLoops, CountEachElementOnceWhateverTheSize) {
   }
 }
 
+TEST(GeneratedLoops, ComputeWhatIsPaddedInsideItsMargins) {
+  Sampler sampler("margins");
+  const auto smooth = [](const Tensor& u) {
+    const Tensor inner = sin(u);
+    const Tensor wide = pad(inner, {2, 0, 1, 3});
+    const Tensor corner = narrow(narrow(wide, 0, 0, u.size(0)), 1, 1, u.size(1));
+    return Tensors{corner + inner * sum(pad(inner, {0, 0, 0, 1})) / u.numel(), wide};
+  };
+  const auto f = [&](const Tensors& x) {
+    const auto step = [&](const Tensor& u, const Tensor& /*unused*/) {
+      const Tensors next = smooth(u);
+      return std::pair(next[0], next[1]);
+    };
+    const auto [last, all] = vmap([&](const Tensor& u) { return scan(step, u, zeros({6})); })(x[0]);
+    return Tensors{last, all, smooth(x[0][0])[1],
+                   grad([&](const Tensor& u) { return sum(smooth(u)[0] * u); })(x[0][0])};
+  };
+  for (const Shape& shape : {Shape{1, 50, 47}, Shape{9, 10, 3}, Shape{2, 2, 33}})
+    EXPECT_TRUE(jits_faithfully(f, {sampler.uniform(shape, kFloat64)})) << shape;
+}
+
 TEST(GeneratedLoops, DoNotLetALongSumDrift) {
   const auto mean_square = [](const Tensor& x) { return sum(x * x) / x.numel(); };
   const Tensor x = full({3'000'001}, 0.3, kFloat32);
