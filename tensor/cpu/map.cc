@@ -10,12 +10,20 @@ constexpr int kResult = Loop::kMaxOperands - 1;
 
 /// Shorter rows are packed several to a tile, so that a kernel call has enough to do.
 constexpr int64_t kShortRow = 256;
+constexpr int64_t kTransposedColumns = 64;
 
 /// How the two innermost loops are cut into tiles.
 struct Tiling {
-  Tiling(Loop& loop, int64_t longest) : columns(loop.take_inner()), rows(loop.take_inner()) {
-    tile_columns = std::min(columns.size, longest);
-    if (columns.size >= kShortRow) {
+  Tiling(Loop& loop, bool is_copy) : columns(loop.take_inner()), rows(loop.take_inner()) {
+    // A copy needs no buffer, so its tiles can be longer.
+    tile_columns = std::min(columns.size, is_copy ? 16 * kTile : kTile);
+    const bool transposes =
+        is_copy && rows.size > 1 && rows.steps[0] != 0 && std::abs(columns.steps[0]) > std::abs(rows.steps[0]);
+    if (transposes && columns.size >= 2 * kTransposedColumns) {
+      // A whole row would take one element from each cache line of the source, and lose the line before the next row.
+      tile_columns = kTransposedColumns;
+      tile_rows = std::min(rows.size, kTile / kTransposedColumns);
+    } else if (columns.size >= kShortRow) {
       tile_rows = 1;
     } else {
       tile_rows = rows.size * columns.size <= kTile ? rows.size : kTile / columns.size;
@@ -124,8 +132,7 @@ class Worker {
 };
 
 void run(Loop&& loop, TileKernel kernel, std::span<const Tensor> operands, const Tensor& out) {
-  // A copy needs no buffer, so its tiles can be longer.
-  const Tiling tiling(loop, kernel == nullptr ? 16 * kTile : kTile);
+  const Tiling tiling(loop, /*is_copy=*/kernel == nullptr);
   parallel_for(tiling.across * tiling.down * loop.count(), tiling.tile_rows * tiling.tile_columns,
                [&](int64_t begin, int64_t end) { Worker(kernel, operands, out, tiling).run(loop, begin, end); });
 }

@@ -6,12 +6,15 @@
 namespace lamina::test {
 namespace {
 
-class LayerKernels : public OnEachMachine {};
-INSTANTIATE_TEST_SUITE_P(, LayerKernels, testing::ValuesIn(machines()), testing::PrintToStringParamName());
-
 struct ConvCase {
   int64_t batch, groups, ins, outs, height, width, taps, stride, padding, dilation;
 };
+
+class LayerKernels : public OnEachMachine {
+ protected:
+  void expect_the_sums_of_a_loop(const ConvCase& c);
+};
+INSTANTIATE_TEST_SUITE_P(, LayerKernels, testing::ValuesIn(machines()), testing::PrintToStringParamName());
 
 /// Calls `visit(input, weight, output)` with the row-major positions of each product in a convolution.
 template <class Visit>
@@ -32,6 +35,38 @@ void for_each_product(const ConvCase& c, const Shape& result, const Visit& visit
   }
 }
 
+void LayerKernels::expect_the_sums_of_a_loop(const ConvCase& c) {
+  const DType dtype = sampler_.below(3) == 0 ? kFloat64 : kFloat32;
+  const Tensor x = sampler_.scatter(whole_numbers({c.batch, c.groups * c.ins, c.height, c.width}, dtype));
+  const Tensor w = whole_numbers({c.groups * c.outs, c.ins, c.taps, c.taps}, dtype);
+  const auto convolve = [&](const Tensor& images, const Tensor& weight) {
+    return conv2d(images, weight, {},
+                  {.stride = c.stride, .padding = c.padding, .dilation = c.dilation, .groups = c.groups});
+  };
+  const auto [y, pullback] = vjp(convolve, x, w);
+  const Tensor t = sampler_.scatter(whole_numbers(y.shape(), dtype));
+  const Numbers xs = values_of(x), ws = values_of(w), ts = values_of(t);
+  Numbers ys(y.numel()), dxs(x.numel()), each_dw(c.batch * w.numel());
+  const int64_t per_image = y.numel() / c.batch;
+  const int64_t per_weight = w.numel();
+  for_each_product(c, y.shape(), [&](int64_t input, int64_t weight, int64_t output) {
+    ys[output] += xs[input] * ws[weight];
+    dxs[input] += ts[output] * ws[weight];
+    each_dw[output / per_image * per_weight + weight] += ts[output] * xs[input];
+  });
+
+  SCOPED_TRACE(to_string(x.shape()) + " by " + to_string(w.shape()));
+  const auto [dx, dw] = pullback(t);
+  const auto score = [&](const Tensor& image, const Tensor& weight, const Tensor& seed) {
+    return sum(convolve(image, weight) * seed);
+  };
+  const Tensor per_sample = vmap(grad<1>(score), {.in_dims = {0, kUnmapped, 0}})(x, w, t);
+  ASSERT_TRUE(holds(y, y.shape(), ys));
+  ASSERT_TRUE(holds(dx, x.shape(), dxs));
+  ASSERT_TRUE(holds(per_sample, internal::with_dim(w.shape(), 0, c.batch), each_dw));
+  ASSERT_TRUE(matches(dw, sum(per_sample, 0)));
+}
+
 TEST_P(LayerKernels, ConvolutionAndItsGradientsMatchALoop) {
   const ConvCase cases[] = {
       {3, 1, 1, 16, 12, 11, 4, 2, 3, 1}, {2, 1, 19, 70, 6, 5, 3, 1, 1, 1},
@@ -42,37 +77,13 @@ TEST_P(LayerKernels, ConvolutionAndItsGradientsMatchALoop) {
       {47, 1, 2, 3, 3, 3, 3, 1, 1, 1},                                      // Many images in a run.
       {1, 1, 3, 5, 41, 39, 3, 1, 1, 2},  {1, 9, 2, 1, 60, 58, 3, 2, 1, 1},  // One image on several threads.
   };
-  for (const ConvCase& c : cases) {
-    const DType dtype = sampler_.below(3) == 0 ? kFloat64 : kFloat32;
-    const Tensor x = sampler_.scatter(whole_numbers({c.batch, c.groups * c.ins, c.height, c.width}, dtype));
-    const Tensor w = whole_numbers({c.groups * c.outs, c.ins, c.taps, c.taps}, dtype);
-    const auto convolve = [&](const Tensor& images, const Tensor& weight) {
-      return conv2d(images, weight, {},
-                    {.stride = c.stride, .padding = c.padding, .dilation = c.dilation, .groups = c.groups});
-    };
-    const auto [y, pullback] = vjp(convolve, x, w);
-    const Tensor t = sampler_.scatter(whole_numbers(y.shape(), dtype));
-    const Numbers xs = values_of(x), ws = values_of(w), ts = values_of(t);
-    Numbers ys(y.numel()), dxs(x.numel()), each_dw(c.batch * w.numel());
-    const int64_t per_image = y.numel() / c.batch;
-    const int64_t per_weight = w.numel();
-    for_each_product(c, y.shape(), [&](int64_t input, int64_t weight, int64_t output) {
-      ys[output] += xs[input] * ws[weight];
-      dxs[input] += ts[output] * ws[weight];
-      each_dw[output / per_image * per_weight + weight] += ts[output] * xs[input];
-    });
+  for (const ConvCase& c : cases) expect_the_sums_of_a_loop(c);
+}
 
-    SCOPED_TRACE(to_string(x.shape()) + " by " + to_string(w.shape()));
-    const auto [dx, dw] = pullback(t);
-    const auto score = [&](const Tensor& image, const Tensor& weight, const Tensor& seed) {
-      return sum(convolve(image, weight) * seed);
-    };
-    const Tensor per_sample = vmap(grad<1>(score), {.in_dims = {0, kUnmapped, 0}})(x, w, t);
-    ASSERT_TRUE(holds(y, y.shape(), ys));
-    ASSERT_TRUE(holds(dx, x.shape(), dxs));
-    ASSERT_TRUE(holds(per_sample, internal::with_dim(w.shape(), 0, c.batch), each_dw));
-    ASSERT_TRUE(matches(dw, sum(per_sample, 0)));
-  }
+// With this many channels, the taps that fall on the padding are left out.
+TEST_P(LayerKernels, ConvolutionOfSmallImagesMatchesALoop) {
+  expect_the_sums_of_a_loop({2, 1, 128, 131, 2, 2, 3, 1, 1, 1});
+  expect_the_sums_of_a_loop({1, 2, 129, 128, 1, 3, 2, 2, 1, 2});
 }
 
 /// Expects two functions to agree in value and in both modes' derivatives.

@@ -32,7 +32,7 @@ void indirect_product(const IndirectGemm& g) {
                                                      .width = std::min(kPanelWidth<T>, g.width - column),
                                                      .accumulate = g.accumulate || step > 0};
         // Rows that lie far apart would evict each other.
-        if (g.b_rows != nullptr || (p.rows > 16 && g.b_stride > 4 * kPanelWidth<T>)) {
+        if (g.b_rows != nullptr || (p.rows > 16 && g.b_stride > 2 * kPanelWidth<T>)) {
           const int64_t stride = (p.width + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
           if (g.b_rows != nullptr) {
             pack_rows(panel, stride, b + column, g.b_rows + step, p.depth, p.width);

@@ -56,6 +56,7 @@ HWY_INLINE void multiply_tile(const PanelProduct<T, Offsets, kLanewise>& p, int6
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
     a[row] = p.a + p.a_rows[first_row + row];
+    __builtin_prefetch(p.c + p.c_rows[first_row + row], 1);
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(d);
   }

@@ -19,13 +19,13 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
 
 TEST(Fourier, MatchesItsDefinitionAtEveryKindOfLength) {
   manual_seed(0);
-  std::vector<int64_t> lengths = {121, 143, 169, 256, 262, 343, 360, 509};
+  std::vector<int64_t> lengths = {96, 121, 128, 143, 169, 256, 262, 343, 360, 509};
   for (int64_t n = 1; n <= 40; ++n) lengths.push_back(n);
   for (const int64_t n : lengths) {
     for (const DType dtype : {kComplex64, kComplex128}) {
       SCOPED_TRACE(testing::Message() << n << " of " << dtype);
       const double tolerance = dtype == kComplex64 ? 1e-6 : 5e-15;
-      const Tensor z = randn({n % 2 == 0 ? 1 : 19, n}, dtype);
+      const Tensor z = randn({n % 3 == 0 || n > 200 ? 1 : 19, n}, dtype);
       const Tensor x = real(z);
       EXPECT_LT(relative_error(fft::fft(z), by_definition(z)), tolerance);
       EXPECT_LT(relative_error(fft::ifft(fft::fft(z)), z), tolerance);
