@@ -20,12 +20,13 @@ struct Descent {
 }  // namespace
 
 Tensor conjugate_gradients(const char* call, VectorFunction times, VectorFunction precondition, const Tensor& b,
-                           double rtol, int64_t max_iterations) {
+                           const Operand& rtol, int64_t max_iterations) {
   // With a right side of length 1, no square leaves the dtype's range.
   const Tensor scale = length_of(b);
   const Tensor target = b / nonzero_or_one(scale);
   const Tensor first = precondition(target);
   Descent state{zeros_like(b), target, first, dot(target, first), zeros_like(scale), scale > 0};
+  const Tensor least_square = square(ones_like(scale) * rtol);
   auto goes_on = [](const Descent& at) { return at.goes_on; };
   auto step = [&](const Descent& at) {
     const Tensor image = times(at.direction);
@@ -40,7 +41,7 @@ Tensor conjugate_gradients(const char* call, VectorFunction times, VectorFunctio
                    .direction = smoothed + energy / at.energy * at.direction,
                    .energy = energy,
                    .stride = stride,
-                   .goes_on = logical_and(is_definite, dot(residual, residual) > rtol * rtol)};
+                   .goes_on = logical_and(is_definite, dot(residual, residual) > least_square)};
   };
   loop_on_whole_batch(call, goes_on, step, state, max_iterations);
   return state.u * scale;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <lamina/tensor/ops/operand.h>
 #include <lamina/transforms/solvers/vectors.h>
 
 namespace lamina::internal {
@@ -8,6 +9,6 @@ namespace lamina::internal {
 /// its running residual is `rtol` times as long as `b`, at the limit, or on finding that `times` is not definite. So
 /// the caller must check the true residual.
 Tensor conjugate_gradients(const char* call, VectorFunction times, VectorFunction precondition, const Tensor& b,
-                           double rtol, int64_t max_iterations);
+                           const Operand& rtol, int64_t max_iterations);
 
 }  // namespace lamina::internal

@@ -45,8 +45,9 @@ struct KrylovState {
   Tensor u;
   Tensor lag;  ///< The residual of the equations that do not hold yet.
   Tensor error;
+  Tensor gain;  ///< By what factor `lag` must shrink, for them to hold.
   Tensor is_unfinished;
-  LAMINA_FIELDS(u, lag, error, is_unfinished);
+  LAMINA_FIELDS(u, lag, error, gain, is_unfinished);
 };
 
 /// The u in a Krylov space of `r` for which `times(u)` is nearest to `r`.
@@ -150,7 +151,7 @@ Tensor Linearization::by_user(const char* role, const LinearFunction& function, 
 }
 
 /// Something near the u with J u = `residual` times `scales`.
-Tensor Linearization::correction(const Tensor& residual, const Tensor& scales, double rtol) const {
+Tensor Linearization::correction(const Tensor& residual, const Tensor& scales, const Tensor& rtol) const {
   const LinearOptions& options = linear_.options();
   if (options.solve) return by_user("the linear solver", options.solve, residual * scales);
   const auto precondition = [&](const Tensor& r) { return by_user("the preconditioner", options.preconditioner, r); };
@@ -183,17 +184,20 @@ Tensor Linearization::solve_by_products(const Tensor& b, double rtol) const {
     const Tensor error = length_of(r);
     // Once the whole residual is small, the rounding of the large equations must not hide the small ones.
     const Tensor terms = reach(u) / scales;
-    const Tensor lagging = (error > allowed + epsilon * length_of(terms)) | (abs(r) > rtol * (least_scale + terms));
-    return KrylovState{u, where(lagging, r, 0), error, any(lagging)};
+    const Tensor allowed_each = rtol * (least_scale + terms);
+    const Tensor lagging = (error > allowed + epsilon * length_of(terms)) | (abs(r) > allowed_each);
+    const Tensor lag = where(lagging, r, 0);
+    const Tensor gain = minimum(amin(allowed_each), allowed) / nonzero_or_one(length_of(lag));
+    return KrylovState{u, lag, error, clamp(gain, rtol, std::max(rtol, 0.01)), any(lagging)};
   };
   const LinearOptions& options = linear_.options();
   const bool is_gmres = !options.solve && options.method != LinearMethod::kConjugateGradients;
   const bool can_be_stored = is_gmres && options.method == LinearMethod::kAutomatic && b.numel() <= kLargestStored;
   // After so many restarts the whole Jacobian costs no more products than have been spent.
   const int64_t restarts = can_be_stored ? (b.numel() + kDirections - 1) / kDirections : is_gmres ? 200 : 30;
-  KrylovState state{zeros_like(b), target, length_of(target), any(ne(target, 0))};
+  KrylovState state{zeros_like(b), target, length_of(target), full_like(allowed, rtol), any(ne(target, 0))};
   auto is_unfinished = [](const KrylovState& at) { return at.is_unfinished & isfinite(at.error); };
-  auto restart = [&](const KrylovState& at) { return state_at(at.u + correction(at.lag, scales, rtol)); };
+  auto restart = [&](const KrylovState& at) { return state_at(at.u + correction(at.lag, scales, at.gain)); };
   loop_on_whole_batch(linear_.call(), is_unfinished, restart, state, restarts);
   const auto answer = [&] { return where(isfinite(state.error) & ~state.is_unfinished, state.u, NAN); };
   if (!can_be_stored) return answer();

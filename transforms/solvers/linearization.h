@@ -37,7 +37,7 @@ class Linearization {
  private:
   Tensor times(const Tensor& u) const;
   Tensor by_user(const char* role, const LinearFunction& function, const Tensor& b) const;
-  Tensor correction(const Tensor& residual, const Tensor& scales, double rtol) const;
+  Tensor correction(const Tensor& residual, const Tensor& scales, const Tensor& rtol) const;
   Tensor solve_by_products(const Tensor& b, double rtol) const;
   Tensor solve_large(const Tensor& b, double rtol) const;
 
