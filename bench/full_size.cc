@@ -154,7 +154,7 @@ void time_step(benchmark::State& state, bool is_private) {
   const Training training = gpt2::draw(/*is_adapted=*/false);
   const auto plain = compile(grad(vmap(training.loss, {.in_dims = {kUnmapped, 0, 0}})));
   const auto noisy =
-      privacy::grad(training.loss, {.noise_multiplier = 1, .sampling_rate = 1, .micro_batch = gpt2::kBatch});
+      privacy::grad(training.loss, {.noise_multiplier = 1, .sampling_rate = 1, .micro_batch_size = gpt2::kBatch});
   privacy::Accountant accountant({.epsilon = INFINITY, .delta = 1e-5});
   auto optimizer = adam_init(training.params);
   const auto step = [&] {
@@ -168,7 +168,7 @@ void time_step(benchmark::State& state, bool is_private) {
 
 void time_projection(benchmark::State& state) {
   const Training training = gpt2::draw(/*is_adapted=*/false);
-  const attribution::Projection projection(training.params, {.dims = 4096});
+  const attribution::Projection projection(training.params, {.length = 4096});
   const std::tuple data(training.inputs, training.labels);
   measure(state, [&] { return attribution::project_gradients(training.loss, training.params, data, projection); });
 }

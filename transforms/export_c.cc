@@ -107,7 +107,7 @@ std::string header_text(const StagedProgram& staged, const backend::Routine& rou
 
 }  // namespace
 
-void export_program(const StagedProgram& staged, const std::string& path, const ExportOptions& options) {
+void export_program(const StagedProgram& staged, const std::string& path, const ExportCOptions& options) {
   const Call call("export_c");
   const std::string name = std::filesystem::path(path).filename();
   check_function_name(name);

@@ -16,14 +16,14 @@
 
 #include <absl/functional/function_ref.h>
 #include <absl/strings/str_cat.h>
+#include <lamina/tensor/backend/native.h>
+#include <lamina/transforms/staged_program.h>
 #include <algorithm>
 #include <map>
 #include <memory>
 #include <span>
 #include <utility>
 #include <vector>
-#include "lamina/tensor/backend/native.h"
-#include "lamina/transforms/staged_program.h"
 
 namespace lamina::internal {
 namespace {

@@ -49,7 +49,7 @@ int main() {
   const Tensor w = fit(train, once_each);
 
   const attribution::InfluenceOptions options{
-      .damping = kWeightDecay / kExamples, .rtol = 1e-12, .queries_at_once = 200};
+      .damping = kWeightDecay / kExamples, .rtol = 1e-12, .query_batch_size = 200};
   const Tensor scores = mean(attribution::influence(model, loss_of_logit, w, train, test, options), 0);
 
   // A score is the slope of the test loss as its example counts less, which `newton` can differentiate by.

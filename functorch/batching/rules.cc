@@ -3,10 +3,10 @@
 #include <lamina/tensor/dispatch/dispatch.h>
 #include <lamina/tensor/graph/rules.h>
 #include <lamina/tensor/graph/stage.h>
+#include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/ops/shape.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 #include <ranges>
-#include "lamina/tensor/ops/reduction.h"
 
 namespace lamina::internal {
 namespace {

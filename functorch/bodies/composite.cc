@@ -15,9 +15,9 @@
 #include <lamina/tensor/ops/reduction.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
+#include <lamina/functorch/bodies/derived.h>
 #include <optional>
 #include <utility>
-#include "lamina/functorch/bodies/derived.h"
 
 namespace lamina::internal {
 namespace {

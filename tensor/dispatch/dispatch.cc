@@ -5,11 +5,11 @@
 #include <lamina/tensor/core/interpreter.h>
 #include <lamina/tensor/dispatch/anomaly.h>
 #include <lamina/tensor/dispatch/dispatch.h>
+#include <lamina/tensor/dispatch/kernel_watcher.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 #include <algorithm>
 #include <array>
 #include <functional>
-#include "lamina/tensor/dispatch/kernel_watcher.h"
 
 namespace lamina::internal {
 namespace {

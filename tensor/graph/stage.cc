@@ -10,12 +10,12 @@
 #include <lamina/tensor/primitives/shape_rules.h>
 
 #include <absl/strings/str_cat.h>
+#include <lamina/tensor/dispatch/anomaly.h>
 #include <memory>
 #include <optional>
 #include <span>
 #include <utility>
 #include <vector>
-#include "lamina/tensor/dispatch/anomaly.h"
 
 namespace lamina::internal {
 namespace {

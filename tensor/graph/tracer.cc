@@ -6,11 +6,11 @@
 #include <lamina/tensor/graph/tracer.h>
 #include <lamina/tensor/primitives/shape_rules.h>
 
+#include <lamina/tensor/dispatch/anomaly.h>
 #include <algorithm>
 #include <optional>
 #include <span>
 #include <utility>
-#include "lamina/tensor/dispatch/anomaly.h"
 
 namespace lamina::internal {
 

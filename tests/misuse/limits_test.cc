@@ -87,8 +87,8 @@ TEST(Limits, SolversAndDerivativesRefuseWhatWouldNeverEnd) {
   }
   EXPECT_ERROR(jet(total, x, std::vector(33, x)), "jet: the series has 33 terms, and the limit is 32");
   EXPECT_ERROR(laplacian(total)(expanded({100'000})), "laplacian: out of memory");
-  EXPECT_ERROR(fixed_point(running, x, {.anderson = INT64_MAX}), "must be from 0 to 100");
-  EXPECT_ERROR(attribution::Projection(x, {.dims = kBillion}), "must be from 1 to 2^24");
+  EXPECT_ERROR(fixed_point(running, x, {.anderson_history = INT64_MAX}), "must be from 0 to 100");
+  EXPECT_ERROR(attribution::Projection(x, {.length = kBillion}), "must be from 1 to 2^24");
   EXPECT_ERROR(privacy::noise_multiplier({.epsilon = 1, .sampling_rate = 0.5, .steps = INT64_MAX, .delta = 1e-5}),
                "from 0 to 1e9");
 }

@@ -18,7 +18,7 @@ Callback solved_by(LinearMethod method) {
 }
 
 Tensor accelerated_fixed_point(const Tensor& x) {
-  return fixed_point(observed([&](const Tensor& y) { return cos(x * y) / 2; }), x, {.anderson = 2});
+  return fixed_point(observed([&](const Tensor& y) { return cos(x * y) / 2; }), x, {.anderson_history = 2});
 }
 
 /// Neither makes machine code, since LLVM cannot recover from a failed allocation.
@@ -67,7 +67,7 @@ Tensor attributed(const Tensor& data) {
   const std::vector<attribution::Checkpoint<Tensor>> checkpoints = {{w, 0.1}};
   return attribution::tracin(&squared_error, checkpoints, data, data) +
          attribution::influence(model, loss, w, data, data, {.damping = 0.1}) +
-         attribution::project_gradients(&squared_error, w, data, attribution::Projection(w, {.dims = 3}));
+         attribution::project_gradients(&squared_error, w, data, attribution::Projection(w, {.length = 3}));
 }
 
 }  // namespace

@@ -127,5 +127,11 @@ TEST(Schema, StatedDefaultsAgreeWithTheFunction) {
   }
 }
 
+TEST(CallsByName, InterpolateReadsThreeDimsAsABatchEvenInsideVmap) {
+  const Tensor x = reshape(arange(120), {4, 2, 3, 5});
+  const Tensor all = vmap([](const Tensor& lines) { return schema::call("interpolate", {lines, 8}).as_tensor(); })(x);
+  EXPECT_TRUE(matches(all[1], interpolate(x[1], {.size = {8}, .channel_dim = 1})));
+}
+
 }  // namespace
 }  // namespace lamina::test

@@ -99,7 +99,7 @@ Tensor predict_removals(const Tensors& params, const ExampleStream& train, const
   }
   const Curvature curvature(params, train, options);
   Tensors rows;
-  queries.for_each_batch(options.queries_at_once, [&](const ExampleBatch& asked) {
+  queries.for_each_batch(options.query_batch_size, [&](const ExampleBatch& asked) {
     const Tensors solutions =
         vmap(std::bind_front(&Curvature::solve, &curvature))(gradients_of(asked, params, asked.examples));
     Tensors columns;

@@ -16,7 +16,7 @@ struct InfluenceOptions {
   bool stop_at_limit = false;
   /// Memory follows the product of these two. Neither changes the result.
   int64_t batch_size = 64;
-  int64_t queries_at_once = 8;
+  int64_t query_batch_size = 8;
 };
 
 }  // namespace attribution

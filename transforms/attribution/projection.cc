@@ -1,6 +1,6 @@
 // Element (r, p, q) of the projection of a matrix G is a[r, p]ᵀ G b[r, q], for random vectors of signs a and b. So a
 // gradient that is a sum of outer products can be projected from its factors, as `compile` finds by itself. One block
-// would be a plain Kronecker product, whose error for a gradient of rank one falls only as the fourth root of `dims`.
+// would be a plain Kronecker product, whose error for a gradient of rank one falls only as the fourth root of `length`.
 
 #include <lamina/tensor/backend/parallel.h>
 #include <lamina/tensor/nn/padding.h>
@@ -45,13 +45,13 @@ Tensor as_numbers(const Tensor& signs, DType dtype) { return 2 * signs.to(dtype)
 
 }  // namespace
 
-Projection::Projection(const ProjectionOptions& options, const FlatTree& params) : dims_(options.dims) {
+Projection::Projection(const ProjectionOptions& options, const FlatTree& params) : length_(options.length) {
   const Call call("attribution::Projection");
   constexpr int64_t kMost = 1 << 24;
-  if (dims_ < 1 || dims_ > kMost) fail("dims must be from 1 to 2^24, but is ", dims_, ".");
+  if (length_ < 1 || length_ > kMost) fail("length must be from 1 to 2^24, but is ", length_, ".");
   if (options.width < 1 || options.width > kMost) fail("width must be from 1 to 2^24, but is ", options.width, ".");
-  const int64_t side = std::min(backend::ceil_div(dims_, options.width), root_rounded_up(dims_));
-  const int64_t blocks = backend::ceil_div(dims_, side * side);
+  const int64_t side = std::min(backend::ceil_div(length_, options.width), root_rounded_up(length_));
+  const int64_t blocks = backend::ceil_div(length_, side * side);
   const Tensors leaves = parameter_leaves(params);
   const Tensor keys = split_key(random_key(options.seed), 2 * std::ssize(leaves));
   for (int64_t drawn = 0; const Tensor& leaf : leaves) {
@@ -81,7 +81,7 @@ Tensor Projection::project(const FlatTree& tree) const {
     total = leaf == 0 ? part : total + part;
     ++leaf;
   }
-  return narrow(flatten(total), 0, 0, dims_) / std::sqrt(static_cast<double>(dims_));
+  return narrow(flatten(total), 0, 0, length_) / std::sqrt(static_cast<double>(length_));
 }
 
 }  // namespace lamina::attribution

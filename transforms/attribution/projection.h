@@ -6,7 +6,7 @@ namespace lamina::attribution {
 
 struct ProjectionOptions {
   /// The length of a projected gradient.
-  int64_t dims = 4096;
+  int64_t length = 4096;
   /// Projections can be compared only if they have the same options, and parameters of the same shapes.
   uint64_t seed = 0;
   /// How many random vectors each side of a weight is multiplied by. The time grows with it, and the error falls.
@@ -39,7 +39,7 @@ class Projection {
   Projection(const ProjectionOptions& options, const internal::FlatTree& params);
   Tensor project(const internal::FlatTree& tree) const;
 
-  int64_t dims_;
+  int64_t length_;
   std::vector<Factors> factors_;
 };
 

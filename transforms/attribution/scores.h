@@ -57,7 +57,7 @@ Checkpoints flat_checkpoints(const std::vector<attribution::Checkpoint<Params>>&
 
 namespace attribution {
 
-/// The projection of each example's gradient, as [examples, dims].
+/// The projection of each example's gradient, as [examples, length].
 template <class Loss, class Params, class Data>
 Tensor project_gradients(const Loss& loss, const Params& params, const Data& data, const Projection& projection,
                          const Options& options = {}) {

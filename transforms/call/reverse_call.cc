@@ -4,8 +4,8 @@
 #include <lamina/tensor/core/fail.h>
 #include <lamina/tensor/ops/factories.h>
 #include <lamina/tensor/ops/shape.h>
+#include <lamina/tensor/primitives/shape_rules.h>
 #include <lamina/transforms/call/reverse_call.h>
-#include "lamina/tensor/primitives/shape_rules.h"
 
 namespace lamina::internal {
 

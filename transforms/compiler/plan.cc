@@ -8,13 +8,13 @@
 #include <lamina/transforms/compiler/plan.h>
 #include <lamina/transforms/compiler/tuning.h>
 
+#include <lamina/tensor/core/error.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <algorithm>
 #include <array>
 #include <memory>
 #include <optional>
 #include <utility>
-#include "lamina/tensor/core/error.h"
-#include "lamina/transforms/compiler/axes.h"
 
 namespace lamina::internal {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <lamina/tensor/graph/graph.h>
 
+#include <lamina/tensor/graph/step.h>
 #include <string>
-#include "lamina/tensor/graph/step.h"
 
 namespace lamina::internal {
 

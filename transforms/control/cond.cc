@@ -12,12 +12,12 @@
 #include <lamina/transforms/tree/outline.h>
 
 #include <absl/functional/function_ref.h>
+#include <lamina/tensor/graph/flags.h>
 #include <array>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
-#include "lamina/tensor/graph/flags.h"
 
 namespace lamina::internal {
 namespace {

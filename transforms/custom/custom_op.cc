@@ -6,8 +6,7 @@
 #include <lamina/transforms/custom/custom_op.h>
 #include <lamina/transforms/custom/sealed.h>
 #include <lamina/transforms/custom/transpose.h>
-#include "lamina/tensor/graph/stage.h"
-#include "lamina/transforms/tree/outline.h"
+#include <lamina/transforms/tree/outline.h>
 
 namespace lamina::internal {
 namespace {

@@ -4,6 +4,7 @@
 #include <lamina/transforms/call/arguments.h>
 #include <lamina/transforms/tree/tree.h>
 
+#include <lamina/transforms/tree/outline.h>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,7 +12,6 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
-#include "lamina/transforms/tree/outline.h"
 
 namespace lamina {
 namespace internal {

@@ -1,4 +1,5 @@
 #include <lamina/functorch/bodies/derived.h>
+#include <lamina/functorch/introspection.h>
 #include <lamina/functorch/levels/batched_tensor.h>
 #include <lamina/functorch/levels/grad_tracking_tensor.h>
 #include <lamina/tensor/core/fail.h>
@@ -8,7 +9,6 @@
 #include <lamina/tensor/ops/operators.h>
 #include <lamina/tensor/ops/random.h>
 #include <lamina/transforms/custom/sealed.h>
-#include "lamina/functorch/introspection.h"
 
 namespace lamina::internal {
 namespace {

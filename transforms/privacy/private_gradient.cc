@@ -37,8 +37,8 @@ enum Purpose : uint8_t { kForSample, kForNoise };
 void check_options(const GradOptions& options) {
   if (!(options.max_norm >= 1e-20 && options.max_norm <= 1e20))
     fail("max_norm must be from 1e-20 to 1e20, but is ", options.max_norm, ".");
-  if (options.micro_batch < 1 || options.micro_batch > 1 << 20)
-    fail("micro_batch must be from 1 to 2^20, but is ", options.micro_batch, ".");
+  if (options.micro_batch_size < 1 || options.micro_batch_size > 1 << 20)
+    fail("micro_batch_size must be from 1 to 2^20, but is ", options.micro_batch_size, ".");
   if (options.sampling_rate == 0) fail("sampling_rate must be above 0.");
   const privacy::Ranks& ranks = options.ranks;
   if (ranks.rank < 0 || ranks.rank >= ranks.size) fail("there is no rank ", ranks.rank, " among ", ranks.size, ".");
@@ -119,7 +119,7 @@ void take_private_gradient(FlatLoss loss, const GradOptions& options, privacy::A
 
   Tensors total;
   const std::vector<int64_t> sample = own_share_of_sample(stream_for(kForSample), units.count(), options);
-  for (const MicroBatch& batch : units.micro_batches(sample, options.micro_batch)) {
+  for (const MicroBatch& batch : units.micro_batches(sample, options.micro_batch_size)) {
     const auto unnamed = Call::pause();
     Tensors part = sum_of_micro_batch(loss, options, values, examples, batch);
     for (size_t i = 0; i < total.size(); ++i) part[i] += std::move(total[i]);

@@ -40,7 +40,7 @@ struct GradOptions {
   double max_norm = 1;
   Clipping clipping = kFlat;
   /// How many examples are worked on at once. It changes the time and memory, but not the result.
-  int64_t micro_batch = 64;
+  int64_t micro_batch_size = 64;
   /// For each example, an integer that names its user. Then whole users are sampled, clipped and protected, and the
   /// gradient of a user is the mean of their examples'.
   std::optional<Tensor> groups{};

@@ -109,7 +109,7 @@ Outcome accelerated(const System& map, const Tolerance& tolerance, const LinearS
   constexpr int64_t kLongestHistory = 100;
   if (history < 0 || history > kLongestHistory) {
     const Call scope(map.call());
-    fail("anderson must be from 0 to ", kLongestHistory, ", but is ", history, ".");
+    fail("anderson_history must be from 0 to ", kLongestHistory, ", but is ", history, ".");
   }
   const Outcome near = Anderson(map, tolerance).solve(guess, std::min(history, guess.numel()), limit);
   // A slow mode can hide in a small residual, and only the Jacobian shows it.

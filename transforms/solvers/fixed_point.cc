@@ -140,8 +140,8 @@ Tensor run_fixed_point(const SolverOptions& options, SolverReport* report, Vecto
   const int64_t limit = options.max_iterations.value_or(10'000);
   const LinearSolver linear(map.call(), options.linear);
   const auto iterate = [&] {
-    return options.anderson != 0 ? accelerated(map, tolerance, linear, guess, options.anderson, limit)
-                                 : Contraction(map, tolerance).solve(guess, limit);
+    return options.anderson_history != 0 ? accelerated(map, tolerance, linear, guess, options.anderson_history, limit)
+                                         : Contraction(map, tolerance).solve(guess, limit);
   };
   return concluded(linear, [&](const Tensor& x) { return map(x) - x; }, iterate, limit, report);
 }

@@ -161,7 +161,7 @@ Tensor run_newton(const SolverOptions& options, SolverReport* report, VectorFunc
   const System f("newton", "the residual", residual);
   const Tolerance tolerance(f.call(), options.rtol, options.atol, guess.dtype());
   const LinearSolver linear(f.call(), options.linear);
-  if (options.anderson != 0) {
+  if (options.anderson_history != 0) {
     const Call scope(f.call());
     fail("Anderson's acceleration is for fixed_point.");
   }

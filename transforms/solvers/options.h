@@ -49,7 +49,7 @@ struct SolverOptions {
   std::optional<int64_t> max_iterations{};
   LinearOptions linear{};
   /// For `fixed_point`: how many earlier steps Anderson's acceleration combines. With 0 there is none.
-  int64_t anderson = 0;
+  int64_t anderson_history = 0;
 };
 
 /// The options of `custom_root`.

@@ -38,7 +38,7 @@ SparseMatrix SparseMatrix::from_dense(const Tensor& matrix) {
           matrix.size(1)};
 }
 
-Tensor SparseMatrix::rows() const {
+Tensor SparseMatrix::row_indices() const {
   const Call call("SparseMatrix::rows");
   check_ranks(*this);
   const Tensor entries = expand(arange(columns.size(-1), row_offsets.dtype()), columns.shape());
@@ -50,7 +50,8 @@ Tensor SparseMatrix::to_dense() const {
   const Call call("SparseMatrix::to_dense");
   if (values.shape() != columns.shape())
     fail("values has shape ", values.shape(), ", but columns ", columns.shape(), ".");
-  return index_put(zeros({num_rows(), num_columns}, values.dtype()), {rows(), columns}, values, /*accumulate=*/true);
+  return index_put(zeros({num_rows(), num_columns}, values.dtype()), {row_indices(), columns}, values,
+                   /*accumulate=*/true);
 }
 
 Tensor SparseMatrix::times(const Tensor& vector) const {
@@ -59,7 +60,7 @@ Tensor SparseMatrix::times(const Tensor& vector) const {
     fail("needs one matrix and a vector of ", num_columns, ", but got values of shape ", values.shape(), " and ",
          vector.shape(), ".");
   const Tensor terms = values * index_select(vector, 0, columns);
-  return index_add(zeros({num_rows()}, terms.dtype()), 0, rows(), terms);
+  return index_add(zeros({num_rows()}, terms.dtype()), 0, row_indices(), terms);
 }
 
 namespace internal {

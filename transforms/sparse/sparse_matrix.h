@@ -21,7 +21,7 @@ struct SparseMatrix {
   int64_t num_rows() const { return row_offsets.size(-1) - 1; }
 
   /// The row of each entry, as int32.
-  Tensor rows() const;
+  Tensor row_indices() const;
 
   Tensor to_dense() const;
 

@@ -33,7 +33,7 @@ class Adapter final : public Ipopt::TNLP {
     hessian_ = hessian;
     jacobian_pattern_ = jacobian.pattern();
     hessian_pattern_ = hessian.pattern();
-    lower_triangle_ = hessian_pattern_.columns <= hessian_pattern_.rows();
+    lower_triangle_ = hessian_pattern_.columns <= hessian_pattern_.row_indices();
   }
 
   bool get_nlp_info(int& n, int& m, int& jacobian_entries, int& hessian_entries, IndexStyleEnum& style) override {
@@ -70,14 +70,14 @@ class Adapter final : public Ipopt::TNLP {
   bool eval_jac_g(int n, const double* x, bool /*is_new*/, int /*m*/, int /*entries*/, int* rows, int* columns,
                   double* values) override {
     if (values != nullptr) return write(jacobian_(read(x, n)).values, values);
-    return write(jacobian_pattern_.rows(), rows) && write(jacobian_pattern_.columns, columns);
+    return write(jacobian_pattern_.row_indices(), rows) && write(jacobian_pattern_.columns, columns);
   }
 
   bool eval_h(int n, const double* x, bool /*is_new*/, double weight, int m, const double* multipliers,
               bool /*are_new*/, int /*entries*/, int* rows, int* columns, double* values) override {
     if (values != nullptr)
       return write(hessian_(read(x, n), tensor(weight), read(multipliers, m)).values[lower_triangle_], values);
-    return write(hessian_pattern_.rows()[lower_triangle_], rows) &&
+    return write(hessian_pattern_.row_indices()[lower_triangle_], rows) &&
            write(hessian_pattern_.columns[lower_triangle_], columns);
   }
 

@@ -93,7 +93,7 @@ void train(const std::string& folder, int64_t epochs, std::optional<int64_t> giv
       privacy::grad(loss, {.noise_multiplier = kNoiseMultiplier,
                            .sampling_rate = static_cast<double>(batch) / static_cast<double>(count),
                            .max_norm = kClipNorm,
-                           .micro_batch = kPiece,
+                           .micro_batch_size = kPiece,
                            .ranks = dp_sgd::ranks(),
                            .insecure_seed = seed});
   privacy::Accountant accountant({.epsilon = INFINITY, .delta = kDelta});

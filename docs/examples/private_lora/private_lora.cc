@@ -102,7 +102,7 @@ void fine_tune(const fs::path& folder, Settings settings, const std::string& ada
   const auto loss = [&](const Adapters& adapters, const Tensor& record) { return sum(model.losses(adapters, record)); };
   const auto private_gradient = privacy::grad(
       loss,
-      {.noise_multiplier = noise, .sampling_rate = rate, .clipping = privacy::kAutomatic, .micro_batch = kAtOnce});
+      {.noise_multiplier = noise, .sampling_rate = rate, .clipping = privacy::kAutomatic, .micro_batch_size = kAtOnce});
 
   Training training{settings, adam_init(model.new_adapters(adapted_ending)),
                     privacy::Accountant({settings.epsilon, settings.delta})};

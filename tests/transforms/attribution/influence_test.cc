@@ -20,7 +20,7 @@ TEST(Influence, MatchesAStoredGaussNewtonMatrix) {
   const Tensor expected = gram(matmul(stored_gradients(c, queries), linalg::inv(matrix)), stored_gradients(c, train));
   const Tensor actual =
       attribution::influence(scores_of, loss_of_scores, c, train, queries,
-                             {.damping = 0.01, .rtol = 1e-10, .batch_size = 16, .queries_at_once = 3});
+                             {.damping = 0.01, .rtol = 1e-10, .batch_size = 16, .query_batch_size = 3});
   EXPECT_TRUE(near(values_of(actual), values_of(expected / 30), 1e-7));
 }
 

@@ -12,7 +12,7 @@ TEST(Projection, OfABatchIsThatOfEachStoredGradient) {
   const Classifier c = random_classifier();
   const Texts texts = random_texts(37);
   for (const int64_t dims : {1, 100, 4096}) {
-    const Projection projection(c, {.dims = dims, .width = 32});
+    const Projection projection(c, {.length = dims, .width = 32});
     Tensors rows;
     for (const Texts& text : tree_unstack(texts)) rows.push_back(projection(grad(text_loss)(c, text)));
     EXPECT_EQ(rows[0].shape(), Shape{dims});
@@ -22,10 +22,10 @@ TEST(Projection, OfABatchIsThatOfEachStoredGradient) {
 
 TEST(Projection, DependsOnItsSeedAlone) {
   const Classifier c = random_classifier();
-  const Tensor first = Projection(c, {.dims = 8, .seed = 1})(c);
+  const Tensor first = Projection(c, {.length = 8, .seed = 1})(c);
   manual_seed(5);
-  EXPECT_TRUE(matches(Projection(random_classifier(kFloat32), {.dims = 8, .seed = 1})(c), first));
-  EXPECT_FALSE(matches(Projection(c, {.dims = 8, .seed = 2})(c), first));
+  EXPECT_TRUE(matches(Projection(random_classifier(kFloat32), {.length = 8, .seed = 1})(c), first));
+  EXPECT_FALSE(matches(Projection(c, {.length = 8, .seed = 2})(c), first));
 }
 
 TEST(Projection, KeepsLengthsWithinTheStatedErrorAtRankOne) {
@@ -33,7 +33,7 @@ TEST(Projection, KeepsLengthsWithinTheStatedErrorAtRankOne) {
   for (const Tensor& x : {outer(randn({64}), randn({90})), ones({1009}), ones({2, 700}), ones({})}) {
     Tensors ratios;
     for (uint64_t seed = 0; seed < 100; ++seed)
-      ratios.push_back(sum(square(Projection(x, {.dims = 1000, .seed = seed, .width = 200})(x))) / sum(square(x)));
+      ratios.push_back(sum(square(Projection(x, {.length = 1000, .seed = seed, .width = 200})(x))) / sum(square(x)));
     const double stated = std::sqrt(4.0 / 200 + 4.0 / 1000);
     EXPECT_NEAR(mean(stack(ratios)).item<double>(), 1, 0.3 * stated);
     EXPECT_LT(sqrt(mean(square(stack(ratios) - 1))).item<double>(), 1.25 * stated);
@@ -105,7 +105,7 @@ TEST(Attribution, RefusesBadInput) {
   EXPECT_ERROR(tracin(text_loss, checkpoints, texts, texts, {.batch_size = 0}), "at least 1 example");
   EXPECT_ERROR(tracin(scores_of, checkpoints, texts, texts), "attribution::tracin: the loss must be one floating");
   EXPECT_ERROR(self_influence(text_loss, checkpoints, Texts{texts.tokens, zeros({4})}), "along dim 0");
-  EXPECT_ERROR(Projection(c, {.dims = 0}), "dims must be");
+  EXPECT_ERROR(Projection(c, {.length = 0}), "length must be");
   EXPECT_ERROR(Projection(c)(tree_stack({c, c})), "(table) has shape [2, 50, 40]");
 }
 

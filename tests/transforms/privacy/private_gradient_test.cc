@@ -53,12 +53,14 @@ TEST_F(PrivateGradient, ClipsInEachWayAsALoopDoes) {
     for (Tensor& x : g) x *= std::min(kNorm / std::sqrt(2.0) / norm_of({x}), 1.0);
     per_layer = plus(per_layer, g, 1);
   }
-  for (const int64_t micro_batch : {1, 9, 100}) {
-    expect_near(total_with({.max_norm = kNorm, .micro_batch = micro_batch}, kExamples), flat);
-    expect_near(total_with({.max_norm = kNorm, .clipping = privacy::kPerLayer, .micro_batch = micro_batch}, kExamples),
-                per_layer);
-    expect_near(total_with({.max_norm = kNorm, .clipping = privacy::kAutomatic, .micro_batch = micro_batch}, kExamples),
-                automatic);
+  for (const int64_t micro_batch_size : {1, 9, 100}) {
+    expect_near(total_with({.max_norm = kNorm, .micro_batch_size = micro_batch}, kExamples), flat);
+    expect_near(
+        total_with({.max_norm = kNorm, .clipping = privacy::kPerLayer, .micro_batch_size = micro_batch}, kExamples),
+        per_layer);
+    expect_near(
+        total_with({.max_norm = kNorm, .clipping = privacy::kAutomatic, .micro_batch_size = micro_batch}, kExamples),
+        automatic);
   }
   EXPECT_EQ(accountant.steps(), 9);
 }
@@ -73,7 +75,7 @@ TEST_F(PrivateGradient, ClipsTheMeanOfEachUser) {
     for (const int64_t i : own) mean = plus(mean, gradient_of(i), 1 / static_cast<double>(own.size()));
     expected = plus(expected, mean, std::min(1 / norm_of(mean), 1.0));
   }
-  expect_near(total_with({.micro_batch = 8, .groups = users}, std::ssize(examples)), expected);
+  expect_near(total_with({.micro_batch_size = 8, .groups = users}, std::ssize(examples)), expected);
 }
 
 TEST_F(PrivateGradient, IgnoresAnExampleThatIsNotFinite) {

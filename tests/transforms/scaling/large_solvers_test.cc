@@ -72,7 +72,7 @@ TEST(Anderson, NeedsFarFewerIterationsForTheSameLimit) {
   for (const DType dtype : {kFloat32, kFloat64}) {
     const auto solve = [&](const Tensor& load, int64_t history) {
       const auto step = [&](const Tensor& u) { return u - 0.45 * (second_difference(u) + 0.01 * sin(u) - load); };
-      return fixed_point_ex(step, zeros({20}, dtype), {.anderson = history});
+      return fixed_point_ex(step, zeros({20}, dtype), {.anderson_history = history});
     };
     const Tensor load = full({}, 0.01, dtype);
     const double tolerance = dtype == kFloat32 ? 1e-4 : 1e-9;
@@ -83,18 +83,20 @@ TEST(Anderson, NeedsFarFewerIterationsForTheSameLimit) {
     };
     EXPECT_TRUE(near(values_of(slope(10)), values_of(slope(0)), tolerance));
   }
-  EXPECT_TRUE(holds(fixed_point([](const Tensor& x) { return sin(x) / 2; }, tensor(1.0), {.anderson = 3}), {}, {0}));
-  EXPECT_ERROR(fixed_point([](const Tensor& x) { return x + 1; }, tensor(0.0), {.max_iterations = 100, .anderson = 3}),
-               "not finished");
+  EXPECT_TRUE(
+      holds(fixed_point([](const Tensor& x) { return sin(x) / 2; }, tensor(1.0), {.anderson_history = 3}), {}, {0}));
   EXPECT_ERROR(
-      fixed_point([](const Tensor& x) { return x + exp(-x); }, tensor(0.0), {.max_iterations = 300, .anderson = 3}),
-      "fixed_point: ");
+      fixed_point([](const Tensor& x) { return x + 1; }, tensor(0.0), {.max_iterations = 100, .anderson_history = 3}),
+      "not finished");
+  EXPECT_ERROR(fixed_point([](const Tensor& x) { return x + exp(-x); }, tensor(0.0),
+                           {.max_iterations = 300, .anderson_history = 3}),
+               "fixed_point: ");
 }
 
 TEST(Anderson, FindsASlowModeBehindFastOnes) {
   const Tensor rates = tensor({0.1F, 0.5F, 0.9999F});
   const Tensor x = fixed_point([&](const Tensor& y) { return rates * y + (1 - rates); },
-                               tensor({100.0F, -30.0F, 1.02F}), {.anderson = 5});
+                               tensor({100.0F, -30.0F, 1.02F}), {.anderson_history = 5});
   EXPECT_TRUE(near(values_of(x), {1, 1, 1}, 2e-3));  // Rounding times 10,000.
 }
 

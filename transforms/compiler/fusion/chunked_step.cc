@@ -2,9 +2,9 @@
 #include <lamina/tensor/backend/parallel.h>
 #include <lamina/transforms/compiler/fusion/chunked_step.h>
 
+#include <lamina/tensor/core/dense.h>
 #include <atomic>
 #include <mutex>
-#include "lamina/tensor/core/dense.h"
 
 namespace lamina::internal {
 

@@ -6,10 +6,10 @@
 #include <lamina/transforms/compiler/tuning.h>
 
 #include <lamina/tensor/backend/threads.h>
+#include <lamina/transforms/compiler/axes.h>
 #include <functional>
 #include <map>
 #include <unordered_map>
-#include "lamina/transforms/compiler/axes.h"
 
 namespace lamina::internal {
 namespace {

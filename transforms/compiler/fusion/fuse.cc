@@ -5,8 +5,8 @@
 #include <lamina/transforms/compiler/tuning.h>
 #include <ranges>
 
+#include <lamina/transforms/compiler/axes.h>
 #include <functional>
-#include "lamina/transforms/compiler/axes.h"
 
 namespace lamina::internal {
 namespace {
