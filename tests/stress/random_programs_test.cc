@@ -361,7 +361,7 @@ TEST(RandomPrograms, SparseDerivativesAndJetsAgreeWithDenseAndNestedOnes) {
 }
 
 TEST(RandomPrograms, ThoseThatOnceFailedAgree) {
-  for (const int64_t seed : {6847, 14603, 14802, 17579}) check_program(seed);
+  for (const int64_t seed : {6847, 14603, 14802, 17579, 101142}) check_program(seed);
 }
 
 }  // namespace

@@ -48,8 +48,14 @@ void BodyStager::check_repeats(const Staged& first, std::span<const TensorType> 
   StageOptions options = options_;
   options.is_repeat = true;
   const Staged second = stage(options, types, f);
-  if (is_same_graph(first.graph, second.graph) && std::ranges::equal(first.captures, second.captures, same_elements))
-    return;
+  // A body within it may have computed constants out here. The first staging then has those nodes twice, unused.
+  const auto alive = [](Graph graph) {
+    remove_dead_nodes(graph);
+    return graph;
+  };
+  const bool is_same =
+      is_same_graph(first.graph, second.graph) || is_same_graph(alive(first.graph), alive(second.graph));
+  if (is_same && std::ranges::equal(first.captures, second.captures, same_elements)) return;
   const Call call(options_.name);
   fail(
       Cause::kFailedPrecondition, "a function did something else when it was called again, so it depends on C++ state ",
