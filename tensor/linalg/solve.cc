@@ -89,9 +89,16 @@ Tensor linalg::solve(const Tensor& a, const Tensor& b, bool left) {
   const System system(a, b, left, /*allow_batch_of_vectors=*/true);
   const TensorList lu = factorize(Lu{}, system.a);
   if (a.numel() > 0) {
-    const Tensor is_regular = ~any(zero_pivots(distinct_matrices(lu[0])), -1);
-    check(reshape(is_regular, Shape(is_regular.shape().end() - (a.dim() - 2), is_regular.shape().end())),
-          "the matrix is singular. See linalg::solve_ex, linalg::lstsq and linalg::pinv.");
+    const auto check_each = [&](const Tensor& holds, const char* message) {
+      check(reshape(holds, Shape(holds.shape().end() - (a.dim() - 2), holds.shape().end())), message);
+    };
+    const Tensor factors = distinct_matrices(lu[0]);
+    check_each(~any(zero_pivots(factors), -1),
+               "the matrix is singular. See linalg::solve_ex, linalg::lstsq and linalg::pinv.");
+    // Dividing by an infinite pivot would give a finite result that is wrong.
+    const Tensor overflows =
+        any(isinf(diagonal(factors, 0, -2, -1)), -1) & all(isfinite(distinct_matrices(system.a)), {-2, -1});
+    check_each(~overflows, "elimination overflows. Scale the matrix down.");
   }
   return system.restored(apply_primitive(Solve{.transposed = !left}, system.a, system.b, lu[0], lu[1]));
 }
@@ -113,9 +120,9 @@ Tensor linalg::inv(const Tensor& a) {
 
 linalg::SolveExResult linalg::solve_ex(const Tensor& a, const Tensor& b, bool left) {
   const Call call("linalg::solve_ex");
-  LAMINA_WIDEN_HALVES(linalg::solve_ex, a, b, left);
   check_square(a);
-  const System system(a, b, left, /*allow_batch_of_vectors=*/true);
+  const DType dtype = inexact(promote_types(a.dtype(), b.dtype()));
+  const System system(widened(a), widened(b), left, /*allow_batch_of_vectors=*/true);
   const TensorList lu = factorize(Lu{}, system.a);
   const auto solved = [&](const Tensor& is_good, const Tensor& matrix, const Tensor& sides) {
     return apply_primitive(Solve{.transposed = !left}, matrix, sides, where(is_good, lu[0], identity_for(matrix)),
@@ -124,16 +131,15 @@ linalg::SolveExResult linalg::solve_ex(const Tensor& a, const Tensor& b, bool le
   const Tensor bad_pivots = zero_pivots(lu[0]) | ~all(isfinite(lu[0]), -2);
   // Only solving shows an overflow. Its derivatives would be NaN, so this first attempt takes none.
   const Tensor attempt = solved(as_column(as_column(~any(bad_pivots, -1))), detach(system.a), detach(system.b));
-  const Tensor overflows = any(~isfinite(attempt) & all(isfinite(system.b), -2, /*keepdim=*/true), -1);
+  const Tensor overflows = any(~isfinite(attempt.to(dtype)) & all(isfinite(system.b), -2, /*keepdim=*/true), -1);
   const Tensor info = first_failure(bad_pivots | (sum_to(overflows.to(kInt64), bad_pivots.shape()) > 0));
   const Tensor is_good = as_column(as_column(eq(info, 0)));
   const Tensor x = solved(is_good, system.a, system.b);
-  return {system.restored(where(is_good, x, NAN)), reshape(info, batch_shape(a))};
+  return {system.restored(where(is_good, x, NAN)).to(dtype), reshape(info, batch_shape(a))};
 }
 
 linalg::SolveExResult linalg::inv_ex(const Tensor& a) {
   const Call call("linalg::inv_ex");
-  LAMINA_WIDEN_HALVES(linalg::inv_ex, a);
   return solve_ex(a, identity_for(a));
 }
 

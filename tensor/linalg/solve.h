@@ -16,7 +16,9 @@ Tensor solve(const Tensor& a, const Tensor& b, bool left = true);
 
 struct SolveExResult {
   Tensor result;
-  Tensor info;  ///< int32, for each matrix of `a`: 0, or the number from 1 of the first pivot that was 0 or not finite.
+  /// int32, for each matrix of `a`: 0, or the number from 1 of the first row whose pivot is 0 or not finite, or whose
+  /// result overflows.
+  Tensor info;
   LAMINA_FIELDS(result, info);
 };
 

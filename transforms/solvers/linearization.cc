@@ -126,7 +126,8 @@ void Linearization::check_regular() const {
   const Call scope(linear_.call());
   check(logical_not(error > largest_error),
         "the Jacobian at the root is singular up to rounding, so the root has no derivative. Replace a redundant "
-        "equation by one that picks a single root, or if an iterative linear solver failed, choose another.");
+        "equation by one that picks a single root, or if an iterative linear solver failed, give it a preconditioner "
+        "or choose another.");
 }
 
 Tensor Linearization::reach(const Tensor& sizes) const {

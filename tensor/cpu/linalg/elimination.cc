@@ -7,11 +7,13 @@
 namespace lamina::internal::backend {
 namespace {
 
-/// LAPACK multiplies by the reciprocal of each element of the diagonal, and that of a subnormal one overflows.
+/// LAPACK multiplies by the reciprocal of each element of the diagonal. That of a subnormal one overflows, and that of
+/// a complex one near the end of the range comes out as 0.
 template <class T>
-bool has_subnormal_diagonal(const Matrix<T>& a) {
+bool has_extreme_diagonal(const Matrix<T>& a) {
   for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k) {
-    if (std::fpclassify(std::abs(a(k, k))) == FP_SUBNORMAL) return true;
+    const RealOf<T> size = std::abs(a(k, k));
+    if (std::fpclassify(size) == FP_SUBNORMAL || (ComplexNumber<T> && std::isinf(2 * size))) return true;
   }
   return false;
 }
@@ -22,7 +24,7 @@ void factor_lu(const Matrix<T>& source, const Matrix<T>& a, int* swaps) {
   a.assign(source);
   if (!a.is_tiny()) {
     Lapack<T>::lu(a, swaps);
-    if (!has_subnormal_diagonal(a)) return;
+    if (!has_extreme_diagonal(a)) return;
     a.assign(source);
   }
   for (int k = 0; k < std::min(a.rows, a.columns); ++k) {
@@ -67,7 +69,7 @@ int64_t factor_cholesky(const Matrix<T>& a) {
 template <class T>
 void substitute(Matrix<T> a, bool upper, bool unit, const Matrix<T>& b, Scratch<T>& scratch) {
   const int64_t n = a.rows;
-  const bool by_lapack = !a.is_tiny() && (unit || !has_subnormal_diagonal(a));
+  const bool by_lapack = !a.is_tiny() && (unit || !has_extreme_diagonal(a));
   if (by_lapack && !a.is_column_major() && !a.transposed().is_column_major()) a = scratch.copy(a);
   parallel_for(b.columns, std::min(n * n / 4, kGrain), [&](int64_t begin, int64_t end) {
     if (by_lapack) return Lapack<T>::substitute(a, upper, unit, b.column_range(begin, end));

@@ -1,3 +1,4 @@
+#include <complex>
 #include <numbers>
 
 #include "support/checks.h"
@@ -163,6 +164,19 @@ TEST(Failures, IncludeAResultThatOverflows) {
     return sum(where(eq(info, 0), sum(inverse, {1, 2}), 0));
   };
   EXPECT_TRUE(holds(grad(total)(ones({})), {}, {-0.75}));
+}
+
+TEST(Failures, AtTheEndOfTheRangeGiveNoWrongNumber) {
+  const auto [result, info] = linalg::solve_ex((eye(2) * 1e-3).to(kFloat16), full({2}, 100, kFloat16));
+  EXPECT_EQ(result.dtype(), kFloat16);
+  EXPECT_TRUE(holds(info, {}, {1}));
+  EXPECT_ERROR(linalg::inv(tensor({{1e308, 1e308}, {-1e308, 1e308}})), "linalg::inv: elimination overflows");
+  for (const int64_t n : {3, 20}) {
+    const Tensor a = eye(n, kFloat64) * std::complex(1e308, 1e308);
+    const Tensor b = full({n}, 1e308, kFloat64);
+    EXPECT_TRUE(holds(imag(linalg::solve(a, b)), {n}, Numbers(n, -0.5)));
+    EXPECT_TRUE(holds(imag(linalg::solve_triangular(a, b, {})), {n}, Numbers(n, -0.5)));
+  }
 }
 
 TEST(ScalarStyle, NumbersBoolsAndVectorsAreEasy) {
