@@ -68,6 +68,9 @@ class LineTransforms {
   }
 
  private:
+  /// Four doubles do not fit the vectors that this file is compiled for.
+  static constexpr bool kHasSquares = sizeof(T) == 4;
+
   /// Calls `move(line, index, place in the planes)` for the indices from `begin` to `end`, by tiles that stay in the
   /// cache.
   template <class Move>
@@ -96,6 +99,7 @@ class LineTransforms {
       }
       return count;
     }
+    if (!kHasSquares) return 0;
     for (int64_t line = 0; line < lanes; line += 4) {
       for (int64_t i = 0; i + 2 <= count; i += 2) {
         Square<T> square;
@@ -126,6 +130,7 @@ class LineTransforms {
       }
       return count;
     }
+    if (!kHasSquares) return 0;
     for (int64_t line = 0; line < lanes; line += 4) {
       for (int64_t i = 0; i + 2 <= count; i += 2) {
         Square<T> square;
