@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(lamina VERSION 0.1.0 DESCRIPTION "Composable vmap and grad for C++20" LANGUAGES CXX)
+project(lamina VERSION 0.2.0 DESCRIPTION "Composable vmap and grad for C++20" LANGUAGES CXX)
 
 option(LAMINA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BUILD_EXAMPLES "Build the demo and the examples" ${PROJECT_IS_TOP_LEVEL})
