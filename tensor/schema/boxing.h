@@ -21,7 +21,8 @@ namespace lamina::internal {
 /// if it can be a result or a member of an options struct.
 template <class T>
 struct Boxing {
-  static_assert(sizeof(T) == 0, "lamina: this type has no place in a schema. See docs/reference/schemas.md for those that do.");
+  static_assert(sizeof(T) == 0,
+                "lamina: this type has no place in a schema. See docs/reference/schemas.md for those that do.");
 };
 
 template <class T>

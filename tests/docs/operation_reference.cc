@@ -1,5 +1,5 @@
-// Makes docs/reference/operations.md from the schemas and from the headers that declare their functions. It checks that the page
-// in the checkout is that one, or with --write replaces it.
+// Makes docs/reference/operations.md from the schemas and from the headers that declare their functions. It checks that
+// the page in the checkout is that one, or with --write replaces it.
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>

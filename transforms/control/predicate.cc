@@ -33,7 +33,7 @@ Tensors Predicate::run_where(bool outcome, absl::FunctionRef<Tensors()> body) co
 
 Tensor Predicate::choose(const Tensor& if_true, const Tensor& if_false) const {
   const Call scope(call_);
-  return &TensorAccess::impl(if_true) == &TensorAccess::impl(if_false) ? if_true : where(value_, if_true, if_false);
+  return is_same_tensor(if_true, if_false) ? if_true : where(value_, if_true, if_false);
 }
 
 std::optional<Predicate> known_predicate(const char* call, const Tensor& pred) {
