@@ -1,16 +1,21 @@
 #!/usr/bin/env python3
-"""Turns compare.py's output, on standard input, into the table and the chart of docs/reference/performance.md."""
+"""Turns compare.py's output, on standard input, into the performance page's table and chart.
+
+It also brings the README's headlines and its list of losses into line with them.
+"""
 
 from __future__ import annotations
 
 import math
 import re
 import sys
+import textwrap
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-DOCS = Path(__file__).resolve().parents[2] / "docs" / "reference"
+ROOT = Path(__file__).resolve().parents[2]
+DOCS = ROOT / "docs" / "reference"
 HEADING = "| Workload | Mode | lamina | Fastest peer | Its time | Speed-up | Target |"
 COLOURS = {"eager": "#3b75af", "compiled": "#e08a2e", "jit": "#3a923a"}
 FONT = "font: 13px sans-serif"
@@ -40,7 +45,7 @@ def table(cases: list[Case]) -> str:
     lines = [HEADING, "| --- | --- | --: | --- | --: | --: | --: |"]
     for case in cases:
         cells = [f"`{case.workload}`", case.mode, time(case.ms), f"`{case.peer}`", time(case.peer_ms)]
-        lines.append(f"| {' | '.join(cells)} | {case.speed_up:.2f} | {case.target} |")
+        lines.append(f"| {' | '.join(cells)} | {case.speed_up:.2f} | {case.target or ''} |")
     return "\n".join(lines) + "\n"
 
 
@@ -76,6 +81,15 @@ def chart(cases: list[Case]) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
+def with_headlines(readme: str, cases: list[Case]) -> str:
+    for case in cases:
+        start = f"| `{case.workload}` | {case.mode} |"
+        readme = re.sub(re.escape(start) + ".*", f"{start} `{case.peer}` | {case.speed_up:.2f} |", readme)
+    losses = [f"`{case.workload}` {case.mode} ({case.speed_up:.2f})" for case in cases if case.speed_up < 1]
+    sentence = f"lamina is slower on {len(losses)} of the {len(cases)} cases: {', '.join(losses)}."
+    return re.sub(r"lamina is slower on (.+\n)+", textwrap.fill(sentence, 120) + "\n", readme)
+
+
 def main() -> None:
     cases = [parse(line) for line in sys.stdin if re.match(r"\S+/(eager|compiled|jit) +\d", line)]
     if not cases:
@@ -83,6 +97,8 @@ def main() -> None:
     page = DOCS / "performance.md"
     page.write_text(re.sub(re.escape(HEADING) + r"\n(\|.*\n)*", table(cases), page.read_text()))
     (DOCS / "performance.svg").write_text(chart(cases))
+    readme = ROOT / "README.md"
+    readme.write_text(with_headlines(readme.read_text(), cases))
 
 
 if __name__ == "__main__":
