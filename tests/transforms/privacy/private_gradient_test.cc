@@ -54,13 +54,13 @@ TEST_F(PrivateGradient, ClipsInEachWayAsALoopDoes) {
     per_layer = plus(per_layer, g, 1);
   }
   for (const int64_t micro_batch_size : {1, 9, 100}) {
-    expect_near(total_with({.max_norm = kNorm, .micro_batch_size = micro_batch}, kExamples), flat);
-    expect_near(
-        total_with({.max_norm = kNorm, .clipping = privacy::kPerLayer, .micro_batch_size = micro_batch}, kExamples),
-        per_layer);
-    expect_near(
-        total_with({.max_norm = kNorm, .clipping = privacy::kAutomatic, .micro_batch_size = micro_batch}, kExamples),
-        automatic);
+    expect_near(total_with({.max_norm = kNorm, .micro_batch_size = micro_batch_size}, kExamples), flat);
+    expect_near(total_with({.max_norm = kNorm, .clipping = privacy::kPerLayer, .micro_batch_size = micro_batch_size},
+                           kExamples),
+                per_layer);
+    expect_near(total_with({.max_norm = kNorm, .clipping = privacy::kAutomatic, .micro_batch_size = micro_batch_size},
+                           kExamples),
+                automatic);
   }
   EXPECT_EQ(accountant.steps(), 9);
 }
